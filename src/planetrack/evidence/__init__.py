@@ -1,0 +1,1 @@
+"""What a frame says about where the plane is: texture, edges, keypoints and masks."""

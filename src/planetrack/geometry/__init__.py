@@ -1,0 +1,1 @@
+"""Homographies, quads, lines and fits: pure functions of arrays."""

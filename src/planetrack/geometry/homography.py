@@ -1,0 +1,39 @@
+"""Homographies as (3, 3) arrays, named `a_from_b`. Points are (..., 2) as (x, y), with integers at pixel centres."""
+
+import numpy as np
+
+UNIT_SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
+
+
+def warp_points(target_from_source: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Map (..., 2) points. Those on the horizon come back infinite or NaN."""
+    mapped = points @ target_from_source[:, :2].T + target_from_source[:, 2]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return mapped[..., :2] / mapped[..., 2:]
+
+
+def quad_from_square(quad: np.ndarray) -> np.ndarray:
+    """The homography that takes UNIT_SQUARE to a (4, 2) quad, in closed form. NaN if three corners are in line."""
+    (x0, y0), (x1, y1), (x2, y2), (x3, y3) = quad.tolist()
+    skew_x, skew_y = x0 - x1 + x2 - x3, y0 - y1 + y2 - y3
+    determinant = (x1 - x2) * (y3 - y2) - (x3 - x2) * (y1 - y2)
+    if determinant == 0:
+        return np.full((3, 3), np.nan)
+    g = (skew_x * (y3 - y2) - (x3 - x2) * skew_y) / determinant
+    h = ((x1 - x2) * skew_y - skew_x * (y1 - y2)) / determinant
+    return np.array([[x1 - x0 + g * x1, x3 - x0 + h * x3, x0], [y1 - y0 + g * y1, y3 - y0 + h * y3, y0], [g, h, 1.0]])
+
+
+def homography_between(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The homography that takes one convex (4, 2) quad to another."""
+    return quad_from_square(target) @ np.linalg.inv(quad_from_square(source))
+
+
+def translation(dx: float, dy: float) -> np.ndarray:
+    return np.array([[1.0, 0.0, dx], [0.0, 1.0, dy], [0.0, 0.0, 1.0]])
+
+
+def resizing(scale_x: float, scale_y: float | None = None) -> np.ndarray:
+    """Pixels of a resized image from those of the original, keeping the half-pixel offset."""
+    scale_y = scale_x if scale_y is None else scale_y
+    return np.array([[scale_x, 0.0, (scale_x - 1) / 2], [0.0, scale_y, (scale_y - 1) / 2], [0.0, 0.0, 1.0]])

@@ -1,0 +1,91 @@
+"""Quads: (4, 2) corners in the user's order, clockwise or not. Side i joins corners i and i + 1."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from planetrack.errors import InputError
+
+NEXT = np.array([1, 2, 3, 0])
+# Under this width a target has too few pixels for any method to hold.
+MIN_WIDTH_PX = 8.0
+# Far past any real corner, and small enough for the fixed-point arithmetic that draws polygons.
+MAX_COORDINATE_PX = 100_000.0
+
+
+def sides(quad: np.ndarray) -> np.ndarray:
+    """(4, 2) vectors from each corner to the next."""
+    return quad[NEXT] - quad
+
+
+def side_lengths(quad: np.ndarray) -> np.ndarray:
+    return np.hypot(*sides(quad).T)
+
+
+def signed_area(quad: np.ndarray) -> float:
+    """Positive for corners that run clockwise on the screen."""
+    (ax, ay), (bx, by) = quad[2] - quad[0], quad[3] - quad[1]
+    return float(ax * by - ay * bx) / 2
+
+
+def width(quad: np.ndarray) -> float:
+    """Roughly how thick the quad is at its narrowest."""
+    return abs(signed_area(quad)) / float(side_lengths(quad).max())
+
+
+def is_convex(quad: np.ndarray) -> bool:
+    """False also for a quad with a corner that is not finite, or absurdly far away."""
+    if not (np.abs(quad) <= MAX_COORDINATE_PX).all():
+        return False
+    edges = sides(quad)
+    turns = edges[:, 0] * edges[NEXT, 1] - edges[:, 1] * edges[NEXT, 0]
+    return bool(turns.min() > 0 or turns.max() < 0)
+
+
+def is_view_of(quad: np.ndarray, reference: np.ndarray) -> bool:
+    """Whether a camera could see the front of the reference quad as this one: convex, not mirrored, not a sliver."""
+    return is_convex(quad) and signed_area(quad) * signed_area(reference) > 0 and width(quad) > MIN_WIDTH_PX / 4
+
+
+def corner_error(quad: np.ndarray, other: np.ndarray) -> float:
+    """Root mean square of the four corners' distances."""
+    return float(np.sqrt(np.square(quad - other).sum() / 4))
+
+
+def area_in_picture(quad: np.ndarray, size: tuple[int, int]) -> float:
+    """How many square pixels of a convex quad lie in a picture of (width, height)."""
+    picture = np.array([[0, 0], [size[0], 0], size, [0, size[1]]], np.float32) - 0.5
+    return float(cv2.intersectConvexConvex(quad.astype(np.float32), picture)[0])
+
+
+def share_in_picture(quad: np.ndarray, size: tuple[int, int]) -> float:
+    return area_in_picture(quad, size) / abs(signed_area(quad))
+
+
+def quad_mask(quad: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """A (height, width) boolean mask of the quad in a picture of (width, height)."""
+    mask = np.zeros(size[::-1], np.uint8)
+    cv2.fillPoly(mask, [np.round(quad * 16).astype(np.int32)], 1, shift=4)
+    return mask.astype(bool)
+
+
+def checked_quad(corners: ArrayLike, size: tuple[int, int]) -> np.ndarray:
+    """A user's eight numbers or four (x, y) pairs as a quad that can be tracked in a picture of (width, height)."""
+    try:
+        quad = np.array(corners, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("the quad must be 8 numbers: x1,y1,x2,y2,x3,y3,x4,y4") from None
+    if quad.size != 8:
+        raise InputError(f"the quad must be 8 numbers (x1,y1,x2,y2,x3,y3,x4,y4), not {quad.size}")
+    if quad.shape == (2, 4):
+        raise InputError("the quad must be four (x, y) pairs, not a row of x and a row of y")
+    quad = quad.reshape(4, 2)
+    if not (np.abs(quad) <= MAX_COORDINATE_PX).all():
+        raise InputError(f"the quad's numbers must be finite and within {MAX_COORDINATE_PX:,.0f} px")
+    if min(cv2.minAreaRect(quad.astype(np.float32))[1]) < MIN_WIDTH_PX:
+        raise InputError(f"the quad is too small: it must be at least {MIN_WIDTH_PX:g} px across, in footage pixels")
+    if not is_convex(quad):
+        raise InputError("the quad is crossed or dented: give the corners in order around the target")
+    if area_in_picture(quad, size) < MIN_WIDTH_PX**2:
+        raise InputError(f"the quad lies outside the {size[0]} x {size[1]} picture")
+    return quad

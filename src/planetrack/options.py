@@ -1,0 +1,34 @@
+"""The settings of a track. The command line takes its defaults from here, so this module imports nothing heavy."""
+
+from dataclasses import dataclass
+
+from planetrack.errors import InputError
+
+METHODS = ("woftsam", "woft", "sam-h")
+# The segmenter's coarsest features are 1/32 of its input.
+MASK_SIZE_STEP_PX = 32
+MASK_SIZE_RANGE_PX = (128, 1024)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to track. The defaults suit most shots."""
+
+    method: str = METHODS[0]
+    # Side of the segmenter's square input in pixels: larger is sharper and slower, and 1024 is the published
+    # setting. None takes the method's own default.
+    mask_size: int | None = None
+    # Where the networks run: "auto", "cpu", "cuda", "cuda:N" or "mps".
+    device: str = "auto"
+    # Each is a Hugging Face name, or a folder holding config.json and model.safetensors.
+    sam_model: str = "facebook/sam2.1-hiera-tiny"
+    dino_model: str = "facebook/dinov2-with-registers-small"
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"unknown method {self.method!r}: choose one of {', '.join(METHODS)}")
+        low, high = MASK_SIZE_RANGE_PX
+        if self.mask_size is not None and self.mask_size not in range(low, high + 1, MASK_SIZE_STEP_PX):
+            raise InputError(
+                f"the mask size must be a multiple of {MASK_SIZE_STEP_PX} from {low} to {high}, not {self.mask_size}"
+            )

@@ -1,0 +1,1 @@
+"""The tracking methods: a frame in, an estimate out, behind one interface."""

@@ -1,0 +1,40 @@
+"""What every method takes and returns."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from planetrack.evidence.frame import Frame
+
+
+class Status(StrEnum):
+    TRACKED = "tracked"  # Measured in this frame, and believed right.
+    COARSE = "coarse"  # A guess: near the target, but not to be trusted to a few pixels.
+    LOST = "lost"  # The target is gone, or cannot be found.
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    status: Status
+    quad: np.ndarray | None  # (4, 2), convex, in the reference quad's order; None exactly when LOST.
+    confidence: float  # 0 to 1.
+
+
+LOST = Estimate(Status.LOST, None, 0.0)
+
+
+class Method(ABC):
+    """Follows one plane. Built as `Method(reference: Frame, quad, options)` from a checked quad."""
+
+    @abstractmethod
+    def update(self, frame: Frame) -> Estimate:
+        """Find the plane in the next frame."""
+
+    def revisions(self) -> dict[int, Estimate]:
+        """Better estimates for earlier frames, by `Frame.index`, found since the last call."""
+        return {}
+
+    def close(self) -> None:  # noqa: B027
+        """Stop any work in the background."""
