@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from planetrack.errors import InputError
 
 METHODS = ("woftsam", "woft", "sam-h")
+MODES = ("file", "causal", "live")
 # The segmenter's coarsest features are 1/32 of its input.
 MASK_SIZE_STEP_PX = 32
 MASK_SIZE_RANGE_PX = (128, 1024)
@@ -15,6 +16,9 @@ class Options:
     """How to track. The defaults suit most shots."""
 
     method: str = METHODS[0]
+    # "file" may look back and revise earlier frames. "causal" answers frame by frame and never revises. "live" is
+    # causal, and searches for a lost target in the background, so its results depend on timing.
+    mode: str = MODES[0]
     # Side of the segmenter's square input in pixels: larger is sharper and slower, and 1024 is the published
     # setting. None takes the method's own default.
     mask_size: int | None = None
@@ -27,6 +31,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"unknown method {self.method!r}: choose one of {', '.join(METHODS)}")
+        if self.mode not in MODES:
+            raise InputError(f"unknown mode {self.mode!r}: choose one of {', '.join(MODES)}")
         low, high = MASK_SIZE_RANGE_PX
         if self.mask_size is not None and self.mask_size not in range(low, high + 1, MASK_SIZE_STEP_PX):
             raise InputError(
