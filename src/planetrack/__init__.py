@@ -1,1 +1,61 @@
 """Planar tracking: four corners in one frame, the homography of that plane in all the others."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from planetrack.errors import FootageError, InputError, ModelError, OutputError, PlanetrackError
+
+if TYPE_CHECKING:
+    from planetrack.footage.reader import Footage
+    from planetrack.options import Options
+    from planetrack.render.preview import write_preview
+    from planetrack.shot.run import IncompleteTrackError, track
+    from planetrack.shot.track import Track, load_tracks, save_tracks
+    from planetrack.trackers.base import Status
+    from planetrack.trackers.result import Result
+    from planetrack.trackers.tracker import Tracker
+
+__version__ = "0.1.0"
+__all__ = [
+    "Footage",
+    "FootageError",
+    "IncompleteTrackError",
+    "InputError",
+    "ModelError",
+    "Options",
+    "OutputError",
+    "PlanetrackError",
+    "Result",
+    "Status",
+    "Track",
+    "Tracker",
+    "load_tracks",
+    "save_tracks",
+    "track",
+    "write_preview",
+]
+
+# Imported on first use, so that `planetrack --help` does not wait for NumPy, OpenCV and FFmpeg.
+_MODULES = {
+    "Footage": "footage.reader",
+    "IncompleteTrackError": "shot.run",
+    "Options": "options",
+    "Result": "trackers.result",
+    "Status": "trackers.base",
+    "Track": "shot.track",
+    "Tracker": "trackers.tracker",
+    "load_tracks": "shot.track",
+    "save_tracks": "shot.track",
+    "track": "shot.run",
+    "write_preview": "render.preview",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,5 @@
+import sys
+
+from planetrack.cli import main
+
+sys.exit(main())

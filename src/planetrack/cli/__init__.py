@@ -1,0 +1,29 @@
+"""The command line: a thin layer over the library. Each command imports what it needs only when it runs."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from planetrack.cli.arguments import parse_arguments
+from planetrack.errors import PlanetrackError
+
+EXIT_FAILED = 1
+EXIT_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+    # Our matrices are tiny, and OpenBLAS's idle threads spin on the cores that decode and track.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="planetrack: %(message)s")
+    try:
+        import_module(f"planetrack.cli.{arguments.command}").run(arguments)
+    except PlanetrackError as error:
+        print(f"planetrack: error: {error}", file=sys.stderr)
+        return EXIT_FAILED
+    except KeyboardInterrupt:
+        print("planetrack: interrupted", file=sys.stderr)
+        return EXIT_INTERRUPTED
+    return 0

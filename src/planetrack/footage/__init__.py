@@ -1,0 +1,1 @@
+"""Frames in: movies and numbered image sequences, streamed as upright RGB pictures."""

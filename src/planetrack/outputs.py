@@ -1,0 +1,57 @@
+"""Writing files safely: whole or not at all, and never over an input."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from planetrack.errors import OutputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_suffix(path: Path, suffixes: Collection[str]) -> str:
+    """The path's suffix in lower case, which must be one of those given."""
+    if path.suffix.lower() not in suffixes:
+        raise OutputError(f"cannot write {path}: the name must end in {' or '.join(suffixes)}")
+    return path.suffix.lower()
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
+    """Refuse outputs that cannot be written, that repeat, or that would replace an input."""
+    seen = set()
+    for path in outputs:
+        with _scratch_beside(path) as (target, _):
+            if target in seen:
+                raise OutputError(f"cannot write {path} twice: give each output its own name")
+            seen.add(target)
+            if not target.exists():
+                continue
+            if any(source.exists() and source.samefile(target) for source in inputs):
+                raise OutputError(f"cannot write {path}: it is part of the footage")
+            if not target.is_file() or not os.access(target, os.W_OK):
+                raise OutputError(f"cannot write {path}: it is not a writable file")
+
+
+@contextmanager
+def atomic_output(path: Path) -> Iterator[Path]:
+    """A scratch file to fill, which takes the place of `path` only if the block succeeds."""
+    with _scratch_beside(path) as (target, scratch):
+        yield scratch
+        scratch.replace(target)
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[tuple[Path, Path]]:
+    """The real file behind `path`, and a new empty file in the same folder."""
+    target = Path(os.path.realpath(path))
+    scratch = target.parent / f".planetrack-{os.urandom(6).hex()}.tmp"
+    try:
+        scratch.touch(exist_ok=False)
+        try:
+            yield target, scratch
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        reason = error.strerror if target.parent.is_dir() else f"there is no folder {path.parent}"
+        raise OutputError(f"cannot write {path}: {reason}") from error

@@ -1,0 +1,38 @@
+"""The table of results: a row for each plane and frame."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+
+from planetrack.trackers.result import Result
+
+CORNER_COLUMNS = [axis + corner for corner in "1234" for axis in "xy"]
+HOMOGRAPHY_COLUMNS = [f"h{row}{column}" for row in "123" for column in "123"]
+COLUMNS = ["plane", "frame", "status", "confidence", *CORNER_COLUMNS, *HOMOGRAPHY_COLUMNS]
+DECIMALS = 4
+# The last row multiplies two coordinates, so 4 decimals of a pixel at 8K take this many.
+HOMOGRAPHY_DECIMALS = 12
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def csv_text(planes: Mapping[str, Iterable[Result]]) -> str:
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(COLUMNS)
+    for name, results in planes.items():
+        cell = f"'{name}" if name.lstrip().startswith(FORMULA_STARTS) else name
+        table.writerows([cell, *_cells(result)] for result in results)
+    return text.getvalue()
+
+
+def _cells(result: Result) -> list[str]:
+    cells = [str(result.frame), result.status, _decimal(result.confidence, DECIMALS)]
+    if result.corners is None or result.homography is None:
+        return cells + [""] * (len(CORNER_COLUMNS) + len(HOMOGRAPHY_COLUMNS))
+    cells += [_decimal(value, DECIMALS) for value in result.corners.ravel().tolist()]
+    return cells + [_decimal(value, HOMOGRAPHY_DECIMALS) for value in result.homography.ravel().tolist()]
+
+
+def _decimal(value: float, decimals: int) -> str:
+    """With no exponent, no trailing zeros and no negative zero."""
+    return f"{value:z.{decimals}f}".rstrip("0").removesuffix(".")

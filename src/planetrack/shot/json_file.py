@@ -1,0 +1,110 @@
+"""Tracks to and from the JSON track file."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from planetrack.errors import InputError
+from planetrack.footage.reader import FootageInfo
+from planetrack.shot.schema import FORMAT, VERSION, FileRecord, PlaneRecord
+from planetrack.shot.track import Track
+from planetrack.trackers.result import Result
+
+# The file, its list of planes, a plane and its list of frames open out; each frame then takes one line.
+INDENTED_LEVELS = 4
+
+
+def json_text(tracks: Sequence[Track], path: Path) -> str:
+    """The text of a track file that will be kept at `path`."""
+    footage = tracks[0].footage
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "footage": {
+            "path": _relative(footage.path, path.resolve().parent),
+            "width": footage.size[0],
+            "height": footage.size[1],
+            "rate": footage.rate and footage.rate.as_integer_ratio(),
+            "pixel_aspect": footage.pixel_aspect.as_integer_ratio(),
+            "first_frame": footage.first_frame,
+        },
+        "planes": [
+            {
+                "name": track.name,
+                "settings": track.settings,
+                "reference_frame": track.reference_frame,
+                "keys": [{"frame": frame, "corners": quad} for frame, quad in sorted(track.keys.items())],
+                "frames": [asdict(result) for result in track],
+            }
+            for track in tracks
+        ],
+    }
+    return _laid_out(_validated(document, f"cannot write {path}").model_dump()) + "\n"
+
+
+def read_json(path: Path) -> list[Track]:
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a JSON track file: {error}") from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f'{path} is not a track file: it lacks "format": "{FORMAT}"')
+    if isinstance(version := document.get("version"), int | float) and version > VERSION:
+        raise InputError(
+            f"{path} is a version {version} track file, and this planetrack reads up to {VERSION}: upgrade"
+        )
+    record = _validated(document, f"{path} is damaged")
+    footage = FootageInfo(
+        path=Path(os.path.normpath(path.resolve().parent / record.footage.path)),
+        size=(record.footage.width, record.footage.height),
+        rate=Fraction(*record.footage.rate) if record.footage.rate else None,
+        pixel_aspect=Fraction(*record.footage.pixel_aspect),
+        first_frame=record.footage.first_frame,
+    )
+    return [_track(plane, footage) for plane in record.planes]
+
+
+def _track(plane: PlaneRecord, footage: FootageInfo) -> Track:
+    return Track(
+        name=plane.name,
+        footage=footage,
+        settings=plane.settings,
+        reference_frame=plane.reference_frame,
+        keys={key.frame: np.array(key.corners) for key in plane.keys},
+        results=tuple(Result(**dict(frame)) for frame in plane.frames),
+    )
+
+
+def _validated(document: dict[str, Any], complaint: str) -> FileRecord:
+    try:
+        return FileRecord.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "planes"
+        raise InputError(f"{complaint}: {place}: {first['msg'].removeprefix('Value error, ')}") from error
+
+
+def _relative(footage: Path, folder: Path) -> str:
+    """The way to the footage from a real folder, or its whole path from another drive."""
+    footage = footage.parent.resolve() / footage.name
+    return (Path(os.path.relpath(footage, folder)) if footage.drive == folder.drive else footage).as_posix()
+
+
+def _laid_out(value: Any, level: int = 0) -> str:
+    if level >= INDENTED_LEVELS or not isinstance(value, dict | list) or not value:
+        return json.dumps(value, allow_nan=False)
+    if isinstance(value, dict):
+        brackets, lines = "{}", [f"{json.dumps(key)}: {_laid_out(item, level + 1)}" for key, item in value.items()]
+    else:
+        brackets, lines = "[]", [_laid_out(item, level + 1) for item in value]
+    indent = "\n" + "  " * level
+    return brackets[0] + ",".join(f"{indent}  {line}" for line in lines) + indent + brackets[1]

@@ -1,0 +1,87 @@
+"""Version 1 of the track file, as described in docs/track-file.md.
+
+Files of every released version must keep opening: add fields with defaults and raise VERSION, and never change what
+an existing field means.
+"""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, model_validator
+
+from planetrack.shot.track import Setting, check_name
+from planetrack.trackers.base import Status
+
+FORMAT = "planetrack"
+VERSION = 1
+
+Point = tuple[float, float]
+Corners = tuple[Point, Point, Point, Point]
+Row = tuple[float, float, float]
+Ratio = tuple[PositiveInt, PositiveInt]
+
+
+class Record(BaseModel):
+    # A field that was passed over would be lost at the next save, and a mistyped one would go unnoticed.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class FootageRecord(Record):
+    path: str
+    width: PositiveInt
+    height: PositiveInt
+    rate: Ratio | None = None
+    pixel_aspect: Ratio
+    first_frame: int
+
+
+class KeyRecord(Record):
+    frame: int
+    corners: Corners
+
+
+class FrameRecord(Record):
+    frame: int
+    time: float | None = None
+    status: Status
+    confidence: float = Field(ge=0, le=1)
+    revised: bool = False
+    corners: Corners | None = None
+    homography: tuple[Row, Row, Row] | None = None
+
+    @model_validator(mode="after")
+    def _check_lost(self) -> Self:
+        lost = self.status is Status.LOST
+        if (self.corners is None, self.homography is None) != (lost, lost):
+            raise ValueError("corners and homography must be null exactly when the status is lost")
+        return self
+
+
+class PlaneRecord(Record):
+    name: Annotated[str, AfterValidator(check_name)]
+    settings: dict[str, Setting]
+    reference_frame: int
+    keys: list[KeyRecord]
+    frames: list[FrameRecord] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check_frames(self) -> Self:
+        for expected, record in enumerate(self.frames, self.frames[0].frame):
+            if record.frame != expected:
+                raise ValueError(f"frame {record.frame} stands where frame {expected} should")
+        keyed = {key.frame for key in self.keys}
+        if self.reference_frame not in keyed or len(keyed) != len(self.keys):
+            raise ValueError("the reference frame must have a key, and no frame may have two")
+        return self
+
+
+class FileRecord(Record):
+    format: str
+    version: PositiveInt
+    footage: FootageRecord
+    planes: list[PlaneRecord] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if len({plane.name for plane in self.planes}) != len(self.planes):
+            raise ValueError("two planes have the same name")
+        return self

@@ -1,0 +1,121 @@
+"""One plane's results through a clip."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from planetrack.errors import InputError
+from planetrack.footage.reader import FootageInfo
+from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
+from planetrack.ranges import Range, ranges_of
+from planetrack.shot.csv_file import csv_text
+from planetrack.trackers.base import Status
+from planetrack.trackers.result import Result
+
+SUFFIXES = (".csv", ".json")
+Setting = bool | int | float | str | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Track:
+    """Iterating gives a result for each frame, in order. Lost frames are kept."""
+
+    name: str
+    footage: FootageInfo
+    settings: Mapping[str, Setting]  # The options that it was tracked with.
+    reference_frame: int  # The frame that every homography starts from.
+    keys: Mapping[int, np.ndarray]  # The (4, 2) quads that the user gave, by frame.
+    results: tuple[Result, ...]
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.results)
+
+    def __repr__(self) -> str:
+        return f"<Track {self.name!r}: {', '.join(f'{self.count(status)} {status}' for status in Status)}>"
+
+    def at(self, frame: int) -> Result:
+        """The result for one of the footage's own frame numbers."""
+        first, last = self.results[0].frame, self.results[-1].frame
+        if not first <= frame <= last:
+            raise InputError(f"there is no frame {frame}: the track runs from {first} to {last}")
+        return self.results[frame - first]
+
+    @property
+    def frames(self) -> np.ndarray:
+        """(N,) frame numbers."""
+        return np.array([result.frame for result in self])
+
+    @property
+    def corners(self) -> np.ndarray:
+        """(N, 4, 2), NaN where lost."""
+        return _stacked([result.corners for result in self], (4, 2))
+
+    @property
+    def homographies(self) -> np.ndarray:
+        """(N, 3, 3), from the reference frame to each frame, NaN where lost."""
+        return _stacked([result.homography for result in self], (3, 3))
+
+    @property
+    def confidences(self) -> np.ndarray:
+        """(N,), from 0 to 1."""
+        return np.array([result.confidence for result in self])
+
+    @property
+    def lost_ranges(self) -> list[Range]:
+        """The first and last frame of each lost stretch."""
+        return ranges_of(result.frame for result in self if result.status is Status.LOST)
+
+    def count(self, status: Status) -> int:
+        return sum(result.status == status for result in self)
+
+    def save(self, path: PathLike) -> None:
+        """Write a table (.csv) or a track file (.json)."""
+        save_tracks([self], path)
+
+    @staticmethod
+    def load(path: PathLike, name: str | None = None) -> "Track":
+        """Read a track file. `name` chooses the plane, where it holds several."""
+        tracks = load_tracks(path)
+        chosen = [track for track in tracks if name in (None, track.name)]
+        if len(chosen) != 1:
+            raise InputError(f"name one of the planes in {path}: {', '.join(repr(track.name) for track in tracks)}")
+        return chosen[0]
+
+
+def check_name(name: str) -> str:
+    if not name.strip() or any(character < " " or "\ud800" <= character <= "\udfff" for character in name):
+        raise InputError(f"a plane's name must be one line of text, not {name!r}")
+    return name
+
+
+def save_tracks(tracks: Sequence[Track], path: PathLike) -> None:
+    """Write several planes of the same footage to one .csv or .json file."""
+    path = Path(path)
+    if len({track.footage for track in tracks}) != 1 or len({track.name for track in tracks}) != len(tracks):
+        raise InputError("the tracks in one file must be of the same footage, and have different names")
+    suffix = check_suffix(path, SUFFIXES)
+    check_outputs([path], tracks[0].footage.files())
+    if suffix == ".csv":
+        text = csv_text({track.name: track.results for track in tracks})
+    else:
+        from planetrack.shot.json_file import json_text  # Pydantic is slow to import.
+
+        text = json_text(tracks, path)
+    with atomic_output(path) as scratch:
+        scratch.write_bytes(text.encode())
+
+
+def load_tracks(path: PathLike) -> list[Track]:
+    """Every plane in a .json track file."""
+    from planetrack.shot.json_file import read_json
+
+    return read_json(Path(path))
+
+
+def _stacked(arrays: Sequence[np.ndarray | None], shape: tuple[int, int]) -> np.ndarray:
+    return np.array([np.full(shape, np.nan) if array is None else array for array in arrays])

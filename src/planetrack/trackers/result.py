@@ -1,0 +1,56 @@
+"""Where a plane is in one frame, as a caller sees it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from planetrack.geometry.homography import homography_between
+from planetrack.trackers.base import Estimate, Status
+
+# h33 is 0 when the reference frame's origin maps to infinity, and dividing by it nearby would lose the precision.
+MIN_RELATIVE_H33 = 1e-9
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, slots=True)
+class Result:
+    """The arrays are read-only, and None exactly when the status is LOST."""
+
+    frame: int  # The footage's own number.
+    time: float | None  # Seconds, where known.
+    status: Status
+    confidence: float  # 0 to 1.
+    corners: np.ndarray | None  # (4, 2) as (x, y) pixels, in the order of the quad that was given.
+    homography: np.ndarray | None  # (3, 3), from the reference frame's pixels to this frame's.
+    revised: bool = False  # Found by looking back from a later frame.
+
+    def __post_init__(self) -> None:
+        for name in ("corners", "homography"):
+            if (values := getattr(self, name)) is not None:
+                array = np.array(values, dtype=float)
+                array.flags.writeable = False
+                object.__setattr__(self, name, array)
+
+    @classmethod
+    def from_estimate(
+        cls, estimate: Estimate, reference_quad: np.ndarray, frame: int, time: float | None, *, revised: bool = False
+    ) -> "Result":
+        homography = None if estimate.quad is None else _normalised(homography_between(reference_quad, estimate.quad))
+        return cls(
+            frame=frame,
+            time=time,
+            status=estimate.status,
+            confidence=float(estimate.confidence),
+            corners=estimate.quad,
+            homography=homography,
+            revised=revised,
+        )
+
+    @classmethod
+    def of_reference(cls, quad: np.ndarray, frame: int, time: float | None) -> "Result":
+        return cls(frame=frame, time=time, status=Status.TRACKED, confidence=1.0, corners=quad, homography=np.eye(3))
+
+
+def _normalised(homography: np.ndarray) -> np.ndarray:
+    """Scaled so that h33 is 1 or, where h33 vanishes, so that the largest entry is 1 in size."""
+    largest = np.abs(homography).max()
+    return homography / (homography[2, 2] if abs(homography[2, 2]) > MIN_RELATIVE_H33 * largest else largest)
