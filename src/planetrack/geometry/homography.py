@@ -37,3 +37,10 @@ def resizing(scale_x: float, scale_y: float | None = None) -> np.ndarray:
     """Pixels of a resized image from those of the original, keeping the half-pixel offset."""
     scale_y = scale_x if scale_y is None else scale_y
     return np.array([[scale_x, 0.0, (scale_x - 1) / 2], [0.0, scale_y, (scale_y - 1) / 2], [0.0, 0.0, 1.0]])
+
+
+def local_linear(target_from_source: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(..., 2, 2) derivatives of the mapped points by the (..., 2) source points."""
+    depth = points @ target_from_source[2, :2] + target_from_source[2, 2]
+    mapped = warp_points(target_from_source, points)
+    return (target_from_source[:2, :2] - mapped[..., None] * target_from_source[2, :2]) / depth[..., None, None]
