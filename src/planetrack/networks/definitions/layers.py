@@ -1,0 +1,113 @@
+"""The layers that both networks are made of. Feature maps are (height, width, channels)."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+from torch import Tensor
+from torch.nn import functional
+
+from planetrack.networks.files import WEIGHTS_FILE, read_config
+
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
+# Attention takes this many queries at a time, which bounds its table of scores: at 1024 px, 120 MB in place of 470.
+QUERIES_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The tensors under one prefix of a checkpoint. `weights / "name"` narrows the prefix."""
+
+    tensors: dict[str, Tensor]
+    prefix: str = ""
+
+    def __truediv__(self, name: str | int) -> "Weights":
+        return Weights(self.tensors, f"{self.prefix}{name}.")
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.tensors[self.prefix + name]
+
+    def __setitem__(self, name: str, tensor: Tensor) -> None:
+        self.tensors[self.prefix + name] = tensor
+
+    def numbered(self, name: str) -> list["Weights"]:
+        """The members `name.0`, `name.1` and so on."""
+        start = f"{self.prefix}{name}."
+        numbers = {int(key.removeprefix(start).split(".")[0]) for key in self.tensors if key.startswith(start)}
+        return [self / name / number for number in sorted(numbers)]
+
+    def linear(self, name: str, x: Tensor) -> Tensor:
+        """A linear layer, or a 1 x 1 convolution."""
+        return x @ self[f"{name}.weight"].flatten(1).T + self[f"{name}.bias"]
+
+    def norm(self, name: str, x: Tensor, eps: float = 1e-6) -> Tensor:
+        weight = self[f"{name}.weight"]
+        return functional.layer_norm(x, weight.shape, weight, self[f"{name}.bias"], eps)
+
+    def conv(self, name: str, x: Tensor, stride: int = 1, padding: int = 0, groups: int = 1) -> Tensor:
+        weight, bias = self[f"{name}.weight"], self[f"{name}.bias"]
+        return functional.conv2d(x.permute(2, 0, 1)[None], weight, bias, stride, padding, 1, groups)[0].permute(1, 2, 0)
+
+
+@dataclass(frozen=True)
+class Graph:
+    """What an export needs to know about one method of a definition."""
+
+    # An example of each argument, by name.
+    inputs: dict[str, Tensor]
+    # The arguments whose first axis varies in length.
+    varying: tuple[str, ...] = ()
+    # Whether its large matrix products can run in 8 bits without harm.
+    quantised: bool = False
+
+
+class Definition(ABC):
+    """A network for square inputs of one size. Each graph is a method from tensors to a tuple of tensors."""
+
+    # Only the tensors whose names start like this are read.
+    used: tuple[str, ...] = ("",)
+
+    def __init__(self, folder: Path, size: int, device: str) -> None:
+        self.size = size
+        self.config: dict[str, Any] = read_config(folder)
+        with safe_open(folder / WEIGHTS_FILE, "pt") as file:
+            names = [name for name in file.keys() if name.startswith(self.used)]  # noqa: SIM118
+            self.weights = Weights({name: file.get_tensor(name).float() for name in names})
+        self.weights["pixel_mean"] = torch.tensor(IMAGENET_MEAN)
+        self.weights["pixel_deviation"] = torch.tensor(IMAGENET_DEVIATION)
+        self.prepare()
+        for name, tensor in self.weights.tensors.items():
+            self.weights[name] = tensor.contiguous().to(device)
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Add to the weights, on the CPU, all that depends on the input's size alone."""
+
+    @abstractmethod
+    def graphs(self) -> dict[str, Graph]:
+        """The methods that can be run, by name."""
+
+    def normalised(self, image: Tensor) -> Tensor:
+        """An (H, W, 3) uint8 RGB image as the network expects it."""
+        return (image.float() - self.weights["pixel_mean"]) / self.weights["pixel_deviation"]
+
+
+def attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int = 1) -> Tensor:
+    """Multi-head attention over (batch, tokens, channels). Only the number of keys may vary after an export."""
+    batch, count = int(queries.shape[0]), int(queries.shape[1])
+    queries, keys, values = (
+        x.reshape(batch, -1, heads, int(x.shape[2]) // heads).transpose(1, 2) for x in (queries, keys, values)
+    )
+    parts = [_attend(queries[:, :, at : at + QUERIES_AT_ONCE], keys, values) for at in range(0, count, QUERIES_AT_ONCE)]
+    return torch.cat(parts, 2).transpose(1, 2).reshape(batch, count, -1)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    if not torch.onnx.is_in_onnx_export():
+        return functional.scaled_dot_product_attention(queries, keys, values)
+    # The exporter's own expansion makes extra passes over the keys and the scores.
+    return ((queries * int(queries.shape[3]) ** -0.5) @ keys.transpose(2, 3)).softmax(3) @ values

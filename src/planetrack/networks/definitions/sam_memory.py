@@ -1,0 +1,97 @@
+"""SAM 2's memory: how a frame and its mask are stored, and how a new frame attends to what is stored."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from planetrack.networks.definitions.layers import Weights, attention
+
+FEATURE_CHANNELS = 256
+MEMORY_CHANNELS = 64
+TEMPERATURE = 10000.0
+# The age of a pointer is measured against the oldest that the network saw in training.
+POINTER_AGE_UNIT = 15
+
+
+def prepare(weights: Weights, size: int) -> None:
+    cells = size // 16
+    memory = weights / "memory_attention"
+    memory["feature_positions"] = 0.1 * _sine_positions(cells, FEATURE_CHANNELS)
+    memory["memory_positions"] = _sine_positions(cells, MEMORY_CHANNELS)
+    memory["age_frequencies"] = _frequencies(FEATURE_CHANNELS // 4).repeat_interleave(2) / POINTER_AGE_UNIT
+    rows, columns = torch.meshgrid(torch.arange(cells), torch.arange(cells), indexing="ij")
+    angles = torch.cat([axis.reshape(-1, 1) * _frequencies(FEATURE_CHANNELS // 4) for axis in (columns, rows)], 1)
+    memory["cos"], memory["sin"] = angles.cos(), angles.sin()
+    # The rotary encoding turns neighbouring pairs of channels. Reordering queries and keys alike changes no score,
+    # and lets it work on two contiguous halves.
+    halves = torch.arange(FEATURE_CHANNELS).reshape(-1, 2).T.flatten()
+    for layer in memory.numbered("layers"):
+        for kind in (layer / "self_attn", layer / "cross_attn_image"):
+            for name in ("q_proj.weight", "q_proj.bias", "k_proj.weight", "k_proj.bias"):
+                kind[name] = kind[name][halves]
+        # Attention's weights sum to one, so the values can be widened after their weighted sum, not before:
+        # a quarter of the work.
+        cross = layer / "cross_attn_image"
+        cross["o_proj.bias"] = cross["o_proj.weight"] @ cross["v_proj.bias"] + cross["o_proj.bias"]
+        cross["o_proj.weight"] = cross["o_proj.weight"] @ cross["v_proj.weight"]
+
+
+def memorise(weights: Weights, features: Tensor, mask: Tensor) -> Tensor:
+    """(cells², 64) from a frame's (cells, cells, 256) features and its (S, S, 1) mask, from -10 to 10."""
+    encoder = weights / "memory_encoder"
+    for layer in encoder.numbered("mask_downsampler.layers"):
+        mask = functional.gelu(layer.norm("layer_norm", layer.conv("conv", mask, stride=2, padding=1)))
+    x = encoder.linear("feature_projection", features) + encoder.linear("mask_downsampler.final_conv", mask)
+    for layer in encoder.numbered("memory_fuser.layers"):
+        mixed = layer.norm("layer_norm", layer.conv("depthwise_conv", x, padding=3, groups=FEATURE_CHANNELS))
+        hidden = functional.gelu(layer.linear("pointwise_conv1", mixed))
+        x = x + layer["scale"] * layer.linear("pointwise_conv2", hidden)
+    return encoder.linear("projection", x).reshape(-1, MEMORY_CHANNELS)
+
+
+def recall(
+    weights: Weights, features: Tensor, memories: Tensor, slots: Tensor, pointers: Tensor, ages: Tensor
+) -> Tensor:
+    """A frame's (cells, cells, 256) features, having attended to the memories and the pointers."""
+    memory = weights / "memory_attention"
+    cos, sin = memory["cos"], memory["sin"]
+    placed_memories = memories + memory["memory_positions"] + weights["memory_temporal_positional_encoding"][slots, 0]
+    phases = ages[:, None] * memory["age_frequencies"]
+    times = weights.linear("temporal_positional_encoding_projection_layer", torch.cat([phases.sin(), phases.cos()], 1))
+    # Each pointer is cut into four tokens.
+    pointers = pointers.reshape(-1, FEATURE_CHANNELS // MEMORY_CHANNELS, MEMORY_CHANNELS)
+    placed_pointers = (pointers + times[:, None]).reshape(1, -1, MEMORY_CHANNELS)
+    values = torch.cat([x.reshape(1, -1, MEMORY_CHANNELS) for x in (memories, pointers)], 1)
+
+    x = features.reshape(1, -1, FEATURE_CHANNELS) + memory["feature_positions"]
+    for layer in memory.numbered("layers"):
+        own, cross = layer / "self_attn", layer / "cross_attn_image"
+        normed = layer.norm("layer_norm1", x, 1e-5)
+        queries, keys = (_rotated(own.linear(name, normed), cos, sin) for name in ("q_proj", "k_proj"))
+        x = x + own.linear("o_proj", attention(queries, keys, own.linear("v_proj", normed)))
+
+        queries = _rotated(cross.linear("q_proj", layer.norm("layer_norm2", x, 1e-5)), cos, sin)
+        keys = _rotated(cross.linear("k_proj", placed_memories), cos, sin).reshape(1, -1, FEATURE_CHANNELS)
+        keys = torch.cat([keys, cross.linear("k_proj", placed_pointers)], 1)
+        x = x + cross.linear("o_proj", attention(queries, keys, values))
+
+        x = x + layer.linear("linear2", layer.linear("linear1", layer.norm("layer_norm3", x, 1e-5)).relu())
+    return memory.norm("layer_norm", x, 1e-5).reshape(features.shape)
+
+
+def _rotated(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    first, second = x.split(FEATURE_CHANNELS // 2, 2)
+    return torch.cat([first * cos - second * sin, second * cos + first * sin], 2)
+
+
+def _frequencies(count: int) -> Tensor:
+    return TEMPERATURE ** (-torch.arange(count) / count)
+
+
+def _sine_positions(cells: int, channels: int) -> Tensor:
+    """(cells², channels): the row's sines and cosines, then the column's."""
+    phases = torch.arange(1, cells + 1)[:, None] * (2 * math.pi / cells) * _frequencies(channels // 4)
+    waves = torch.stack([phases.sin(), phases.cos()], 2).flatten(1)
+    return torch.cat([waves.repeat_interleave(cells, 0), waves.repeat(cells, 1)], 1)

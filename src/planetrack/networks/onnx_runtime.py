@@ -1,0 +1,32 @@
+"""Running an exported network through ONNX Runtime: the path for CPUs."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import onnxruntime  # type: ignore[import-untyped]
+
+
+class OnnxNetwork:
+    def __init__(self, graphs: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3  # Errors only.
+        options.intra_op_num_threads = _thread_count()
+        # Workers that spin between runs would take a core from decoding and tracking.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._sessions = {
+            path.stem: onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            for path in graphs.glob("*.onnx")
+        }
+
+    def run(self, graph: str, **inputs: np.ndarray) -> list[np.ndarray]:
+        return self._sessions[graph].run(None, inputs)
+
+
+def _thread_count() -> int:
+    """Obey OMP_NUM_THREADS and the process's affinity, as the runtime does not. 0 is its default: one a core."""
+    if (named := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return int(named)
+    if hasattr(os, "sched_getaffinity") and len(allowed := os.sched_getaffinity(0)) != os.cpu_count():
+        return len(allowed)
+    return 0
