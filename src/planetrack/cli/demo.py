@@ -1,0 +1,51 @@
+"""`planetrack demo`."""
+
+from argparse import Namespace
+
+import numpy as np
+
+from planetrack.cli.arguments import chosen_options
+from planetrack.cli.track import track_to_files
+from planetrack.demo.scene import Scene
+from planetrack.errors import OutputError
+from planetrack.geometry.quad import corner_error
+from planetrack.shot.track import Track
+from planetrack.trackers.base import Status
+
+# With less than this share of the target showing, there is no fair answer to score.
+MIN_VISIBLE = 0.5
+
+
+def demo_scene() -> Scene:
+    return Scene("screen", frames=180, size=(960, 540), covered=(20, 80), away=(82, 162))
+
+
+def run(arguments: Namespace) -> None:
+    options, folder = chosen_options(arguments), arguments.output
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"cannot make the folder {folder}: {error.strerror}") from error
+    clip = folder / "demo-clip.mp4"
+    print(f"Making {clip}: a screen that plays, is covered, leaves and returns", flush=True)
+    scene = demo_scene()
+    scene.write(clip)
+
+    quad = scene.quad(0).round(2)
+    print(f"Tracking with {options['method']} from --quad {','.join(f'{value:g}' for value in quad.flat)}", flush=True)
+    outputs = [folder / "demo-track.csv", folder / "demo-track.json"]
+    _print_errors(track_to_files(clip, quad, outputs, folder / "demo-preview.mp4", options), scene)
+
+
+def _print_errors(track: Track, scene: Scene) -> None:
+    errors, gone = [], []
+    for result in track.results[1:]:
+        visible = scene.visible(result.frame)
+        if visible >= MIN_VISIBLE:
+            errors.append(np.inf if result.corners is None else corner_error(result.corners, scene.quad(result.frame)))
+        elif visible == 0:
+            gone.append(result.status is Status.LOST)
+    shares = ", ".join(f"{np.mean(np.less_equal(errors, limit)):.0%} within {limit} px" for limit in (1, 5))
+    print(f"Error against the truth, on the {len(errors)} frames that show half the screen or more:")
+    print(f"  median {np.median(errors):.2f} px, {shares}")
+    print(f"Called lost: {sum(gone)} of the {len(gone)} frames that show none of it")

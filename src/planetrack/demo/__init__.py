@@ -1,0 +1,1 @@
+"""Procedural clips with exact truth, for the demo and for tests."""

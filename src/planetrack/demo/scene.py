@@ -1,0 +1,125 @@
+"""A target on a desk, filmed by a moving perspective camera."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from planetrack.demo import room
+from planetrack.demo.pictures import DAY, PAPER, SUNSET, collage, landscape
+from planetrack.geometry.homography import warp_points
+from planetrack.geometry.quad import quad_mask, share_in_picture
+from planetrack.ranges import Range
+from planetrack.render.movie import write_movie
+
+RATE = 30
+FOCAL_PER_WIDTH = 0.85
+CAMERA_DISTANCE_M = 1.25
+# Far enough, in a step to the right and a turn, to leave the target wholly out of the picture.
+AWAY_X_M = 0.7
+AWAY_TURN_RAD = 0.4
+HAND_SWEEP_M = 0.36
+
+
+class Scene:
+    """A clip whose true quads are known exactly. Frames can be drawn in any order.
+
+    Args:
+        target: A "screen" that plays, a still "poster" or a "blank" sheet, each inside a dark bezel.
+        frames: The length, at 30 frames a second. Outside `away`, corners move under 1% of the width a frame.
+        size: (width, height), of 4:3 or wider.
+        seed: Chooses the pictures and the furniture's details.
+        covered: The first and last frame of a hand's sweep across the target.
+        away: The first and last frame of the camera's turn away and back. A screen then shows another picture.
+    """
+
+    def __init__(
+        self,
+        target: Literal["screen", "poster", "blank"] = "screen",
+        *,
+        frames: int = 30,
+        size: tuple[int, int] = (640, 360),
+        seed: int = 0,
+        covered: Range | None = None,
+        away: Range | None = None,
+    ) -> None:
+        self.frames, self.size = frames, size
+        self._plays, self._seed, self._covered, self._away = target == "screen", seed, covered, away
+        rng = np.random.default_rng(seed)
+        # About one texel a pixel: fewer would blur, and more would alias.
+        texels_per_m = FOCAL_PER_WIDTH * size[0] / CAMERA_DISTANCE_M
+        self._furniture = room.furniture(rng, texels_per_m)
+        self._monitor, self._hand = room.monitor(texels_per_m), room.hand(1.2 * texels_per_m)
+        height, width = self._monitor.region(room.TARGET).shape[:2]
+        self._picture_size = (width, height)
+        self._monitor.fill(room.TARGET, PAPER)
+        if target == "poster":
+            self._monitor.paste(room.TARGET, collage(rng, self._picture_size))
+
+    def quad(self, index: int) -> np.ndarray:
+        """The target's true (4, 2) corners, clockwise from the top left."""
+        return warp_points(self._camera(index) @ self._monitor.room_from_texel, self._monitor.edges(room.TARGET))
+
+    def visible(self, index: int) -> float:
+        """The share of the target that is in the picture and not behind the hand."""
+        quad = self.quad(index)
+        inside = quad_mask(quad, self.size)
+        window, hand = self._hand.layer(self._picture_from_hand(index), self.size)
+        hidden = (inside[window] & (hand[..., 3] > 127)).sum()
+        return share_in_picture(quad, self.size) * float(1 - hidden / max(inside.sum(), 1))
+
+    def image(self, index: int) -> np.ndarray:
+        """An (H, W, 3) uint8 RGB frame."""
+        if self._plays:
+            later = int(_progress(index, self._away) > 0.5)
+            picture = landscape(self._seed + later, index / RATE, self._picture_size, DAY if later else SUNSET)
+            self._monitor.paste(room.TARGET, picture)
+        camera = self._camera(index)
+        placed = [(panel, camera @ panel.room_from_texel) for panel in [*self._furniture, self._monitor]]
+        image = np.zeros((*self.size[::-1], 4), np.uint8)
+        for panel, picture_from_texel in [*placed, (self._hand, self._picture_from_hand(index))]:
+            window, layer = panel.layer(picture_from_texel, self.size)
+            if layer.size:
+                clear = cv2.merge([~layer[..., 3]] * 4)
+                image[window] = cv2.add(cv2.multiply(image[window], clear, scale=1 / 255), layer)
+        return cv2.cvtColor(image, cv2.COLOR_RGBA2RGB)
+
+    def write(self, path: Path) -> None:
+        """Save the clip as H.264."""
+        images = ((self.image(index), None) for index in range(self.frames))
+        write_movie(path, images, size=self.size, rate=Fraction(RATE), crf=16)
+
+    def _camera(self, index: int) -> np.ndarray:
+        """The (3, 4) projection from the room to the picture."""
+        time = index / RATE
+        away = _smoothstep(2.2 * (0.5 - abs(_progress(index, self._away) - 0.5)))
+        sway = 0.42 * np.sin(1.05 * time - 0.6)
+        height = -0.1 + 0.05 * np.sin(1.4 * time)
+        depth = -CAMERA_DISTANCE_M + 0.1 * np.sin(0.9 * time)
+        position = np.array([(1 - away) * sway + away * AWAY_X_M, height, depth])
+        yaw = (1 - away) * np.arctan2(-sway, -depth) + away * AWAY_TURN_RAD
+        pitch = np.arctan2(0.02 - height, -depth) + 0.012 * np.sin(3.1 * time)
+        turns = [(0, 0, 0.045 * np.sin(1.7 * time + 2)), (pitch, 0, 0), (0, -yaw - 0.03 * np.sin(2.3 * time), 0)]
+        rotation = np.linalg.multi_dot([cv2.Rodrigues(np.array(turn, float))[0] for turn in turns])
+        focal, (centre_x, centre_y) = FOCAL_PER_WIDTH * self.size[0], (np.array(self.size) - 1) / 2
+        intrinsics = np.array([[focal, 0, centre_x], [0, focal, centre_y], [0, 0, 1]])
+        return intrinsics @ rotation @ np.column_stack([np.eye(3), -position])
+
+    def _picture_from_hand(self, index: int) -> np.ndarray:
+        """The hand rises from below the picture, crosses the target from right to left, and sinks."""
+        progress = _progress(index, self._covered)
+        moved = np.eye(4)
+        moved[:2, 3] = 0.12 + HAND_SWEEP_M * (0.5 - progress), 0.62 - 0.66 * np.sin(np.pi * progress) ** 0.6
+        return self._camera(index) @ moved @ self._hand.room_from_texel
+
+
+def _progress(index: int, event: Range | None) -> float:
+    """From 0 before an event to 1 after it."""
+    return 0.0 if event is None else float(np.interp(index, event, (0, 1)))
+
+
+def _smoothstep(value: float) -> float:
+    value = min(value, 1.0)
+    return value * value * (3 - 2 * value)
