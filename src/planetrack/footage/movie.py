@@ -1,5 +1,6 @@
 """A movie file. Frames are numbered from 0 in the order shown."""
 
+import math
 import os
 from collections.abc import Iterator
 from fractions import Fraction
@@ -12,9 +13,7 @@ from planetrack.footage.source import Decoded, Source, open_video
 
 # Each decoding thread holds frames of its own, and more than this outrun any tracker.
 MAX_DECODER_THREADS = 4
-# These containers state their length in a header, so falling short of it means that the end is missing.
-FORMATS_WITH_STATED_LENGTH = {"mov", "matroska"}
-# The last packet does not always say how long it lasts.
+# A Matroska file's last packet does not always say how long it lasts.
 LENGTH_TOLERANCE_FRAMES = 3
 LENGTH_TOLERANCE_S = 0.1
 
@@ -26,6 +25,7 @@ class Movie(Source):
         self._stream.thread_count = min(os.cpu_count() or 1, MAX_DECODER_THREADS)
         self.rate = self._stream.guessed_rate or self._stream.average_rate or None
         self.pixel_aspect = self._stream.sample_aspect_ratio or Fraction(1)
+        self._bytes = self._container.size or math.inf
         self._duration_s = (self._container.duration or 0) / av.time_base
         self.expected_frames = self._stream.frames or round(self._duration_s * (self.rate or 0)) or None
 
@@ -47,7 +47,7 @@ class Movie(Source):
         for packet in self._container.demux():
             if packet.size == 0:
                 continue
-            if torn := packet.is_corrupt and (packet.pos or 0) + packet.size >= (self._container.size or 0):
+            if torn := packet.is_corrupt and (packet.pos or 0) + packet.size >= self._bytes:
                 break
             if packet.pts is not None and packet.time_base is not None:
                 reached_s = max(reached_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
@@ -63,7 +63,7 @@ class Movie(Source):
         raise FootageError("the file is cut short")
 
     def _falls_short(self, reached_s: float) -> bool:
-        """Whether the packets of all the streams ended well before the stated length."""
-        if FORMATS_WITH_STATED_LENGTH.isdisjoint(self._container.format.name.split(",")) or not self.rate:
-            return False
+        """Whether the file ends before its header says that it should. Stated frame counts cannot tell."""
+        if "matroska" not in self._container.format.name or not self.rate:
+            return any(entry.pos + entry.size > self._bytes for entry in self._stream.index_entries[-1:])
         return self._duration_s - reached_s > max(LENGTH_TOLERANCE_S, float(LENGTH_TOLERANCE_FRAMES / self.rate))

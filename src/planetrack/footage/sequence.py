@@ -40,8 +40,9 @@ class Sequence(Source):
                 continue
             container, stream = open_video(self._files[number])
             with container:
-                # Decoders otherwise fill the missing part of a half-written image with grey.
-                stream.codec_context.options = {"err_detect": "explode"}
+                if stream.codec_context.name == "mjpeg":
+                    # It would otherwise pass a half-written image for a whole one.
+                    stream.codec_context.options = {"err_detect": "explode"}
                 picture = next(container.decode(stream), None)
             if picture is None:
                 raise FootageError(f"{self._files[number].name} holds no picture")

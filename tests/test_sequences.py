@@ -1,0 +1,89 @@
+import av
+import numpy as np
+import pytest
+from media import cut_short, number_of, numbered_image, read_all, write_images
+
+from planetrack import Footage, FootageError
+
+
+def sequence(folder, pattern, numbers):
+    return write_images(folder, {pattern.format(number): numbered_image(i) for i, number in enumerate(numbers)})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "first"),
+    [("f{}.png", 8), ("sh010_v2.{}.tif", 1001), ("{:05}.JPG", 0), ("50%d: é {:04}_left.png", 99), ("{}.bmp", 1)],
+)
+def test_frames_keep_their_numbers_and_sort_as_numbers(tmp_path, pattern, first):
+    pictures = read_all(sequence(tmp_path, pattern, range(first, first + 4)))
+    assert [(picture.frame, number_of(picture)) for picture in pictures] == [(first + i, i) for i in range(4)]
+
+
+def test_gaps_are_named_and_never_closed_up(tmp_path, caplog):
+    pictures = read_all(sequence(tmp_path, "{}.png", [1, 2, 5, 7]))
+    assert [picture.frame for picture in pictures if picture.image is None] == [3, 4, 6]
+    assert "3-4, 6" in caplog.text
+
+
+def test_stray_files_are_passed_over(tmp_path):
+    sequence(tmp_path, "a.{}.png", [1, 2])
+    for name in ["._a.1.png", ".DS_Store", "thumbnail.png", "notes2.txt", "preview1.mp4"]:
+        (tmp_path / name).write_bytes(b"junk")
+    assert len(read_all(tmp_path)) == 2
+
+
+def test_of_two_sequences_one_is_chosen_by_naming_a_frame(tmp_path):
+    sequence(tmp_path, "plate.{}.png", [1, 2, 3])
+    sequence(tmp_path, "matte.{}.png", [1, 2])
+    with pytest.raises(FootageError, match=r"2 sequences.*matte\.1\.png or .*plate\.1\.png"):
+        Footage(tmp_path)
+    assert [picture.frame for picture in read_all(tmp_path / "plate.2.png")] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [([], "no numbered images"), (["1.png", "01.png"], "both frame 1"), (["1.png", "1700000000.png"], "renumber")],
+)
+def test_folders_with_no_clear_order_are_refused(tmp_path, names, message):
+    with pytest.raises(FootageError, match=message):
+        Footage(write_images(tmp_path, dict.fromkeys(names, numbered_image(0))))
+
+
+def test_grey_alpha_and_16_bit_images_become_8_bit_rgb(tmp_path):
+    rgb = numbered_image(0) // 2
+    images = {
+        "1.png": rgb[..., 0],
+        "2.png": np.dstack([rgb, np.full_like(rgb[..., 0], 200)]),
+        "3.png": rgb.astype(np.uint16) * 257,
+        "4.png": rgb[..., 0].astype(np.uint16) * 257,
+    }
+    grey, alpha, deep, deep_grey = (picture.image for picture in read_all(write_images(tmp_path, images)))
+
+    np.testing.assert_array_equal(grey, rgb[..., [0, 0, 0]])
+    np.testing.assert_array_equal(alpha, rgb)
+    np.testing.assert_allclose(deep, rgb, atol=1)
+    np.testing.assert_allclose(deep_grey, grey, atol=1)
+
+
+@pytest.mark.parametrize("precision", ["half", "float"])
+def test_linear_float_images_get_a_display_gamma(tmp_path, precision):
+    linear = np.full((32, 32, 3), 0.18, np.float32)
+    linear[0, :2] = [[40] * 3, [np.nan] * 3]
+    encoder = av.CodecContext.create("exr", "w")
+    encoder.width, encoder.height, encoder.pix_fmt, encoder.options = 32, 32, "gbrpf32le", {"format": precision}
+    [packet] = encoder.encode(av.VideoFrame.from_ndarray(linear, format="gbrpf32le"))
+    (tmp_path / "a.1001.exr").write_bytes(bytes(packet))
+
+    [picture] = read_all(tmp_path)
+
+    np.testing.assert_allclose(picture.image[5, 5], 117, atol=1)
+    np.testing.assert_array_equal(picture.image[0, 0], 255)
+
+
+@pytest.mark.parametrize("share", [0, 0.6])
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "bmp", "ppm", "webp"])
+def test_a_half_written_image_names_its_frame(tmp_path, suffix, share):
+    sequence(tmp_path, "{}." + suffix, [11, 12, 13])
+    cut_short(tmp_path / f"12.{suffix}", share)
+    with pytest.raises(FootageError, match="breaks at frame 12"):
+        read_all(tmp_path)
