@@ -72,6 +72,12 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, workdir, line, message)
     assert [path.name for path in workdir.iterdir()] == ["shot.mp4"]
 
 
+def test_a_model_that_cannot_be_loaded_stops_the_command_before_it_tracks(run):
+    Path("empty").mkdir()
+    code, out, err = run(f"track shot.mp4 --quad {QUAD} --method sam-h --sam-model empty --dino-model empty -o a.csv")
+    assert (code, out) == (1, "") and "empty" in err and not Path("a.csv").exists()
+
+
 def test_a_frame_of_a_sequence_and_a_folder_are_not_overwritten(run, poster):
     write_images(Path("frames"), {"1.bmp": poster.image(0), "2.bmp": poster.image(1)})
     Path("link.csv").symlink_to("frames/2.bmp")

@@ -1,3 +1,5 @@
+import struct
+
 import av
 import numpy as np
 import pytest
@@ -63,6 +65,15 @@ def test_grey_alpha_and_16_bit_images_become_8_bit_rgb(tmp_path):
     np.testing.assert_array_equal(alpha, rgb)
     np.testing.assert_allclose(deep, rgb, atol=1)
     np.testing.assert_allclose(deep_grey, grey, atol=1)
+
+
+def test_a_photograph_is_turned_as_its_exif_says(tmp_path):
+    path = sequence(tmp_path, "{}.jpg", [1]) / "1.jpg"
+    [stored], data = read_all(path), path.read_bytes()
+    # One big-endian TIFF entry: orientation (0x112) is 6, a quarter turn clockwise.
+    exif = b"Exif\0\0MM" + struct.pack(">HIHHHIHHI", 42, 8, 1, 0x112, 3, 1, 6, 0, 0)
+    path.write_bytes(data[:2] + struct.pack(">HH", 0xFFE1, len(exif) + 2) + exif + data[2:])
+    np.testing.assert_array_equal(read_all(path)[0].image, np.rot90(stored.image, -1))
 
 
 @pytest.mark.parametrize("precision", ["half", "float"])

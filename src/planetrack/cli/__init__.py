@@ -1,5 +1,6 @@
 """The command line: a thin layer over the library. Each command imports what it needs only when it runs."""
 
+import io
 import logging
 import os
 import sys
@@ -18,6 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Our matrices are tiny, and OpenBLAS's idle threads spin on the cores that decode and track.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="planetrack: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not fit the terminal's encoding.
     try:
         import_module(f"planetrack.cli.{arguments.command}").run(arguments)
     except PlanetrackError as error:
