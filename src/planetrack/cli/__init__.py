@@ -19,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Our matrices are tiny, and OpenBLAS's idle threads spin on the cores that decode and track.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="planetrack: %(message)s")
+    logging.getLogger("planetrack").setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not fit the terminal's encoding.
     try:

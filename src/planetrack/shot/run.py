@@ -49,7 +49,7 @@ def track(
         options: Any field of `Options`, such as `method`.
 
     Raises:
-        IncompleteTrackError: Something failed after the first frame. It holds the frames tracked so far.
+        IncompleteTrackError: Something failed part of the way through. It holds the frames tracked so far.
         PlanetrackError: The footage, the quad, an option or a model cannot be used.
     """
     settings = Options(**options)
@@ -63,6 +63,8 @@ def track(
             try:
                 _follow(plane, clip, progress or (lambda _: None))
             except PlanetrackError as error:
+                if len(plane.results) == 1:  # Nothing was tracked, so there is nothing to keep.
+                    raise
                 failure = error
     reference_frame = plane.results[0].frame
     finished = Track(
