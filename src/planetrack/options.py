@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from planetrack.errors import InputError
 
-METHODS = ("woftsam", "woft", "sam-h")
+METHODS = ("auto", "woftsam", "woft", "sam-h")
 MODES = ("file", "causal", "live")
 # The segmenter's coarsest features are 1/32 of its input.
 MASK_SIZE_STEP_PX = 32

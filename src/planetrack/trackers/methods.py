@@ -11,6 +11,7 @@ from planetrack.options import Options
 from planetrack.trackers.base import Method
 
 CLASSES = {
+    "auto": "planetrack.trackers.auto:Auto",
     "woftsam": "planetrack.trackers.woftsam:WoftSam",
     "woft": "planetrack.trackers.woft:Woft",
     "sam-h": "planetrack.trackers.sam_h:SamH",
