@@ -44,7 +44,7 @@ class Frame:
         deepest = max(min(self.size).bit_length() - 4, 0)
         return min(int(np.log2(max(step_px, 1.0)) + 0.35), deepest)
 
-    def contains(self, points: np.ndarray, margin_px: float = 0.0) -> np.ndarray:
+    def contains(self, points: np.ndarray, margin_px: float | np.ndarray = 0.0) -> np.ndarray:
         """Which of (..., 2) points lie at least a margin inside the picture."""
         x, y = points[..., 0], points[..., 1]
         width, height = self.size

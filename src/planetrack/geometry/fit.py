@@ -24,7 +24,9 @@ class Constraints:
         return len(self.weight)
 
     def __add__(self, other: "Constraints") -> "Constraints":
-        return Constraints(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Constraints(
+            *(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
     def __getitem__(self, rows: np.ndarray) -> "Constraints":
         return Constraints(*(column[rows] for column in vars(self).values()))

@@ -101,6 +101,8 @@ class Woft(Method):
             estimate = aligner.align(aligner.template(previous, previous_quad), frame, previous_quad)
             if estimate.quad is not None:
                 # Chained flow drifts, and follows whatever covers the target.
-                estimate = Estimate(Status.COARSE, estimate.quad, estimate.confidence * MIN_INLIER_SHARE / self._failures)
+                estimate = Estimate(
+                    Status.COARSE, estimate.quad, estimate.confidence * MIN_INLIER_SHARE / self._failures
+                )
         self._previous = frame, previous_quad if estimate.quad is None else estimate.quad
         return estimate

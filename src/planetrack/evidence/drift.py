@@ -1,0 +1,55 @@
+"""Rough motion from one frame to the next, by sparse flow on small copies."""
+
+import cv2
+import numpy as np
+
+from planetrack.evidence.frame import Frame, level_from_frame
+from planetrack.geometry.homography import quad_from_square, warp_points
+
+SMALL_WIDTH_PX = 320
+_GRID = np.dstack(np.meshgrid(np.linspace(0.06, 0.94, 11), np.linspace(0.08, 0.92, 7))).reshape(-1, 2)
+_ALONG = np.linspace(0, 1, 7)
+_ON_TARGET = np.dstack(np.meshgrid(_ALONG, _ALONG)).reshape(-1, 2)
+
+
+def scene_drift(previous: Frame, frame: Frame, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Points all over the previous frame and their places in this one, for those that move together."""
+    points = _GRID * previous.size
+    found = _agreeing(previous, frame, points, points + guess, cv2.estimateAffine2D)
+    return None if found is None else found[1:]
+
+
+def target_drift(previous: Frame, frame: Frame, quad: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
+    """Where whatever lay in and along a quad has moved to, starting the search at the quad `guess`."""
+    points, guesses = (warp_points(quad_from_square(corners), _ON_TARGET) for corners in (quad, guess))
+    inside = previous.contains(points)
+    found = _agreeing(previous, frame, points[inside], guesses[inside], cv2.estimateAffinePartial2D)
+    return None if found is None else quad @ found[0][:, :2].T + found[0][:, 2]
+
+
+def _agreeing(
+    previous: Frame, frame: Frame, points: np.ndarray, guesses: np.ndarray, estimate
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    if len(points) < 8:
+        return None
+    level = frame.level_for(max(frame.size) / SMALL_WIDTH_PX)
+    shrink = level_from_frame(level)
+    start, end = (warp_points(shrink, each).astype(np.float32) for each in (points, guesses))
+    end, found, _ = cv2.calcOpticalFlowPyrLK(
+        previous.grey(level),
+        frame.grey(level),
+        start,
+        end,
+        winSize=(16, 16),
+        maxLevel=3,
+        criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.05),
+        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        minEigThreshold=1e-5,
+    )
+    points, moved = points[found.ravel() > 0], warp_points(np.linalg.inv(shrink), end[found.ravel() > 0])
+    if len(points) < 8:
+        return None
+    matrix, inliers = estimate(points, moved, ransacReprojThreshold=2.5 * 2**level, maxIters=200)
+    if matrix is None or inliers.sum() < max(6, len(points) // 5) or not 0.5 < np.linalg.det(matrix[:, :2]) < 2:
+        return None
+    return matrix, points[inliers.ravel() > 0], moved[inliers.ravel() > 0]

@@ -1,0 +1,157 @@
+"""Edges that cross short colour profiles laid along the four sides of a quad.
+
+Across a side, the picture is modelled as three flat colours: inside, an optional band (a bezel, frame or rim) and
+outside, joined by ramps as long as the blur. The colours are free, so the model holds whatever a screen shows.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from planetrack.evidence.frame import Frame
+from planetrack.geometry.homography import UNIT_SQUARE, local_linear, quad_from_square, warp_points
+from planetrack.geometry.quad import sides
+
+SAMPLES = 32
+ALONG = np.linspace(0.04, 0.96, SAMPLES)
+# How much of a line's lean shows at each sample.
+LEAN_SHARE = np.linspace(-1, 1, SAMPLES)
+INSIDE, BAND, OUTSIDE = range(3)
+# Each profile is the mean of this many, side by side.
+_TAPS = 3
+# Grey levels of contrast that count as noise.
+_NOISE = 1.5
+# Brightness and two colour differences. Video keeps colour at half resolution, so that counts for less.
+_OPPONENT = np.array([[0.299, 0.587, 0.114], [0.35, -0.293, -0.057], [-0.15, -0.293, 0.443]], np.float32)
+_ON_SIDES = UNIT_SQUARE[:, None] + ALONG[:, None] * sides(UNIT_SQUARE)[:, None]
+_OUTWARD = (sides(UNIT_SQUARE) @ np.array([[0.0, -1.0], [1.0, 0.0]]))[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """Where the profiles cross the outline, for a clockwise quad. Arrays are (4, SAMPLES, ...)."""
+
+    plane: np.ndarray
+    points: np.ndarray
+    normal: np.ndarray  # (4, 2) outward, of the straight side.
+    depth_px: np.ndarray  # Frame pixels along the normal for each unit of the plane.
+
+    @staticmethod
+    def at(quad: np.ndarray, offsets: np.ndarray) -> "Probes":
+        """`offsets` puts each probe that far outside its side, in units of the quad."""
+        frame_from_square = quad_from_square(quad)
+        plane = _ON_SIDES + offsets[..., None] * _OUTWARD
+        tangent = sides(quad)
+        normal = tangent[:, ::-1] * [1, -1] / np.hypot(*tangent.T)[:, None]
+        depth_px = np.einsum("si,snij,sj->sn", normal, local_linear(frame_from_square, plane), _OUTWARD[:, 0])
+        return Probes(plane, warp_points(frame_from_square, plane), normal, np.maximum(depth_px, 1.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """Every place where a profile fits the model better than beside it. Arrays have a row for each."""
+
+    side: np.ndarray
+    sample: np.ndarray
+    steps: np.ndarray  # Outward from the probe, in steps of the side's profiles.
+    offset_px: np.ndarray
+    quality: np.ndarray  # Share of the profile's variance that the model explains.
+    colours: np.ndarray  # (N, 3 regions, 3 channels)
+
+    def __getitem__(self, rows: np.ndarray) -> "Edges":
+        return Edges(*(column[rows] for column in vars(self).values()))
+
+
+def opponent(rgb: np.ndarray) -> np.ndarray:
+    """(..., 3) colours in the space of `Edges.colours`."""
+    return rgb @ _OPPONENT.T
+
+
+def find_edges(
+    frame: Frame, probes: Probes, *, step_px: np.ndarray, reach: int, ramp_px: np.ndarray, band_px: np.ndarray
+) -> Edges:
+    """Search `reach` steps to either side of each probe.
+
+    Args:
+        step_px: (4,) spacing of the profiles' samples, on average over each side.
+        ramp_px: (4,) how far each side's edges are spread by softness and motion.
+        band_px: (4,) where each band's other edge lies: positive outward, 0 for no band.
+    """
+    filters, window, colours_from_basis = _model(ramp_px / step_px, band_px / step_px)
+    half = window.shape[1] // 2
+    # Steps follow the perspective, so that a band is equally many steps wide all along its side.
+    steps_px = step_px[:, None] * probes.depth_px / probes.depth_px.mean(1, keepdims=True)
+    profiles = _profiles(frame, probes, steps_px, reach + half, frame.level_for(float(step_px.min())))
+    count, length = 2 * reach + 1, profiles.shape[-1]
+
+    def slid(kernels: np.ndarray) -> np.ndarray:
+        padded = np.zeros((*kernels.shape[:-1], length + count - 1), np.float32)
+        padded[..., count - 1 : length] = kernels
+        return sliding_window_view(padded, length, axis=-1)[..., ::-1, :].reshape(4, -1, length).transpose(0, 2, 1)
+
+    parts = (profiles.reshape(4, -1, length) @ slid(filters)).reshape(4, 3, SAMPLES, 3, count)
+    energy = np.einsum("scnbk,scnbk->bsnk", parts, parts)
+    explained = energy[1] + energy[2]
+    total = np.einsum("scnk,scnk->snk", profiles, profiles) @ slid(window) - energy[0]
+    quality = explained / (np.maximum(total, explained) + _NOISE**2)
+    # A lone edge is placed best by its strength. With a band that would favour the stronger of the two edges.
+    peaked = np.where((band_px == 0)[:, None, None], np.sqrt(explained), quality)
+    before, here, after = peaked[..., :-2], peaked[..., 1:-1], peaked[..., 2:]
+    side, sample, place = np.nonzero((here > before) & (here >= after) & (quality[..., 1:-1] > 0.35))
+    before, here, after = (values[side, sample, place] for values in (before, here, after))
+    steps = place + 1 - reach + (after - before) / (2 * (2 * here - before - after))
+    offset_px = steps * steps_px[side, sample]
+    colours = colours_from_basis[side] @ parts[side, :, sample, :, place + 1].transpose(0, 2, 1)
+    edges = Edges(side, sample, steps, offset_px, quality[side, sample, place + 1], colours)
+    margin = ramp_px[side] / 2 + 2
+    return edges[frame.contains(probes.points[side, sample] + offset_px[:, None] * probes.normal[side], margin)]
+
+
+def _model(ramp: np.ndarray, band: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each side: three filters that are orthonormal over a window, that window, and the colours they imply."""
+    flank = (ramp / 2 + np.maximum(2.0, 0.2 * ramp))[:, None]
+    half = int((np.abs(band) + flank[:, 0]).max()) + 1
+    steps = np.arange(-half, half + 1)
+    inner, outer = steps - np.minimum(band, 0)[:, None], steps - np.maximum(band, 0)[:, None]
+    window = np.clip(flank + 0.5 - np.minimum(np.abs(inner), np.abs(outer)), 0, 1)
+    window /= window.sum(1, keepdims=True)
+    past_inner, past_outer = (np.clip(0.5 + edge / ramp[:, None], 0, 1) for edge in (inner, outer))
+    basis = np.stack([np.ones_like(window), past_inner + past_outer, past_inner - past_outer], axis=1)
+    weighted = basis * window[:, None]
+    whitening = np.linalg.inv(np.linalg.cholesky(weighted @ basis.transpose(0, 2, 1) + np.diag([0, 0, 1e-4])))
+    regions = np.array([[1, 0, 0], [1, 1, 1], [1, 2, 0]])
+    return whitening @ weighted, window, regions @ whitening.transpose(0, 2, 1)
+
+
+def _profiles(frame: Frame, probes: Probes, steps_px: np.ndarray, half: int, level: int) -> np.ndarray:
+    """(4, 3 channels, SAMPLES, 2 * half + 1) colours, from inside to outside."""
+    scale = 0.5**level
+    spacing = (probes.points[:, -1] - probes.points[:, 0])[:, None, None] / (SAMPLES - 1)
+    taps = (np.arange(_TAPS)[:, None] - (_TAPS - 1) / 2) / _TAPS
+    starts = ((probes.points[:, :, None] + taps * spacing + 0.5) * scale - 0.5).astype(np.float32)
+    strides = (scale * steps_px[..., None] * probes.normal[:, None]).astype(np.float32)
+    steps = np.arange(-half, half + 1, dtype=np.float32)
+    x, y = ((starts[..., i, None] + strides[..., i, None, None] * steps).reshape(-1, len(steps)) for i in (0, 1))
+    sampled = cv2.remap(frame.colour(level), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    summed = sampled.reshape(4 * SAMPLES, _TAPS, -1).sum(1, dtype=np.float32).reshape(4, -1, 3)
+    return (_OPPONENT / _TAPS @ summed.transpose(0, 2, 1)).reshape(4, 3, SAMPLES, -1)
+
+
+def line_votes(edges: Edges, score: np.ndarray, reach: int, lean: int) -> np.ndarray:
+    """A Hough vote along each side, for lines whose ends lie up to `lean` steps to either side of their middles.
+
+    Returns the (4, 2 * lean + 1, 2 * reach + 1) mean scores by lean and middle.
+    """
+    votes = np.zeros((4, SAMPLES, 2 * (reach + lean) + 1), np.float32)
+    votes[edges.side, edges.sample, np.rint(edges.steps).astype(int) + reach + lean] = score
+    votes[..., 1:-1] = np.maximum(votes[..., 1:-1], 0.7 * np.maximum(votes[..., :-2], votes[..., 2:]))
+    starts = np.rint(np.arange(-lean, lean + 1)[:, None] * LEAN_SHARE).astype(int) + lean
+    return sliding_window_view(votes, 2 * reach + 1, axis=-1)[:, np.arange(SAMPLES), starts].mean(2)
+
+
+def best_per_sample(edges: Edges, score: np.ndarray) -> np.ndarray:
+    """The rows of each probe's highest positive score."""
+    order = np.argsort(-score, kind="stable")[: np.count_nonzero(score > 0)]
+    return order[np.unique((edges.side * SAMPLES + edges.sample)[order], return_index=True)[1]]

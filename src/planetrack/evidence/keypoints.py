@@ -1,0 +1,91 @@
+"""Places where the target's picture may be, from keypoints matched to remembered views."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from planetrack.evidence.canvas import Canvas
+from planetrack.evidence.frame import Frame, level_from_frame
+from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, resizing, warp_points
+from planetrack.geometry.quad import is_view_of, signed_area
+
+# SIFT doubles its input, so this finds the detail of a picture twice as wide.
+SEARCH_WIDTH_PX = 480
+VIEW_PIXELS = 170**2
+MIN_INLIERS = 5
+MAX_PLACES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Keypoints:
+    points: np.ndarray  # (N, 2)
+    descriptors: np.ndarray  # (N, 128)
+
+
+def view_keypoints(frame: Frame, quad: np.ndarray) -> Keypoints:
+    """The target's keypoints, in its unit square."""
+    canvas = Canvas.shaped_like(quad, min(VIEW_PIXELS, abs(signed_area(quad))), margin=0.04)
+    found = _detect(canvas.view(frame, quad), canvas.square_from_canvas)
+    kept = (np.abs(found.points - 0.5) < 0.5).all(1) & frame.contains(
+        warp_points(quad_from_square(quad), found.points), 4
+    )
+    return Keypoints(found.points[kept], found.descriptors[kept])
+
+
+def keypoint_proposals(frame: Frame, views: list[Keypoints]) -> list[np.ndarray]:
+    """Clockwise quads, best first. There are several if the picture holds copies of the target."""
+    known = np.vstack([view.descriptors for view in views])
+    if len(known) < MIN_INLIERS:
+        return []
+    found = frame.derived("keypoints", lambda: _frame_keypoints(frame))
+    plane, seen = [], []
+    for view in views:
+        if len(view.points) < 2:
+            continue
+        # From the frame to the view: a twin in the frame would fail the ratio test the other way round.
+        likeness = found.descriptors @ view.descriptors.T
+        rows, nearest = np.arange(len(likeness)), likeness.argmax(1)
+        best = likeness[rows, nearest]
+        likeness[rows, nearest] = 0
+        distinct = 1 - best < 0.8**2 * (1 - likeness.max(1))
+        plane.append(view.points[nearest[distinct]])
+        seen.append(found.points[distinct])
+    return _consensus_quads(np.vstack(plane), np.vstack(seen), max(frame.size) / 200)
+
+
+def _consensus_quads(plane: np.ndarray, seen: np.ndarray, tolerance_px: float) -> list[np.ndarray]:
+    quads = []
+    for _ in range(MAX_PLACES):
+        if len(plane) < MIN_INLIERS:
+            break
+        # An affine consensus needs far fewer draws to find a few true matches among many false ones.
+        affine, inliers = cv2.estimateAffine2D(plane, seen, ransacReprojThreshold=tolerance_px, maxIters=1500)
+        if affine is None or inliers.sum() < MIN_INLIERS:
+            break
+        homography = np.vstack([affine, [0, 0, 1]])
+        near = np.linalg.norm(warp_points(homography, plane) - seen, axis=1) < 5 * tolerance_px
+        if inliers.sum() >= 10:
+            refined, _ = cv2.findHomography(plane[near], seen[near], cv2.RANSAC, tolerance_px / 2, maxIters=200)
+            homography = homography if refined is None else refined
+        if is_view_of(quad := warp_points(homography, UNIT_SQUARE), UNIT_SQUARE):
+            quads.append(quad)
+        plane, seen = plane[~near], seen[~near]
+    return quads
+
+
+def _frame_keypoints(frame: Frame) -> Keypoints:
+    level = frame.level_for(max(frame.size) / SEARCH_WIDTH_PX / 1.3)
+    grey = frame.grey(level)
+    scale = min(SEARCH_WIDTH_PX / max(grey.shape), 1.0)
+    small = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return _detect(small, np.linalg.inv(resizing(scale) @ level_from_frame(level)))
+
+
+def _detect(grey: np.ndarray, out_from_image: np.ndarray) -> Keypoints:
+    # No cap on their number: a busy background would crowd a faint target out.
+    found, descriptors = cv2.SIFT.create(contrastThreshold=0.012).detectAndCompute(grey, None)
+    if not found:
+        return Keypoints(np.zeros((0, 2)), np.zeros((0, 128), np.float32))
+    points = warp_points(out_from_image, np.asarray(cv2.KeyPoint.convert(found), float))
+    return Keypoints(points, np.sqrt(descriptors / (descriptors.sum(1, keepdims=True) + 1e-6)))

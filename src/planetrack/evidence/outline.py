@@ -1,0 +1,230 @@
+"""The target's outline: finding it in a frame, and learning the colours by which to know it."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from planetrack.evidence.edges import (
+    BAND,
+    INSIDE,
+    LEAN_SHARE,
+    OUTSIDE,
+    SAMPLES,
+    Edges,
+    Probes,
+    best_per_sample,
+    find_edges,
+    line_votes,
+)
+from planetrack.evidence.frame import Frame
+from planetrack.evidence.outline_shape import SHARP_RAMP, OutlineShape, finest_step_px, learn_shape
+from planetrack.geometry.fit import Belief, Constraints, fit_quad, linearise
+from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
+from planetrack.geometry.quad import NEXT, is_view_of
+
+MAX_REACH = 32
+LEAN = 6
+LINES_A_SIDE = 3
+# Mean score of a line through clutter, and what a whole side is worth against the prior, in log-likelihood.
+CLUTTER = 0.12
+SIDE_WORTH = 14.0
+
+
+@dataclass(frozen=True, eq=False)
+class OutlineMatch:
+    """At most one edge for each probe, near a given quad."""
+
+    rows: Constraints
+    edges: Edges
+    in_view: np.ndarray  # (4,) share of each side that lies in the picture.
+    tolerance_px: np.ndarray  # (4,) how far off an edge may lie and still be the outline.
+
+    @property
+    def sharpness(self) -> float:
+        """How well the edges fit the blur that they were measured with."""
+        return float(-np.log(1.02 - self.edges.quality) @ (self.rows.weight > 0.3))
+
+    def distances(self, quad: np.ndarray) -> np.ndarray:
+        """How far outside the outline at this quad each edge lies, in pixels."""
+        return linearise(quad, self.rows)[0] / np.linalg.norm(self.rows.direction, axis=1)
+
+    def on(self, quad: np.ndarray) -> np.ndarray:
+        return np.abs(self.distances(quad)) < self.tolerance_px[self.edges.side]
+
+    def support(self, quad: np.ndarray) -> np.ndarray:
+        """(4,) how much of each side is seen where this quad puts it, 0 to 1."""
+        return np.bincount(self.edges.side, self.rows.weight * self.on(quad), 4) / SAMPLES
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """Immutable; `taught` returns the outline with what one more frame showed."""
+
+    shape: OutlineShape
+    recent: np.ndarray  # (4, SAMPLES, 3 regions, 3 channels) colours when last seen.
+    lasting: np.ndarray  # The same, averaged over many frames.
+    closed: bool  # Whether there is enough of it to track by, or to overrule the texture.
+    steadiness: np.ndarray  # (4, 3) how far each region keeps its colour: a bezel or paper does, a background not.
+
+    @staticmethod
+    def learn(frame: Frame, quad: np.ndarray) -> "Outline":
+        unknown = np.zeros((4, SAMPLES, 3, 3))
+        outline = Outline(learn_shape(frame, quad), unknown, unknown, False, np.zeros((4, 3)))
+        _, edges, _, _ = outline._edges(frame, quad, np.zeros((4, 2)), 0.0)
+        edges = edges[best_per_sample(edges, edges.quality * (np.abs(edges.steps) < 1.5))]
+        present = outline.shape.present & (np.bincount(edges.side, minlength=4) >= 4)
+        colours, steadiness = unknown.copy(), np.zeros((4, 3))
+        for side in np.flatnonzero(present):
+            own = edges[edges.side == side]
+            colours[side] = own.colours[np.abs(np.arange(SAMPLES)[:, None] - own.sample).argmin(1)]
+            # A colour that runs all around the target is likely to belong to it.
+            steadiness[side] = 0.2 + 0.6 * _alike(edges.colours, np.median(own.colours, axis=0), LASTING).mean(0)
+        steadiness[:, BAND] = np.where(outline.shape.band != 0, steadiness[:, BAND] + 0.2, 0)
+        closed = bool((np.bincount(edges.side, edges.quality, 4) > 0.5 * SAMPLES).sum() >= 3)
+        return Outline(replace(outline.shape, present=present), colours, colours, closed, steadiness)
+
+    def locate(self, frame: Frame, prior: Belief, smear: np.ndarray) -> np.ndarray | None:
+        """The quad whose sides best balance the edges in the frame against the prior. `smear` is (4, 2) motion blur."""
+        probes, edges, step_px, reach = self._edges(frame, prior.quad, smear, 3 * prior.error_px)
+        score = self._score(edges)
+        votes = line_votes(edges, score, reach, LEAN)
+        in_view = frame.contains(probes.points).mean(1)
+        lines = [_lines(votes[side], edges[edges.side == side], score[edges.side == side], probes) for side in range(4)]
+        found = [(side, line) for side in range(4) for line in lines[side]]
+        if not found:
+            return None
+        # Each line stands for two points on it; row 0 stands for no line at all.
+        side = np.array([side for side, _ in found]).repeat(2)
+        sample, offset_px, support = (
+            np.concatenate(column) for column in zip(*(line for _, line in found), strict=True)
+        )
+        normal = probes.normal[side]
+        seen = probes.points[side, sample] + offset_px[:, None] * normal
+        sigma = (0.25 + 0.1 / support) * step_px[side]
+        rows = Constraints(probes.plane[side, sample], seen, normal / sigma[:, None], np.ones(len(side)))
+        misfit, jacobian = linearise(prior.quad, rows)
+        misfit, jacobian = np.r_[0, 0, misfit].reshape(-1, 2), np.vstack([np.zeros((2, 8)), jacobian]).reshape(-1, 2, 8)
+        worth = np.r_[0, SIDE_WORTH * (support - CLUTTER * np.maximum(in_view[side], 0.5))[::2]]
+        choices = np.array(list(product(*([0, *np.flatnonzero(side[::2] == each) + 1] for each in range(4)))))
+        misfit, jacobian = misfit[choices].reshape(-1, 8, 1), jacobian[choices].reshape(-1, 8, 8)
+        leverage = prior.covariance @ jacobian.transpose(0, 2, 1)
+        pull = np.linalg.solve(jacobian @ leverage + np.eye(8), misfit)
+        # Heavy-tailed, so that clear edges overrule a prior that is simply wrong.
+        best = np.argmax(worth[choices].sum(1) - 6 * np.log1p((pull * misfit).sum((1, 2)) / 12))
+        quad = prior.quad + (leverage[best] @ pull[best]).reshape(4, 2)
+        return quad if choices[best].any() and is_view_of(quad, prior.quad) else None
+
+    def measure(self, frame: Frame, quad: np.ndarray, smear: np.ndarray) -> OutlineMatch:
+        """The outline's sub-pixel place at each probe, for a quad that is right within a pixel or two."""
+        probes, edges, step_px, _ = self._edges(frame, quad, smear, 0.0)
+        ramp_px = _ramps(quad, probes, smear)
+        score = self._score(edges)
+        rows = best_per_sample(edges, score / (1 + (edges.steps / 2) ** 2))
+        edges, score = edges[rows], score[rows]
+        side, sample = edges.side, edges.sample
+        sigma = np.hypot(0.12 * step_px[side], 0.25 * ramp_px[side] * np.sqrt(1 / edges.quality - 1))
+        seen = probes.points[side, sample] + edges.offset_px[:, None] * probes.normal[side]
+        tangent = np.gradient(probes.points, axis=1)[side, sample]
+        direction = tangent[:, ::-1] * [1, -1] / (np.hypot(*tangent.T) * sigma)[:, None]
+        in_view = frame.contains(probes.points, 2 + ramp_px[:, None] / 2).mean(1) * self.shape.present
+        tolerance_px = 0.7 * step_px + 0.15 * ramp_px
+        return OutlineMatch(
+            Constraints(probes.plane[side, sample], seen, direction, score), edges, in_view, tolerance_px
+        )
+
+    def taught(self, match: OutlineMatch, quad: np.ndarray) -> "Outline":
+        """Learn from a frame in which the target is known to be at this quad."""
+        edges = match.edges[match.on(quad) & (match.support(quad) > 2 * CLUTTER * match.in_view)[match.edges.side]]
+        at = edges.side, edges.sample
+        recent, lasting = self.recent.copy(), self.lasting.copy()
+        kept = _alike(edges.colours, lasting[at], LASTING)
+        recent[at] = edges.colours
+        lasting[at] += (0.01 + 0.05 * kept[..., None]) * (edges.colours - lasting[at])
+        change = np.zeros((4, 3))
+        np.add.at(change, edges.side, kept - self.steadiness[edges.side])
+        # Quick to learn that a colour changes, slow to believe that it never will.
+        steadiness = self.steadiness + np.where(change < 0, 0.1, 0.01) * change / SAMPLES * (self.steadiness > 0)
+        return replace(self, recent=recent, lasting=lasting, steadiness=steadiness)
+
+    def quad_within(self, edges: np.ndarray) -> np.ndarray:
+        """The user's quad, given the quad that the outline's own edges form."""
+        top, right, bottom, left = np.median(self.shape.offsets, axis=1)
+        return warp_points(quad_from_square(edges), (UNIT_SQUARE + [left, top]) / [1 + left + right, 1 + top + bottom])
+
+    def familiar(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+        """How much edges with these (N, 3) colours on their two sides look like any part of the outline, 0 to 1."""
+        score = np.zeros(len(inside))
+        for side in np.flatnonzero(self.shape.present):
+            band = self.shape.band[side]
+            regions = [BAND if band < 0 else INSIDE, BAND if band > 0 else OUTSIDE]
+            weights = (self.steadiness[side, regions] / self.steadiness[side].max()) ** 3
+            known = self.lasting[side, 2::4][:, regions]
+            alike = _alike(np.stack([inside, outside], axis=1)[:, None], known, 1.4 * LASTING)
+            score = np.maximum(score, (alike * weights).max((1, 2)))
+        return score
+
+    def _edges(
+        self, frame: Frame, quad: np.ndarray, smear: np.ndarray, reach_px: float
+    ) -> tuple[Probes, Edges, np.ndarray, int]:
+        probes = Probes.at(quad, self.shape.offsets)
+        ramp_px = _ramps(quad, probes, smear)
+        step_px = np.maximum(
+            ramp_px / 6, max(finest_step_px(quad), min(reach_px / MAX_REACH, 3 * finest_step_px(quad)))
+        )
+        reach = int(np.clip(reach_px / step_px.min(), 8, MAX_REACH)) if reach_px else 4
+        band_px = self.shape.band * probes.depth_px.mean(1)
+        ramp_px = np.maximum(ramp_px, 1.5 * step_px)
+        edges = find_edges(frame, probes, step_px=step_px, reach=reach, ramp_px=ramp_px, band_px=band_px)
+        return probes, edges[self.shape.present[edges.side]], step_px, reach
+
+    def _score(self, edges: Edges) -> np.ndarray:
+        """How much each edge looks like the outline, 0 to 1."""
+        at = edges.side, edges.sample
+        steadiness = self.steadiness[edges.side]
+        lasting, recent = (
+            _alike(edges.colours, self.lasting[at], LASTING),
+            _alike(edges.colours, self.recent[at], RECENT),
+        )
+        known = (np.maximum(lasting, recent) * (steadiness / steadiness.max(1, keepdims=True)) ** 3).max(1)
+        same = (recent * steadiness).sum(1) / steadiness.sum(1)
+        return edges.quality * (0.08 + 0.92 * known) * (0.65 + 0.35 * same)
+
+
+# Tolerances of brightness and of colour: in grey levels, and as a share of the brightness.
+LASTING = np.array([[14.0, 3.5, 3.5], [0.17, 0.025, 0.025]])
+RECENT = np.array([[5.0, 2.5, 2.5], [0.04, 0.015, 0.015]])
+
+
+def _alike(colours: np.ndarray, known: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
+    off = (colours - known) / (tolerance[0] + tolerance[1] * np.abs(known[..., :1]))
+    return 1 / (1 + np.einsum("...i,...i->...", off, off) / 4) ** 2
+
+
+def _ramps(quad: np.ndarray, probes: Probes, smear: np.ndarray) -> np.ndarray:
+    across = ((smear + smear[NEXT]) / 2 * probes.normal).sum(1)
+    return np.hypot(across, SHARP_RAMP * finest_step_px(quad))
+
+
+def _lines(
+    votes: np.ndarray, edges: Edges, score: np.ndarray, probes: Probes
+) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """One side's strongest lines, each as two samples, its offsets there in pixels, and its support (twice)."""
+    strength, reach, lines = votes.max(0), votes.shape[1] // 2, []
+    least = max(CLUTTER * 0.8, 0.4 * strength.max())
+    for _ in range(LINES_A_SIDE):
+        middle = int(strength.argmax())
+        if strength[middle] < least:
+            break
+        line = middle - reach + (votes[:, middle].argmax() - LEAN) * LEAN_SHARE
+        near = np.abs(edges.steps - line[edges.sample]) < 1.6
+        weight, sample, offset_px = score[near], edges.sample[near], edges.offset_px[near]
+        if len(weight) >= 3:
+            weight = weight / weight.sum()
+            centre = weight @ sample
+            variance = weight @ (sample - centre) ** 2 + 0.25
+            ends = np.clip(np.rint(centre + np.sqrt(variance) * np.array([-1, 1])), 0, SAMPLES - 1).astype(int)
+            slope = weight @ ((sample - centre) * offset_px) / variance
+            lines.append((ends, weight @ offset_px + slope * (ends - centre), np.full(2, strength[middle])))
+        strength[max(middle - 2, 0) : middle + 3] = 0
+    return lines

@@ -1,0 +1,107 @@
+"""Places where the target's outline may be, from straight segments that have its colours beside them."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from planetrack.evidence.edges import opponent
+from planetrack.evidence.frame import Frame, level_from_frame
+from planetrack.geometry.homography import UNIT_SQUARE, warp_points
+from planetrack.geometry.quad import corner_error, is_view_of
+
+SEARCH_WIDTH_PX = 640
+MAX_SEGMENTS = 160
+MAX_LINES = 36
+MAX_PLACES = 4
+# All lengths are in pixels of the searched picture.
+MIN_SEGMENT = 9.0
+MIN_SIDE = 14.0
+
+
+def segment_proposals(frame: Frame, familiar: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> list[np.ndarray]:
+    """Clockwise quads, best first. `familiar` scores (N, 3) colours inside and outside an edge, 0 to 1."""
+    level = frame.level_for(max(frame.size) / SEARCH_WIDTH_PX)
+    segments, right, left = frame.derived("segments", lambda: _segments(frame, level))
+    # Each segment is tried both ways, with the inside on its right.
+    segments, score = (
+        np.vstack([segments, segments[:, ::-1]]),
+        familiar(np.vstack([right, left]), np.vstack([left, right])),
+    )
+    worth = score * np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1)
+    kept = np.argsort(-worth)[: min(MAX_SEGMENTS, np.count_nonzero(score > 0.2))]
+    if len(kept) < 4:
+        return []
+    quads = _closed_quads(*_joined(segments[kept], worth[kept]))
+    return [warp_points(np.linalg.inv(level_from_frame(level)), quad) for quad in quads]
+
+
+def _segments(frame: Frame, level: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(N, 2, 2) ends, and the (N, 3) colours on their right and left."""
+    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE, quant=1.2).detect(frame.grey(level))[0]
+    segments = np.zeros((0, 2, 2)) if found is None else found.reshape(-1, 2, 2).astype(float)
+    segments = segments[np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1) > MIN_SEGMENT]
+    run = segments[:, 1] - segments[:, 0]
+    along = segments[:, :1] + np.linspace(0.1, 0.9, 7)[:, None] * run[:, None]
+    aside = 1.8 * _right_of(run / np.linalg.norm(run, axis=1, keepdims=True))[:, None]
+    image = frame.colour(level)
+    x, y = np.moveaxis(
+        np.clip(np.rint([along + aside, along - aside]), 0, np.array(image.shape[1::-1]) - 1).astype(int), -1, 0
+    )
+    right, left = opponent(np.median(image[y, x], axis=2))
+    return segments, right, left
+
+
+def _right_of(direction: np.ndarray) -> np.ndarray:
+    return direction[..., ::-1] * [-1, 1]
+
+
+def _joined(segments: np.ndarray, worth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Lines through the segments that are in line: a point and a direction each, the segments, and which are whose."""
+    run = segments[:, 1] - segments[:, 0]
+    length = np.linalg.norm(run, axis=1)
+    direction = run / length[:, None]
+    offsets = segments[None] - segments.mean(1)[:, None, None]
+    across, along = (np.abs(np.einsum("ijek,ik->ije", offsets, axis)) for axis in (_right_of(direction), direction))
+    in_line = ((across < 1.2 + 0.6 * along / length[:, None, None]) & (along < 4 * length[:, None, None])).all(2)
+    in_line &= direction @ direction.T > 0.98
+    free, members = np.ones(len(segments), bool), []
+    for index in range(len(segments)):
+        if free[index]:
+            members.append(in_line[index] & free)
+            free &= ~in_line[index]
+    owns = np.array(members)
+    owns = owns[np.argsort(-(owns @ worth))[:MAX_LINES]]
+    weights = owns * length**2
+    heading = weights @ direction
+    origin = weights @ segments.mean(1) / weights.sum(1, keepdims=True)
+    return origin, heading / np.linalg.norm(heading, axis=1, keepdims=True), segments, owns * (worth / length)
+
+
+def _closed_quads(
+    origin: np.ndarray, direction: np.ndarray, segments: np.ndarray, owns: np.ndarray
+) -> list[np.ndarray]:
+    """The quads whose four sides the lines' own segments cover best."""
+    turn = _right_of(direction) @ direction.T  # Positive where line j turns right from line i.
+    gap = np.einsum("ijk,jk->ij", origin[None] - origin[:, None], _right_of(direction))
+    crossing = -gap / np.where(np.abs(turn) < 1e-6, 1e-6, turn)  # How far along line i it meets line j.
+    start, end = np.einsum("isek,ik->eis", segments[None] - origin[:, None, None], direction)
+    covered = np.einsum("ijs,is->ij", np.clip(crossing[..., None], start[:, None], end[:, None]), owns)
+    # side[i, j, k] is line j, from line i to line k.
+    length = crossing[None] - crossing.T[..., None]
+    cover = covered[None] - covered.T[..., None]
+    side = cover / np.maximum(length, MIN_SIDE) * np.sqrt(np.maximum(cover, 0) / (owns * (end - start)).sum(1)[:, None])
+    side *= (turn[..., None] > 0.35) & (turn[None] > 0.35) & (length > MIN_SIDE) & (side > 0.08)
+    i, j, k = np.nonzero(side)
+    i, j, k = (index[(i < j) & (i < k), None] for index in (i, j, k))
+    last = np.arange(len(origin))
+    score = side[i, j, k] * side[j, k, last] * side[k, last, i] * side[last, i, j] * (last > i)
+    quads: list[np.ndarray] = []
+    rows, lasts = np.nonzero(score > 0.3**4)
+    for best in np.argsort(-score[rows, lasts])[: 5 * MAX_PLACES]:
+        lines = np.array([i[rows[best], 0], j[rows[best], 0], k[rows[best], 0], lasts[best]])
+        quad = origin[lines] + crossing[lines, np.roll(lines, 1), None] * direction[lines]
+        distinct = all(corner_error(np.roll(quad, shift, 0), other) > 4 for other in quads for shift in range(4))
+        if distinct and is_view_of(quad, UNIT_SQUARE):
+            quads.append(quad)
+    return quads[:MAX_PLACES]

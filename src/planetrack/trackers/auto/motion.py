@@ -1,0 +1,137 @@
+"""Where a rigid plane can be next: a Kalman filter over its pose, the lens and its true shape."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from planetrack.geometry import rigid
+from planetrack.geometry.fit import Belief, Fit
+
+# The state: a rigid view, the speeds of its moving part, and the corners' slack. The slack is whatever no rigid
+# view explains, such as lens distortion and rolling shutter.
+VIEW, MOVING, SPEED, SLACK = slice(0, 11), slice(0, 7), slice(11, 18), slice(18, 26)
+STATE = 26
+SLACK_KEPT = 0.98
+# Accelerations a frame to expect at least, and before any has been seen; the centre's are in picture diagonals.
+CALM = np.array([4e-4, 4e-4, 4e-4, 6e-4, 8e-4, 8e-4, 2e-4])
+UNKNOWN = np.array([8e-3, 8e-3, 6e-3, 1.2e-2, 1.2e-2, 1.2e-2, 1.5e-3])
+# Most targets are rectangles; one that is not soon shows it.
+SHAPE_SIGMA = np.array([1.0, 0.02, 0.03, 0.03])
+SHAPE_DRIFT = 2e-4
+# A jolt multiplies the expected variance by one of these. The filter takes the likeliest, so it never lags one.
+JOLTS = np.array([1.0, 8.0, 64.0, 1000.0])
+
+_STEP = np.eye(STATE)
+_STEP[MOVING, SPEED] = np.eye(7)
+_STEP[SLACK, SLACK] *= SLACK_KEPT
+_PUSH = np.zeros((STATE, 7))
+_PUSH[MOVING], _PUSH[SPEED] = np.eye(7), np.eye(7)
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """What is known after one frame. Immutable, so a copy can be run backwards or on another thread."""
+
+    size: tuple[int, int]
+    state: np.ndarray
+    covariance: np.ndarray
+    unrest: np.ndarray  # (7,) variance of recent accelerations.
+    strain: float = 0.0  # How unlike the learned shape the quad was when placed, as a squared Mahalanobis distance.
+
+    @staticmethod
+    def start(quad: np.ndarray, size: tuple[int, int]) -> "Motion":
+        state, sigma = np.zeros(STATE), np.zeros(STATE)
+        state[rigid.FOCAL], sigma[rigid.FOCAL] = np.log(max(size)), 0.5
+        sigma[rigid.SHAPE] = SHAPE_SIGMA
+        return Motion(size, state, np.diag(sigma**2), np.zeros(7)).placed_at(quad, sigma_px=0.05)
+
+    @property
+    def focal_px(self) -> float:
+        return float(np.exp(self.state[rigid.FOCAL]))
+
+    @property
+    def principal_point(self) -> np.ndarray:
+        return (np.array(self.size) - 1) / 2
+
+    @cached_property
+    def belief(self) -> Belief:
+        corners, jacobian = self._observe(self.state)
+        return Belief(corners.reshape(4, 2), jacobian @ self.covariance @ jacobian.T + 1e-6 * np.eye(8))
+
+    def placed_at(self, quad: np.ndarray, sigma_px: float = 1.0) -> "Motion":
+        """The same plane and lens at a new place, with unknown speed."""
+        accelerations = self._in_pixels(UNKNOWN)
+        state, covariance = np.zeros(STATE), np.zeros((STATE, STATE))
+        state[VIEW] = rigid.view_of(quad - self.principal_point, self.state[rigid.FOCAL], self.state[rigid.SHAPE])
+        lasting = slice(rigid.FOCAL, rigid.PARAMETERS)
+        covariance[lasting, lasting] = self.covariance[lasting, lasting]
+        sigma = np.r_[1e3, 1e3, 1, 1, 1, 1, 0.1, np.zeros(4), 2 * accelerations, np.full(8, 0.5)]
+        covariance += np.diag(sigma**2)
+        rows = np.eye(8) / sigma_px
+        state, covariance, strain = self._condition(state, covariance[None], rows, rows @ quad.ravel(), rounds=8)
+        return Motion(self.size, state, covariance, accelerations**2, strain)
+
+    def reversed(self) -> "Motion":
+        """The same moment, with time running the other way."""
+        flip = np.ones(STATE)
+        flip[SPEED] = -1
+        return replace(self, state=self.state * flip, covariance=self.covariance * np.outer(flip, flip))
+
+    @cached_property
+    def coasted(self) -> "Motion":
+        """One frame later, with nothing measured."""
+        return replace(self, state=_STEP @ self.state, covariance=_STEP @ self.covariance @ _STEP.T + self._noise)
+
+    def corrected(self, fit: Fit) -> "Motion":
+        """One frame later, with this measurement."""
+        strengths, axes = np.linalg.eigh(fit.information)
+        measured = strengths > 1e-4
+        rows = (axes[:, measured] * np.sqrt(strengths[measured])).T
+        values = rows @ fit.quad.ravel() + fit.pull @ axes[:, measured] / np.sqrt(strengths[measured])
+        ahead = self.coasted
+        covariances = ahead.covariance + (JOLTS - 1)[:, None, None] * self._noise
+        state, covariance, _ = self._condition(ahead.state, covariances, rows, values, rounds=3)
+        pushed = 2 * np.square(state - ahead.state)[SPEED]
+        # Quick to rise and slow to fall; the two axes of the centre and of the tilt are taken alike.
+        pushed[rigid.CENTRE], pushed[rigid.TILT] = pushed[rigid.CENTRE].mean(), pushed[rigid.TILT].mean()
+        unrest = self.unrest + np.where(pushed > self.unrest, 0.4, 0.2) * (pushed - self.unrest)
+        return Motion(self.size, state, covariance, np.minimum(unrest, self._in_pixels(4 * UNKNOWN) ** 2))
+
+    @cached_property
+    def _noise(self) -> np.ndarray:
+        noise = (_PUSH * (self.unrest + self._in_pixels(CALM) ** 2)) @ _PUSH.T
+        slack_px = 0.03 + 0.003 * np.hypot(*self.state[SPEED][rigid.CENTRE])
+        return noise + np.diag(np.r_[np.zeros(7), np.full(4, SHAPE_DRIFT**2), np.zeros(7), np.full(8, slack_px**2)])
+
+    def _in_pixels(self, accelerations: np.ndarray) -> np.ndarray:
+        diagonal = np.hypot(*self.size)
+        return accelerations * [diagonal, diagonal, 1, 1, 1, 1, 1]
+
+    def _observe(self, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        corners, by_view = rigid.project_with_jacobian(state[VIEW])
+        jacobian = np.zeros((8, STATE))
+        jacobian[:, VIEW], jacobian[:, SLACK] = by_view, np.eye(8)
+        return (corners.reshape(4, 2) + self.principal_point).ravel() + state[SLACK], jacobian
+
+    def _condition(
+        self, mean: np.ndarray, covariances: np.ndarray, rows: np.ndarray, values: np.ndarray, rounds: int
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """Condition the likeliest of several priors on `rows @ corners = values`, each with unit noise."""
+        state = mean
+        for _ in range(rounds):
+            corners, jacobian = self._observe(state)
+            by_state = rows @ jacobian
+            surprise = values - rows @ corners + by_state @ (state - mean)
+            spreads = by_state @ covariances @ by_state.T + np.eye(len(rows))
+            inverses = np.linalg.inv(spreads)
+            distances = inverses @ surprise @ surprise
+            best = int(np.argmin(distances + np.linalg.slogdet(spreads)[1] + 2 * np.arange(len(spreads))))
+            gain = covariances[best] @ by_state.T @ inverses[best]
+            state, previous = mean + gain @ surprise, state
+            if np.abs(jacobian[:, 2:] @ (state - previous)[2:]).max() < 1:
+                break
+        kept = np.eye(STATE) - gain @ by_state
+        # What the linearisation missed goes into the slack, so that the corners land where they were measured.
+        state[SLACK] += corners + jacobian @ (state - previous) - self._observe(state)[0]
+        return state, kept @ covariances[best] @ kept.T + gain @ gain.T, float(distances[best])

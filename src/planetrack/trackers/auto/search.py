@@ -1,0 +1,131 @@
+"""Finding a lost target anywhere in a frame: propose places, verify each, and choose among them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from planetrack.evidence.frame import Frame
+from planetrack.evidence.keypoints import Keypoints, keypoint_proposals, view_keypoints
+from planetrack.evidence.segments import segment_proposals
+from planetrack.geometry.fit import Belief
+from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
+from planetrack.geometry.quad import is_view_of, share_in_picture, signed_area
+from planetrack.trackers.auto.bearing import Bearing
+from planetrack.trackers.auto.follower import Follower
+from planetrack.trackers.auto.target import Lock
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    lock: Lock
+    merit: float
+
+
+class Search:
+    """One search for one loss. `views` are moments at which the target was seen well, the last of them the latest."""
+
+    def __init__(self, last: Follower, views: list[Follower]) -> None:
+        self._last, self._views = last, views
+        self._keypoints: list[Keypoints] | None = None
+        self._twins: list[np.ndarray] | None = None
+
+    def nearby(self, frame: Frame, bearing: Bearing) -> Follower | None:
+        """A quick look where the target is expected, as after something has passed in front of it."""
+        quad = bearing.quad
+        if quad is None or not is_view_of(quad, self._last.quad) or share_in_picture(quad, frame.size) < 0.4:
+            return None
+        target, smear = self._last.target, self._smear(bearing)
+        if target.trust > 0:
+            quad = target.texture.shifted(frame, quad, smear[0])
+        return self._chosen(frame, [self._verified(frame, quad, bearing, 0.04)])
+
+    def everywhere(self, frame: Frame, bearing: Bearing) -> Follower | None:
+        return self._chosen(frame, self._sightings(frame, bearing))
+
+    def _sightings(self, frame: Frame, bearing: Bearing) -> list[Sighting | None]:
+        target, sightings = self._last.target, []
+        if target.trust > 0:
+            if self._keypoints is None:
+                self._keypoints = [view_keypoints(view.frame, view.quad) for view in self._views]
+            sightings += [
+                self._verified(frame, quad, bearing, 0.04) for quad in keypoint_proposals(frame, self._keypoints)
+            ]
+        if target.outline.closed and not any(sightings):
+            for quad in segment_proposals(frame, target.outline.familiar):
+                sightings.append(self._verified(frame, self._turned(frame, quad, bearing), bearing, 0.012))
+        return sightings
+
+    def _turned(self, frame: Frame, quad: np.ndarray, bearing: Bearing) -> np.ndarray:
+        """An outline fits four ways round. Take the way that suits the target's look, true shape and last roll."""
+        outline = self._last.target.outline
+        turns = [outline.quad_within(np.roll(quad, shift, 0)) for shift in range(4)]
+        return max(turns, key=lambda turn: self._plausibility(frame, turn, bearing))
+
+    def _plausibility(self, frame: Frame, quad: np.ndarray, bearing: Bearing) -> float:
+        """Log-likelihood, roughly."""
+        target = self._last.target
+        away, rolled = bearing.surprise(quad)
+        strain = self._last.motion.placed_at(quad, sigma_px=0.006 * np.sqrt(signed_area(quad))).strain
+        likeness = target.texture.likeness(frame, quad, self._smear(bearing)[0]) if target.trust > 0 else 0.0
+        return (
+            20 * likeness - 2 * np.log1p(strain / 4) - 2.5 * np.log1p((rolled / 0.6) ** 2) - np.log1p((away / 0.3) ** 2)
+        )
+
+    def _verified(self, frame: Frame, quad: np.ndarray, bearing: Bearing, looseness: float) -> Sighting | None:
+        target = self._last.target
+        if not is_view_of(quad, self._last.quad) or share_in_picture(quad, frame.size) < 0.3:
+            return None
+        lock = target.lock(frame, Belief.around(quad, looseness * np.sqrt(signed_area(quad))), self._smear(bearing))
+        if lock is None or lock.fit.error_px > 0.015 * np.sqrt(signed_area(quad)):
+            return None
+        by_texture = lock.texture is not None and lock.texture.support > 0.2 and lock.texture_share > 0.4
+        by_outline = lock.solid_sides == 4 and lock.sides.mean() > 0.5
+        if not (by_texture or by_outline):
+            return None
+        return Sighting(lock, 10 * lock.strength + self._plausibility(frame, lock.fit.quad, bearing))
+
+    def _chosen(self, frame: Frame, sightings: list[Sighting | None]) -> Follower | None:
+        for sighting in sorted(filter(None, sightings), key=lambda sighting: -sighting.merit):
+            if not self._is_twin(frame, sighting.lock):
+                return self._last.found_at(frame, sighting.lock)
+        return None
+
+    def _is_twin(self, frame: Frame, lock: Lock) -> bool:
+        """Whether this is a lookalike that was once seen beside the target.
+
+        It is the target if the lookalike is beside it again, or may be just outside the picture.
+        """
+        frame_from_square = quad_from_square(lock.fit.quad)
+        for twin in self._known_twins():
+            beside = self._shows_copy(frame, warp_points(frame_from_square, twin), lock)
+            if beside:
+                continue
+            opposite = warp_points(frame_from_square @ np.linalg.inv(quad_from_square(twin)), UNIT_SQUARE)
+            if self._shows_copy(frame, opposite, lock) is not False:
+                return True
+        return False
+
+    def _shows_copy(self, frame: Frame, quad: np.ndarray, lock: Lock) -> bool | None:
+        """None if too little of that place is in the picture to tell."""
+        if not is_view_of(quad, lock.fit.quad) or share_in_picture(quad, frame.size) < 0.35:
+            return None
+        copy = self._last.target.lock(frame, Belief.around(quad, 0.02 * np.sqrt(signed_area(quad))), lock.smear)
+        return copy is not None and copy.strength > 0.5 * lock.strength
+
+    def _known_twins(self) -> list[np.ndarray]:
+        """Lookalikes in the remembered views, as quads in the target's unit square."""
+        if self._twins is None:
+            self._twins = []
+            for view in self._views:
+                square_from_frame = np.linalg.inv(quad_from_square(view.quad))
+                for sighting in filter(None, self._sightings(view.frame, Bearing.of(view))):
+                    twin = warp_points(square_from_frame, sighting.lock.fit.quad)
+                    others = [UNIT_SQUARE, *self._twins]
+                    if is_view_of(100 * twin, UNIT_SQUARE) and all(
+                        np.abs(twin - other).mean(0).max() > 0.5 for other in others
+                    ):
+                        self._twins.append(twin)
+        return self._twins
+
+    def _smear(self, bearing: Bearing) -> np.ndarray:
+        return np.tile(self._last.shutter * bearing.velocity, (4, 1))

@@ -1,0 +1,137 @@
+"""What is known of the target's look, and how its texture and its outline are weighed against each other in a frame."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from planetrack.evidence.edges import SAMPLES
+from planetrack.evidence.frame import Frame
+from planetrack.evidence.outline import Outline, OutlineMatch
+from planetrack.evidence.texture import Texture, TextureMatch
+from planetrack.geometry.fit import Belief, Constraints, Fit, fit_quad
+from planetrack.geometry.quad import corner_error, is_view_of
+
+# Trust in the texture runs between these. It counts fully from 1, and is not even measured under 0.
+MIN_TRUST, MAX_TRUST = -1.0, 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Lock:
+    """The target as measured in one frame."""
+
+    fit: Fit
+    smear: np.ndarray
+    texture: TextureMatch | None  # Only if it agrees with the fit.
+    outline: OutlineMatch | None
+    sides: np.ndarray  # (4,) how much of each side was seen, 0 to 1.
+    refutes_texture: bool = False
+
+    @property
+    def solid_sides(self) -> int:
+        return 0 if self.outline is None else int(_solid(self.sides, self.outline).sum())
+
+    @property
+    def texture_share(self) -> float:
+        """How much of the texture in the picture was found."""
+        return 0.0 if self.texture is None else self.texture.support / max(self.texture.in_view, 0.25)
+
+    @property
+    def outline_share(self) -> float:
+        return 0.0 if self.outline is None else float(self.sides.sum() / max(self.outline.in_view.sum(), 2))
+
+    @property
+    def strength(self) -> float:
+        return self.texture_share + self.outline_share
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Immutable; `taught` returns the target with what one more frame showed."""
+
+    texture: Texture
+    outline: Outline
+    # Earned while the texture moves with the outline, which a reflection or a screen's picture does not.
+    trust: float
+
+    @staticmethod
+    def learn(frame: Frame, quad: np.ndarray) -> "Target":
+        outline = Outline.learn(frame, quad)
+        return Target(Texture(frame, quad), outline, 0.1 if outline.closed else MAX_TRUST)
+
+    def lock(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
+        """Measure the target near a prior. `smear` is how far each corner moves while the shutter is open."""
+        by_texture = self._by_texture(frame, prior, smear) if self.trust >= 0 else None
+        if by_texture is not None and (not self.outline.closed or _sides_missing(by_texture) <= (self.trust >= 1)):
+            return by_texture
+        by_outline = self._by_outline(frame, prior, smear)
+        if by_texture is None or by_outline is None:
+            return by_texture or by_outline
+        # One side alone may have slipped onto a neighbouring line, but two that disagree are a moving picture.
+        disputed = (by_outline.sides > 2 * by_texture.sides) & (by_outline.sides > 0.4)
+        if by_outline.solid_sides >= 3 and disputed.sum() >= 2:
+            return replace(by_outline, refutes_texture=True)
+        if self.trust < 1 and by_outline.sides.sum() > by_texture.sides.sum() + 0.3 and by_texture.texture_share < 0.5:
+            return by_outline
+        return by_texture
+
+    def taught(self, frame: Frame, lock: Lock) -> "Target":
+        quad = lock.fit.quad
+        if lock.refutes_texture:
+            change = -0.7
+        elif not self.outline.closed:
+            change = 0.0
+        elif lock.texture is not None:
+            change = 0.12 if lock.solid_sides >= 3 else 0.03
+        elif lock.solid_sides == 4 and (self.trust >= 0 or frame.index % 4 == 0):
+            change = 0.2 if self.texture.likeness(frame, quad, lock.smear.mean(0), fine=True) > 0.5 else -0.1
+        else:
+            change = 0.0
+        outline = self.outline if lock.outline is None else self.outline.taught(lock.outline, quad)
+        return Target(self.texture, outline, float(np.clip(self.trust + change, MIN_TRUST, MAX_TRUST)))
+
+    def _by_texture(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
+        texture = self.texture.align(frame, prior, smear.mean(0))
+        if texture is None or texture.support < 0.05 + 0.12 * texture.in_view:
+            return None
+        alone = Lock(texture.fit, smear, texture, None, np.zeros(4))
+        if not self.outline.shape.present.any():
+            return alone
+        outline = self.outline.measure(frame, texture.fit.quad, smear)
+        edges = _on_real_sides(outline, texture.fit.quad, slack=1 + texture.fit.error_px)
+        share = np.clip(self.trust, 0.03, 1) ** 2
+        fit = fit_quad(replace(texture.rows, weight=texture.rows.weight * share) + edges, prior, texture.fit.quad)
+        if fit is None:
+            return alone
+        sides = outline.support(fit.quad)
+        apart_px = corner_error(fit.quad, texture.fit.quad)
+        if self.trust < 1 and apart_px > 1.5 * outline.tolerance_px.mean() + 3 * texture.fit.error_px:
+            return Lock(fit, smear, None, outline, sides, refutes_texture=bool((sides > 0.5).all()))
+        return Lock(fit, smear, texture, outline, sides)
+
+    def _by_outline(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
+        quad = self.outline.locate(frame, prior, smear) if self.outline.shape.present.any() else None
+        if quad is None:
+            return None
+        outline = self.outline.measure(frame, quad, smear)
+        edges = _on_real_sides(outline, quad, slack=1.5)
+        fit = fit_quad(edges, prior, quad) if len(edges) else None
+        if fit is None or not is_view_of(fit.quad, quad):
+            return None
+        return Lock(fit, smear, None, outline, outline.support(fit.quad))
+
+
+def _solid(sides: np.ndarray, outline: OutlineMatch) -> np.ndarray:
+    return sides > 0.1 + 0.25 * outline.in_view
+
+
+def _sides_missing(lock: Lock) -> int:
+    """How many sides lie in the picture and yet were not seen."""
+    return 4 if lock.outline is None else int(((lock.outline.in_view > 0.3) & ~_solid(lock.sides, lock.outline)).sum())
+
+
+def _on_real_sides(outline: OutlineMatch, quad: np.ndarray, slack: float) -> Constraints:
+    """The edges near the quad, less those of sides that hold no more than clutter would."""
+    side = outline.edges.side
+    near = np.abs(outline.distances(quad)) < slack * outline.tolerance_px[side]
+    held = np.bincount(side, outline.rows.weight * near, 4) / SAMPLES
+    return outline.rows[near & (held > 0.06 + 0.1 * outline.in_view)[side]]

@@ -1,0 +1,42 @@
+"""WOFTSAM: flow from the last homography, else flow from SAM-H's, else SAM-H's own answer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from planetrack.evidence.frame import Frame
+from planetrack.options import Options
+from planetrack.trackers.base import Estimate, Method, Status
+from planetrack.trackers.sam_h import SamH
+from planetrack.trackers.woft import FlowAligner
+
+# The mask only has to bring the flow within reach, so it can be far smaller than SAM-H's own.
+DEFAULT_MASK_SIZE_PX = 448
+MEMORIES = 3
+
+
+class WoftSam(Method):
+    """The networks are loaded and run only on frames where the flow fails."""
+
+    def __init__(self, reference: Frame, quad: np.ndarray, options: Options) -> None:
+        self._aligner = FlowAligner(reference, quad)
+        self._sam_h = SamH(reference, quad, options, mask_size=DEFAULT_MASK_SIZE_PX, memories=MEMORIES)
+        self._quad = quad
+        self._unshared: Frame | None = None  # The last frame that flow held, until SAM-H has been told of it.
+
+    def update(self, frame: Frame) -> Estimate:
+        aligner = self._aligner
+        by_flow = aligner.align(aligner.reference, frame, self._quad)
+        if by_flow.quad is None:
+            if self._unshared is not None:
+                self._sam_h.resume(self._unshared, self._quad)
+                self._unshared = None
+            by_mask = self._sam_h.update(frame)
+            if by_mask.quad is None:
+                return by_mask
+            by_flow = aligner.align(aligner.reference, frame, by_mask.quad)
+            if by_flow.quad is None:
+                self._quad = by_mask.quad
+                return replace(by_mask, status=Status.COARSE, confidence=by_mask.confidence / 2)
+        self._quad, self._unshared = by_flow.quad, frame
+        return by_flow
