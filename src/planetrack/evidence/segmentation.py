@@ -17,6 +17,10 @@ from planetrack.options import Options
 
 # The network has a time code for each of seven memories, the last being the reference's.
 MAX_MEMORIES = 7
+REFERENCE_SLOT = MAX_MEMORIES - 1
+# A memory has a token for each square of this many input pixels a side.
+CELL_PX = 16
+OLDER_TOKEN_STEP = 2
 # Besides the latest frame, memories are this many frames apart, so that they reach further back.
 MEMORY_STRIDE = 5
 # A pointer is a short summary of the target in one frame. The network reads the reference's and this many more.
@@ -98,7 +102,7 @@ class Segmenter:
 
     def _features(self, frame: Frame) -> list[np.ndarray]:
         key = (self._options.sam_model, self._size, self._options.device)
-        return frame.derived(key, lambda: self._network.run("encode", image=_resized(frame.image, self._size)))
+        return frame.derived(key, lambda: self._network.run("encode", image=square_image(frame.image, self._size)))
 
     def _memorise(self, features: np.ndarray, mask: np.ndarray) -> np.ndarray:
         return self._network.run("memorise", features=features, mask=mask)[0]
@@ -108,7 +112,7 @@ class Segmenter:
             raise InputError(f"the mask must have the frame's shape, {frame.image.shape[:2]}, not {mask.shape}")
 
         def encode() -> tuple[np.ndarray, np.ndarray]:
-            coverage = _resized(mask.astype(bool).astype(np.float32), self._size)
+            coverage = square_image(mask.astype(bool).astype(np.float32), self._size)
             # Measured against the greatest coverage, so that a target thinner than an input pixel does not vanish.
             small = (coverage > coverage.max() / 2).astype(np.float32)
             fine, middle, features = self._features(frame)
@@ -138,15 +142,30 @@ class Segmenter:
             recent, pointers = list(self._recent), list(self._pointers)
         contents = [memory.read() for memory in (self._reference, *recent)]
         pointers = pointers or [pointer for _, pointer in contents[1:]]
+        places = [_places(slot, self._size // CELL_PX) for slot in (REFERENCE_SLOT, *range(len(recent)))]
         return {
-            "memories": np.stack([encoded for encoded, _ in contents]),
-            "slots": np.array([MAX_MEMORIES - 1, *range(len(recent))], np.int64),
+            "tokens": np.concatenate([tokens[at[:, 0]] for (tokens, _), at in zip(contents, places, strict=True)]),
+            "places": np.concatenate(places),
             "pointers": np.stack([contents[0][1], *pointers]),
             "ages": np.array([abs(index - self._reference.index), *range(1, len(pointers) + 1)], np.float32),
         }
 
 
-def _resized(image: np.ndarray, size: int) -> np.ndarray:
+def _places(slot: int, side: int) -> np.ndarray:
+    """Which of a memory's side x side tokens are read, as rows of (token, slot, tokens that it stands for).
+
+    The reference and the latest memory are read whole. The others look much alike, so each gives one token of
+    every 2 x 2, a different one from its neighbours in time. That halves the cost of attending to them all.
+    """
+    step = 1 if slot in (0, REFERENCE_SLOT) else OLDER_TOKEN_STEP
+    tokens = np.arange(side * side, dtype=np.int64).reshape(side, side)[
+        slot % step :: step, slot // step % step :: step
+    ]
+    return np.stack(np.broadcast_arrays(tokens.ravel(), slot, step * step), 1)
+
+
+def square_image(image: np.ndarray, size: int) -> np.ndarray:
+    """An image or a mask stretched to the network's input."""
     shrinks = min(image.shape[:2]) >= size
     return cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 

@@ -34,7 +34,7 @@ def export(folder: Path, size: int, output: Path) -> None:
     for name, graph in definition.graphs().items():
         model = _trace(getattr(definition, name), graph)
         if graph.quantised:
-            quantise(model)
+            quantise(model, scores=graph.quantised_scores)
         onnx.save(model, output / f"{name}.onnx")
 
 

@@ -2,19 +2,19 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
-from planetrack.networks.definitions.layers import Weights, attention
+from planetrack.networks.definitions.layers import Weights, attention_by_head
 
 
 def prepare(weights: Weights, size: int) -> None:
     backbone, neck = weights / "vision_encoder.backbone", weights / "vision_encoder.neck.convs"
     cells, window = size // 4, backbone["pos_embed_window"]
     positions = functional.interpolate(backbone["pos_embed"], (cells, cells), mode="bicubic")
-    backbone["positions"] = (positions + window.tile(cells // window.shape[2], cells // window.shape[3]))[0].permute(
-        1, 2, 0
-    )
+    positions = positions + window.tile(cells // window.shape[2], cells // window.shape[3])
+    backbone["positions"] = positions[0].permute(1, 2, 0)
     # On the two fine levels the decoder's projection follows the pyramid's directly, so the two are made one.
     for level, name in ((3, "conv_s0"), (2, "conv_s1")):
         first, second = neck / level, weights / "mask_decoder" / name
@@ -59,17 +59,19 @@ def _window_attention(weights: Weights, x: Tensor, window: int, heads: int, pool
     if padding:
         projected = functional.pad(projected, (0, 0, 0, padding, 0, padding))
     projected = projected + weights["attn.qkv.bias"]
-    windows = projected.reshape(across, window, across, window, -1).transpose(1, 2).reshape(across**2, window**2, -1)
-    queries, keys, values = windows.split(int(windows.shape[2]) // 3, 2)
+    windows = projected.reshape(across, window, across, window, 3, heads, -1).permute(4, 0, 2, 5, 1, 3, 6)
+    queries, keys, values = windows.reshape(3 * across**2, heads, window**2, -1).split(across**2)
     if pools:
-        queries = _pool(queries.reshape(across**2, window, window, -1))
+        queries = _pool(queries.reshape(across**2 * heads, window, window, -1))
         side, window = side // 2, window // 2
-        queries = queries.reshape(across**2, window**2, -1)
-    attended = attention(queries, keys, values, heads).reshape(across, across, window, window, -1)
-    return attended.transpose(1, 2).reshape(across * window, across * window, -1)[:side, :side]
+        queries = queries.reshape(across**2, heads, window**2, -1)
+    attended = attention_by_head(queries, keys, values).reshape(across, across, heads, window, window, -1)
+    attended = attended.permute(0, 3, 1, 4, 2, 5).reshape(across * window, across * window, -1)
+    return attended[:side, :side] if padding else attended
 
 
 def _pool(x: Tensor) -> Tensor:
-    """The maximum of each 2 x 2 cell of (batch, height, width, channels)."""
-    rows = x[:, 0::2].maximum(x[:, 1::2])
-    return rows[:, :, 0::2].maximum(rows[:, :, 1::2])
+    """The maximum of each 2 x 2 cell of (batch, side, side, channels)."""
+    batch, half, channels = int(x.shape[0]), int(x.shape[1]) // 2, int(x.shape[3])
+    rows = torch.maximum(*x.reshape(batch * half, 2, -1).split(1, 1))
+    return torch.maximum(*rows.reshape(-1, 2, channels).split(1, 1)).reshape(batch, half, half, channels)

@@ -14,7 +14,7 @@ from planetrack.networks.files import WEIGHTS_FILE, read_config
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
-# Attention takes this many queries at a time, which bounds its table of scores: at 1024 px, 120 MB in place of 470.
+# An exported attention takes this many queries at a time, which bounds the memory for its table of scores.
 QUERIES_AT_ONCE = 1024
 
 
@@ -61,8 +61,10 @@ class Graph:
     inputs: dict[str, Tensor]
     # The arguments whose first axis varies in length.
     varying: tuple[str, ...] = ()
-    # Whether its large matrix products can run in 8 bits without harm.
+    # Whether its linear layers can run in 8 bits without harm.
     quantised: bool = False
+    # Whether its products of queries and keys are large enough to gain from that too.
+    quantised_scores: bool = False
 
 
 class Definition(ABC):
@@ -77,8 +79,8 @@ class Definition(ABC):
         with safe_open(folder / WEIGHTS_FILE, "pt") as file:
             names = [name for name in file.keys() if name.startswith(self.used)]  # noqa: SIM118
             self.weights = Weights({name: file.get_tensor(name).float() for name in names})
-        self.weights["pixel_mean"] = torch.tensor(IMAGENET_MEAN)
-        self.weights["pixel_deviation"] = torch.tensor(IMAGENET_DEVIATION)
+        self.weights["pixel_mean"] = torch.tensor(IMAGENET_MEAN)[:, None, None]
+        self.weights["pixel_deviation"] = torch.tensor(IMAGENET_DEVIATION)[:, None, None]
         self.prepare()
         for name, tensor in self.weights.tensors.items():
             self.weights[name] = tensor.contiguous().to(device)
@@ -93,21 +95,27 @@ class Definition(ABC):
 
     def normalised(self, image: Tensor) -> Tensor:
         """An (H, W, 3) uint8 RGB image as the network expects it."""
-        return (image.float() - self.weights["pixel_mean"]) / self.weights["pixel_deviation"]
+        planes = image.permute(2, 0, 1).float()  # Arithmetic on rows of three is slow.
+        return ((planes - self.weights["pixel_mean"]) / self.weights["pixel_deviation"]).permute(1, 2, 0)
 
 
-def attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int = 1) -> Tensor:
-    """Multi-head attention over (batch, tokens, channels). Only the number of keys may vary after an export."""
-    batch, count = int(queries.shape[0]), int(queries.shape[1])
+def attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int = 1, bias: Tensor | None = None) -> Tensor:
+    """Multi-head attention over (1, tokens, channels), with an optional (1, keys) bias on the scores."""
     queries, keys, values = (
-        x.reshape(batch, -1, heads, int(x.shape[2]) // heads).transpose(1, 2) for x in (queries, keys, values)
+        x.reshape(1, -1, heads, int(x.shape[2]) // heads).transpose(1, 2) for x in (queries, keys, values)
     )
-    parts = [_attend(queries[:, :, at : at + QUERIES_AT_ONCE], keys, values) for at in range(0, count, QUERIES_AT_ONCE)]
-    return torch.cat(parts, 2).transpose(1, 2).reshape(batch, count, -1)
+    return attention_by_head(queries, keys, values, bias).transpose(1, 2).reshape(1, int(queries.shape[2]), -1)
 
 
-def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+def attention_by_head(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Attention over (batch, heads, tokens, channels). Only the number of keys may vary after an export."""
     if not torch.onnx.is_in_onnx_export():
-        return functional.scaled_dot_product_attention(queries, keys, values)
-    # The exporter's own expansion makes extra passes over the keys and the scores.
-    return ((queries * int(queries.shape[3]) ** -0.5) @ keys.transpose(2, 3)).softmax(3) @ values
+        return functional.scaled_dot_product_attention(queries, keys, values, bias)
+    # Spelled out, as the exporter's own expansion makes extra passes over the keys and the scores.
+    count, channels = int(queries.shape[2]), int(queries.shape[3])
+    keys, parts = keys.transpose(2, 3), []
+    for start in range(0, count, QUERIES_AT_ONCE):
+        part = queries[:, :, start : start + QUERIES_AT_ONCE] if count > QUERIES_AT_ONCE else queries
+        scores = (part * channels**-0.5) @ keys
+        parts.append((scores if bias is None else scores + bias).softmax(3) @ values)
+    return torch.cat(parts, 2) if len(parts) > 1 else parts[0]

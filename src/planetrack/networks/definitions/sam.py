@@ -23,17 +23,18 @@ class Sam(Definition):
         return (features + sam_decoder.embed_mask(self.weights, mask[:, :, None]),)
 
     def recall(
-        self, features: Tensor, memories: Tensor, slots: Tensor, pointers: Tensor, ages: Tensor
+        self, features: Tensor, tokens: Tensor, places: Tensor, pointers: Tensor, ages: Tensor
     ) -> tuple[Tensor, ...]:
         """Features `prompted` by the past.
 
         Args:
-            memories: (M, S²/256, 64) from `memorise`.
-            slots: (M,) integers: 0 for the latest memory, up to 5 for the oldest, and 6 for the reference.
+            tokens: (T, 64) rows of the memories that `memorise` made.
+            places: (T, 3) integers. For each token: its row in its memory; that memory's slot, from 0 for the
+                latest to 5 for the oldest, with 6 for the reference; and how many tokens it stands for.
             pointers: (P, 256) from `decode`.
             ages: (P,) how many frames ago each pointer was made.
         """
-        recalled = sam_memory.recall(self.weights, features, memories, slots, pointers, ages)
+        recalled = sam_memory.recall(self.weights, features, tokens, places, pointers, ages)
         return (recalled + self.weights["prompt_encoder.no_mask_embed.weight"],)
 
     def decode(self, fine: Tensor, middle: Tensor, prompted: Tensor) -> tuple[Tensor, ...]:
@@ -41,7 +42,7 @@ class Sam(Definition):
         return sam_decoder.decode(self.weights, fine, middle, prompted)
 
     def memorise(self, features: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
-        """One memory."""
+        """One memory: (S²/256, 64) tokens, row by row."""
         scaled = mask * self.config["sigmoid_scale_for_mem_enc"] + self.config["sigmoid_bias_for_mem_enc"]
         return (sam_memory.memorise(self.weights, features, scaled[:, :, None]),)
 
@@ -49,8 +50,8 @@ class Sam(Definition):
         size, cells = self.size, self.size // 16
         features, mask = torch.zeros(cells, cells, 256), torch.zeros(size, size)
         past = {
-            "memories": torch.zeros(2, cells**2, 64),
-            "slots": torch.zeros(2, dtype=torch.int64),
+            "tokens": torch.zeros(5, 64),
+            "places": torch.ones(5, 3, dtype=torch.int64),
             "pointers": torch.zeros(3, 256),
             "ages": torch.zeros(3),
         }
@@ -58,7 +59,7 @@ class Sam(Definition):
         return {
             "encode": Graph({"image": torch.zeros(size, size, 3, dtype=torch.uint8)}, quantised=True),
             "prompt": Graph({"features": features, "mask": mask}),
-            "recall": Graph({"features": features, **past}, varying=tuple(past), quantised=True),
+            "recall": Graph({"features": features, **past}, varying=tuple(past), quantised=True, quantised_scores=True),
             "decode": Graph({**levels, "prompted": features}),
             "memorise": Graph({"features": features, "mask": mask}, quantised=True),
         }

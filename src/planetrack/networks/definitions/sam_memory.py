@@ -52,18 +52,23 @@ def memorise(weights: Weights, features: Tensor, mask: Tensor) -> Tensor:
 
 
 def recall(
-    weights: Weights, features: Tensor, memories: Tensor, slots: Tensor, pointers: Tensor, ages: Tensor
+    weights: Weights, features: Tensor, tokens: Tensor, places: Tensor, pointers: Tensor, ages: Tensor
 ) -> Tensor:
-    """A frame's (cells, cells, 256) features, having attended to the memories and the pointers."""
+    """A frame's (cells, cells, 256) features, having attended to the memories' tokens and the pointers."""
     memory = weights / "memory_attention"
     cos, sin = memory["cos"], memory["sin"]
-    placed_memories = memories + memory["memory_positions"] + weights["memory_temporal_positional_encoding"][slots, 0]
+    cells, slots, counts = places.unbind(1)
+    token_cos, token_sin = cos[cells], sin[cells]
+    slot_codes = weights["memory_temporal_positional_encoding"].flatten(1)
+    placed_tokens = (tokens + memory["memory_positions"][cells] + slot_codes[slots])[None]
     phases = ages[:, None] * memory["age_frequencies"]
     times = weights.linear("temporal_positional_encoding_projection_layer", torch.cat([phases.sin(), phases.cos()], 1))
     # Each pointer is cut into four tokens.
     pointers = pointers.reshape(-1, FEATURE_CHANNELS // MEMORY_CHANNELS, MEMORY_CHANNELS)
     placed_pointers = (pointers + times[:, None]).reshape(1, -1, MEMORY_CHANNELS)
-    values = torch.cat([x.reshape(1, -1, MEMORY_CHANNELS) for x in (memories, pointers)], 1)
+    values = torch.cat([tokens, pointers.flatten(0, 1)])[None]
+    # Adding log n to a key's score is the same as repeating the key n times.
+    bias = torch.cat([counts.float().log(), torch.zeros_like(pointers[:, :, 0]).flatten()])[None]
 
     x = features.reshape(1, -1, FEATURE_CHANNELS) + memory["feature_positions"]
     for layer in memory.numbered("layers"):
@@ -73,9 +78,9 @@ def recall(
         x = x + own.linear("o_proj", attention(queries, keys, own.linear("v_proj", normed)))
 
         queries = _rotated(cross.linear("q_proj", layer.norm("layer_norm2", x, 1e-5)), cos, sin)
-        keys = _rotated(cross.linear("k_proj", placed_memories), cos, sin).reshape(1, -1, FEATURE_CHANNELS)
+        keys = _rotated(cross.linear("k_proj", placed_tokens), token_cos, token_sin)
         keys = torch.cat([keys, cross.linear("k_proj", placed_pointers)], 1)
-        x = x + cross.linear("o_proj", attention(queries, keys, values))
+        x = x + cross.linear("o_proj", attention(queries, keys, values, bias=bias))
 
         x = x + layer.linear("linear2", layer.linear("linear1", layer.norm("layer_norm3", x, 1e-5)).relu())
     return memory.norm("layer_norm", x, 1e-5).reshape(features.shape)
