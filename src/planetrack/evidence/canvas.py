@@ -32,6 +32,14 @@ class Canvas:
         step_x, step_y = (1 + 2 * margin_x) / width, (1 + 2 * margin_y) / height
         return np.array([[step_x, 0, step_x / 2 - margin_x], [0, step_y, step_y / 2 - margin_y], [0, 0, 1]])
 
+    def padded(self, pixels: int) -> "Canvas":
+        """The same view with this many more pixels all round."""
+        (width, height), (margin_x, margin_y) = self.size, self.margin
+        step_x, step_y = np.diag(self.square_from_canvas)[:2]
+        return Canvas(
+            (width + 2 * pixels, height + 2 * pixels), (margin_x + pixels * step_x, margin_y + pixels * step_y)
+        )
+
     def frame_from_canvas(self, quad: np.ndarray) -> np.ndarray:
         return quad_from_square(quad) @ self.square_from_canvas
 

@@ -26,6 +26,8 @@ FLAT = 0.35
 SHARP = 0.7
 # Pixels over which the noise of the band-passed view is alike.
 NOISE_AREA = 6.0
+# Surroundings kept around each level, for motion to smear in.
+PAD = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +47,11 @@ class _Level:
         x, y = np.meshgrid(np.arange(size[0] // block), np.arange(size[1] // block))
         self.centres = np.column_stack([x.ravel(), y.ravel()]) * block + (block - 1) / 2
         self.plane = warp_points(self.canvas.square_from_canvas, self.centres)
-        self.detail = _band_pass(self.canvas.view(reference, quad))
+        self._grey = self.canvas.padded(PAD).view(reference, quad).astype(np.float32)
+        self.detail = _band_pass(self._grey[PAD:-PAD, PAD:-PAD])
         self.known = self.in_picture(reference, quad)
         self.textured = self.known & (self.blocks(self.detail).std(1) > FLAT)
-        self._own_blur = self._blur(quad)[0]
+        self._own_blur = self.footprint(quad)[0]
 
     def blocks(self, image: np.ndarray) -> np.ndarray:
         height, width = image.shape
@@ -61,7 +64,7 @@ class _Level:
 
     def expected(self, quad: np.ndarray, smear: np.ndarray) -> np.ndarray:
         """The reference's detail as a frame would show it at this quad, moving by `smear` pixels while exposed."""
-        blur, canvas_from_frame = self._blur(quad)
+        blur, canvas_from_frame = self.footprint(quad)
         variances, axes = np.linalg.eigh(blur - self._own_blur)
         streak = canvas_from_frame @ smear
         length = float(np.hypot(*streak))
@@ -72,9 +75,9 @@ class _Level:
         grid = np.mgrid[-radius : radius + 1, -radius : radius + 1][::-1].reshape(2, -1).T
         offsets = (grid[:, None] - np.linspace(-0.5, 0.5, int(length) + 3)[1:-1, None] * streak) @ axes
         kernel = np.exp(-0.5 * np.square(offsets) @ (1 / variances)).sum(1).reshape(2 * radius + 1, -1)
-        return cv2.filter2D(self.detail, -1, (kernel / kernel.sum()).astype(np.float32))
+        return _band_pass(cv2.filter2D(self._grey, -1, (kernel / kernel.sum()).astype(np.float32))[PAD:-PAD, PAD:-PAD])
 
-    def _blur(self, quad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def footprint(self, quad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A frame pixel's footprint on the canvas as a covariance, and canvas offsets from frame offsets."""
         canvas_from_frame = np.linalg.inv(local_linear(self.canvas.frame_from_canvas(quad), self.middle))
         return SHARP**2 * canvas_from_frame @ canvas_from_frame.T, canvas_from_frame
@@ -83,8 +86,13 @@ class _Level:
 class _Comparison:
     """One level's expected look, ready to be compared with a frame."""
 
-    def __init__(self, level: _Level, expected: np.ndarray) -> None:
+    def __init__(self, level: _Level, quad: np.ndarray, smear: np.ndarray) -> None:
         self._level = level
+        expected = level.expected(quad, smear)
+        self._streak = level.footprint(quad)[1] @ smear
+        # Motion mixes the surroundings into the outer blocks, and those may have changed.
+        room = level.middle + 0.5 - np.abs(level.centres - level.middle)
+        self._mixed = np.clip((np.abs(self._streak) / 2 - room) / level.block + 0.5, 0, 1).max(1)
         slopes = (cv2.Sobel(expected, -1, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0))
         self._basis = np.stack([level.blocks(image) for image in (expected, *slopes)], axis=1)
         products = (self._basis @ self._basis.transpose(0, 2, 1)).astype(float)
@@ -114,7 +122,8 @@ class _Comparison:
         used = np.flatnonzero((weight > 0) & (gain < 3 * usual_gain) & (gain > usual_gain / 3))
         gain, strengths, axes = gain[used, None], self._strengths[used], self._axes[used]
         noise = NOISE_AREA * (total * (1.002 - correlation**2))[used, None] / level.block**2
-        sigma = np.sqrt(noise / (gain**2 * strengths) + 0.03**2)
+        sigma = np.sqrt(noise / (gain**2 * strengths) + 0.03**2 + (0.02 * axes @ self._streak) ** 2)
+        sigma *= 1 + 2 * self._mixed[used, None]
         shift = np.einsum("ni,nij->nj", np.clip(-along[used] / (gain * strengths), -3, 3), axes)
         frame_from_canvas = level.canvas.frame_from_canvas(quad)
         points = warp_points(frame_from_canvas, level.centres[used] + shift)
@@ -155,12 +164,8 @@ class Texture:
     def shifted(self, frame: Frame, quad: np.ndarray, smear: np.ndarray) -> np.ndarray:
         """The quad, moved by up to half its size to where the target's picture correlates best."""
         level = self._levels[0]
-        width, height = level.canvas.size
-        reach = max(width, height) // 2
-        wide = Canvas(
-            (width + 2 * reach, height + 2 * reach),
-            (reach / width * (1 - 2 * INSET) - INSET, reach / height * (1 - 2 * INSET) - INSET),
-        )
+        reach = max(level.canvas.size) // 2
+        wide = level.canvas.padded(reach)
         # An affine stand-in for the quad: a steep plane's surroundings may reach past its horizon.
         centre = warp_points(quad_from_square(quad), np.full(2, 0.5))
         linear = local_linear(quad_from_square(quad), np.full(2, 0.5))
@@ -186,7 +191,7 @@ class Texture:
     def _align_on(
         level: _Level, frame: Frame, prior: Belief, quad: np.ndarray, smear: np.ndarray
     ) -> TextureMatch | None:
-        comparison = _Comparison(level, level.expected(quad, smear))
+        comparison = _Comparison(level, quad, smear)
         for _ in range(4):
             rows, used, correlation = comparison.measure(frame, quad)
             fit = fit_quad(rows, prior, quad, rounds=4) if len(used) >= 4 else None

@@ -95,7 +95,7 @@ def fit_quad(rows: Constraints, prior: Belief, start: np.ndarray | None = None, 
             if not is_convex(quad):
                 return None
             (misfit, jacobian), step = linearise(quad, rows), np.zeros(8)
-        weighted = jacobian.T * (rows.weight / (1 + ((misfit - jacobian @ step) / tolerance) ** 2) ** 2)
+        weighted = jacobian.T * (rows.weight / _ROWS_ALIKE / (1 + ((misfit - jacobian @ step) / tolerance) ** 2) ** 2)
         information = weighted @ jacobian
         gradient = weighted @ misfit + prior_information @ (prior.quad - quad).ravel()
         step = np.linalg.solve(information + prior_information, gradient)
@@ -110,3 +110,5 @@ _CORNER_AXES = np.tile(np.eye(2), (4, 1))
 # A row this many standard deviations off keeps a quarter of its weight.
 _TOLERANCE = 3.0
 _RELINEARISE_PX = 3.0
+# Neighbouring rows share much of their error, from compression and blur: about this many count as one.
+_ROWS_ALIKE = 3.0

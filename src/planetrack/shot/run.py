@@ -99,6 +99,9 @@ class _Plane:
             estimate = self._method.update(Frame(picture.image, len(self._positions)))
             self._positions.append(len(self.results))
         self.results.append(Result.from_estimate(estimate, self._quad, picture.frame, picture.time))
+        self._revise()
+
+    def _revise(self) -> None:
         if self._looks_back:
             for index, better in self._method.revisions().items():
                 old = self.results[position := self._positions[index]]
@@ -106,6 +109,7 @@ class _Plane:
 
     def close(self) -> None:
         self._method.close()
+        self._revise()
 
 
 def _follow(plane: _Plane, clip: Footage, progress: Callable[[Result], object]) -> None:

@@ -37,4 +37,4 @@ class Method(ABC):
         return {}
 
     def close(self) -> None:  # noqa: B027
-        """Stop any work in the background."""
+        """No more frames will come: stop any work in the background, and make the last revisions ready."""

@@ -22,9 +22,9 @@ class Bearing:
 
     @staticmethod
     def of(follower: Follower) -> "Bearing":
-        focal_px, principal_point = follower.motion.focal_px, follower.motion.principal_point
+        focal_px, principal_point = follower.course.motion.focal_px, follower.course.motion.principal_point
         corners = rays(follower.quad - principal_point, focal_px)
-        return Bearing(corners, focal_px, principal_point, follower.frame, follower.velocity.mean(0))
+        return Bearing(corners, focal_px, principal_point, follower.frame, follower.course.velocity.mean(0))
 
     @property
     def quad(self) -> np.ndarray | None:

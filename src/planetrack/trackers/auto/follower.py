@@ -9,12 +9,10 @@ from planetrack.evidence.drift import scene_drift, target_drift
 from planetrack.evidence.frame import Frame
 from planetrack.geometry.fit import Belief
 from planetrack.geometry.quad import area_in_picture, is_view_of, signed_area
+from planetrack.trackers.auto.course import Course
 from planetrack.trackers.auto.motion import Motion
 from planetrack.trackers.auto.target import Lock, Target
-from planetrack.trackers.base import Estimate, Status
 
-# Expected corner error up to which a quad is called tracked, for a picture no larger than full HD.
-TRACKED_ERROR_PX = 1.6
 # A shift of all four corners alike, as a covariance.
 _SHIFT = np.tile(np.eye(2), (4, 4))
 
@@ -24,56 +22,49 @@ class Follower:
     """The state of a track after one frame. Immutable: `step` returns the next one."""
 
     target: Target
-    motion: Motion
+    course: Course
     frame: Frame
-    estimate: Estimate
-    velocity: np.ndarray  # (4, 2) the corners' last move.
-    shutter: float = 0.5  # Share of a frame's time for which it is exposed.
     usual_strength: float = 1.0
     age: int = 0  # Frames since it started or was found.
 
     @staticmethod
     def start(frame: Frame, quad: np.ndarray) -> "Follower":
-        estimate = Estimate(Status.TRACKED, quad, 1.0)
-        return Follower(Target.learn(frame, quad), Motion.start(quad, frame.size), frame, estimate, np.zeros((4, 2)))
+        return Follower(Target.learn(frame, quad), Course(Motion.start(quad, frame.size)), frame)
 
     @property
     def quad(self) -> np.ndarray:
-        return self.motion.belief.quad
+        return self.course.quad
 
     def reversed(self) -> "Follower":
-        return replace(self, motion=self.motion.reversed(), velocity=-self.velocity)
+        course = self.course
+        return replace(self, course=replace(course, motion=course.motion.reversed(), velocity=-course.velocity))
 
     def found_at(self, frame: Frame, lock: Lock) -> "Follower":
         """The same target, picked up afresh."""
-        motion = self.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px)
-        estimate = _judged(self.target, lock, lock.fit, frame)
-        return replace(self, motion=motion, frame=frame, estimate=estimate, velocity=np.zeros((4, 2)), age=0)
+        motion = self.course.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px)
+        return Follower(self.target, Course(motion, shutter=self.course.shutter), frame, self.usual_strength)
 
     def step(self, frame: Frame) -> "Follower | None":
         """Follow the target into the next frame; None if it is not near."""
         lock = self._best_lock(frame)
         if lock is None or not (lock.texture is not None or lock.solid_sides):
             return None
-        motion = self.motion.corrected(lock.fit)
+        motion = self.course.motion.corrected(lock.fit)
         quad = motion.belief.quad
         if not is_view_of(quad, self.quad) or motion.belief.error_px > 0.2 * np.sqrt(signed_area(quad)):
             return None
-        estimate = _judged(self.target, lock, motion.belief, frame)
-        tracked = estimate.status is Status.TRACKED
+        seen, velocity = self.target.is_seen(lock), quad - self.quad
+        shutter = self._learned_shutter(frame, lock) if seen else self.course.shutter
         return Follower(
-            self.target.taught(frame, lock) if tracked or lock.solid_sides >= 3 else self.target,
-            motion,
+            self.target.taught(frame, lock) if seen else self.target,
+            Course(motion, seen, shutter, velocity, (velocity - self.course.velocity) * (self.age > 0)),
             frame,
-            estimate,
-            quad - self.quad,
-            self._learned_shutter(frame, lock) if tracked else self.shutter,
             self.usual_strength + 0.3 * (lock.strength - self.usual_strength),
             self.age + 1,
         )
 
     def _best_lock(self, frame: Frame) -> Lock | None:
-        best, used = None, np.zeros((4, 2))
+        best = None
         for prior in self._priors(frame):
             lock = self.target.lock(frame, prior, self._smear(prior.quad))
             if lock is not None and (best is None or lock.strength > best.strength):
@@ -92,7 +83,7 @@ class Follower:
 
     def _priors(self, frame: Frame) -> Iterator[Belief]:
         """Where to look, the likeliest and cheapest first."""
-        ahead = self.motion.coasted.belief.quad
+        ahead = self.course.motion.coasted.belief.quad
         if not is_view_of(ahead, self.quad):
             return
         tried: list[np.ndarray] = []
@@ -112,43 +103,32 @@ class Follower:
             yield self.target.texture.shifted(frame, ahead, self._smear(ahead).mean(0))
         moved = target_drift(self.frame, frame, self.quad, ahead)
         yield moved
-        scene = scene_drift(self.frame, frame, self.velocity.mean(0))
+        scene = scene_drift(self.frame, frame, self.course.velocity.mean(0))
         if scene is not None:
             yield ahead + np.median(scene[1] - scene[0], axis=0) - (ahead - self.quad).mean(0)
 
     def _prior_at(self, quad: np.ndarray) -> Belief:
         """The prediction, moved to a guess and widened: shake moves all corners alike, and often without warning."""
-        ahead = self.motion.coasted.belief
+        ahead = self.course.motion.coasted.belief
         change = quad - ahead.quad
         change = (change - change.mean(0)).ravel()
-        shake_px = 0.004 * np.hypot(*self.motion.size)
+        shake_px = 0.004 * np.hypot(*self.course.motion.size)
         return Belief(quad, 2 * ahead.covariance + shake_px**2 * _SHIFT + np.outer(change, change) + 0.3**2 * np.eye(8))
 
     def _smear(self, quad: np.ndarray) -> np.ndarray:
         """How far the corners move during an exposure, if its middle finds them at this quad."""
         move = quad - self.quad
-        return self.shutter * (move + (move - self.velocity) / 2 * (self.age > 0))
+        return self.course.shutter * (move + (move - self.course.velocity) / 2 * (self.age > 0))
 
     def _learned_shutter(self, frame: Frame, lock: Lock) -> float:
         """Try the blur of a shorter and a longer exposure, on frames that move fast enough to tell."""
-        move = lock.smear / self.shutter
+        move = lock.smear / self.course.shutter
         speed_px = float(np.hypot(*move.mean(0)))
         if speed_px < 0.025 * np.sqrt(signed_area(lock.fit.quad)) or (self.age > 8 and self.age % 3):
-            return self.shutter
-        shutters = np.clip(self.shutter * np.array([0.7, 1, 1.35]), 0.04, 1)
+            return self.course.shutter
+        shutters = np.clip(self.course.shutter * np.array([0.7, 1, 1.35]), 0.04, 1)
         if lock.texture is not None:
             scores = [self.target.texture.likeness(frame, lock.fit.quad, s * move.mean(0), fine=True) for s in shutters]
         else:
             scores = [self.target.outline.measure(frame, lock.fit.quad, s * move).sharpness for s in shutters]
-        return float(self.shutter + 0.6 * (shutters[np.argmax(scores)] - self.shutter))
-
-
-def _judged(target: Target, lock: Lock, belief: Belief, frame: Frame) -> Estimate:
-    error_px = belief.error_px / max(np.hypot(*frame.size) / 2200, 1)
-    by_texture = lock.texture_share > 0.25 and (target.trust >= 0.5 or lock.solid_sides >= 2)
-    by_outline = target.outline.closed and lock.solid_sides >= 2 and lock.sides.sum() > 1.2
-    sure = (by_texture or by_outline) and error_px < TRACKED_ERROR_PX
-    confidence = 1 / (1 + error_px / TRACKED_ERROR_PX)
-    return Estimate(
-        Status.TRACKED if sure else Status.COARSE, belief.quad, confidence if sure else min(confidence, 0.5) * 0.8
-    )
+        return float(self.course.shutter + 0.6 * (shutters[np.argmax(scores)] - self.course.shutter))

@@ -1,6 +1,5 @@
 """When to follow, when to search, and when to look back."""
 
-from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -10,14 +9,11 @@ from planetrack.geometry.quad import share_in_picture, signed_area
 from planetrack.options import Options
 from planetrack.trackers.auto.bearing import Bearing
 from planetrack.trackers.auto.follower import Follower
+from planetrack.trackers.auto.hindsight import Hindsight
 from planetrack.trackers.auto.search import Search
-from planetrack.trackers.base import LOST, Estimate, Method, Status
+from planetrack.trackers.base import LOST, Estimate, Method
 
 SEARCH_EVERY = {"file": 6, "causal": 2, "live": 1}
-LOOK_BACK_BYTES = 160_000_000
-LOOK_BACK_FRAMES = 120
-# Frames tracked running before looking back, so that the find is confirmed and its speed is known.
-SETTLED = 3
 
 
 class Auto(Method):
@@ -29,33 +25,29 @@ class Auto(Method):
         self._follower: Follower | None = self._first
         self._search: Search | None = None
         self._bearing = Bearing.of(self._first)
-        self._unsure = self._sure = 0
-        kept = min(LOOK_BACK_BYTES // reference.image.nbytes, LOOK_BACK_FRAMES) if options.mode == "file" else 0
-        self._doubtful: deque[tuple[Frame, Estimate]] = deque(maxlen=kept)
-        self._revisions: dict[int, Estimate] = {}
+        self._unsure = 0
+        self._hindsight = Hindsight(reference) if options.mode == "file" else None
 
     def update(self, frame: Frame) -> Estimate:
         follower = self._follower and self._follower.step(frame)
-        if follower is None or follower.estimate.status is not Status.TRACKED:
+        if follower is None or not follower.course.tracked:
             follower = self._recovered(frame, follower) or follower
         self._follower = follower
-        estimate = LOST if follower is None else follower.estimate
-        if follower is not None and estimate.status is Status.TRACKED:
+        if follower is not None and follower.course.tracked:
             self._last_sure, self._search, self._unsure = follower, None, 0
-            self._sure += 1
             if share_in_picture(follower.quad, frame.size) > 0.9:
                 self._last_whole = follower
-        else:
-            self._sure = 0
-        if self._sure >= SETTLED and follower is not None and self._doubtful:
-            self._look_back(follower)
-        elif self._doubtful or not self._sure:
-            self._doubtful.append((Frame(frame.image, frame.index), estimate))
-        return self._in_users_order(estimate)
+        if self._hindsight is not None:
+            self._hindsight.add(frame, follower)
+        return self._in_users_order(LOST if follower is None else follower.course.estimate)
 
     def revisions(self) -> dict[int, Estimate]:
-        revisions, self._revisions = self._revisions, {}
-        return revisions
+        revisions = {} if self._hindsight is None else self._hindsight.revisions()
+        return {index: self._in_users_order(estimate) for index, estimate in revisions.items()}
+
+    def close(self) -> None:
+        if self._hindsight is not None:
+            self._hindsight.flush()
 
     def _recovered(self, frame: Frame, follower: Follower | None) -> Follower | None:
         if self._search is None:
@@ -66,18 +58,9 @@ class Auto(Method):
         found = self._search.nearby(frame, self._bearing) if follower is None else None
         if found is None and self._unsure % SEARCH_EVERY[self._mode] == 0:
             found = self._search.everywhere(frame, self._bearing)
-        if found is not None and follower is not None and found.estimate.status is not Status.TRACKED:
+        if found is not None and follower is not None and not found.course.tracked:
             return None
         return found
-
-    def _look_back(self, latest: Follower) -> None:
-        follower: Follower | None = latest.reversed()
-        while self._doubtful and follower is not None:
-            frame, estimate = self._doubtful.pop()
-            follower = follower.step(frame)
-            if follower is not None and follower.estimate.confidence > estimate.confidence:
-                self._revisions[frame.index] = self._in_users_order(follower.estimate)
-        self._doubtful.clear()
 
     def _in_users_order(self, estimate: Estimate) -> Estimate:
         return estimate if estimate.quad is None else replace(estimate, quad=estimate.quad[self._order])

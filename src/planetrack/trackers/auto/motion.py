@@ -37,6 +37,7 @@ class Motion:
     state: np.ndarray
     covariance: np.ndarray
     unrest: np.ndarray  # (7,) variance of recent accelerations.
+    foreseen: np.ndarray | None = None  # The covariance before this frame's measurement.
     strain: float = 0.0  # How unlike the learned shape the quad was when placed, as a squared Mahalanobis distance.
 
     @staticmethod
@@ -69,8 +70,8 @@ class Motion:
         sigma = np.r_[1e3, 1e3, 1, 1, 1, 1, 0.1, np.zeros(4), 2 * accelerations, np.full(8, 0.5)]
         covariance += np.diag(sigma**2)
         rows = np.eye(8) / sigma_px
-        state, covariance, strain = self._condition(state, covariance[None], rows, rows @ quad.ravel(), rounds=8)
-        return Motion(self.size, state, covariance, accelerations**2, strain)
+        state, covariance, _, strain = self._condition(state, covariance[None], rows, rows @ quad.ravel(), rounds=8)
+        return Motion(self.size, state, covariance, accelerations**2, strain=strain)
 
     def reversed(self) -> "Motion":
         """The same moment, with time running the other way."""
@@ -91,12 +92,20 @@ class Motion:
         values = rows @ fit.quad.ravel() + fit.pull @ axes[:, measured] / np.sqrt(strengths[measured])
         ahead = self.coasted
         covariances = ahead.covariance + (JOLTS - 1)[:, None, None] * self._noise
-        state, covariance, _ = self._condition(ahead.state, covariances, rows, values, rounds=3)
+        state, covariance, foreseen, _ = self._condition(ahead.state, covariances, rows, values, rounds=3)
         pushed = 2 * np.square(state - ahead.state)[SPEED]
         # Quick to rise and slow to fall; the two axes of the centre and of the tilt are taken alike.
         pushed[rigid.CENTRE], pushed[rigid.TILT] = pushed[rigid.CENTRE].mean(), pushed[rigid.TILT].mean()
         unrest = self.unrest + np.where(pushed > self.unrest, 0.4, 0.2) * (pushed - self.unrest)
-        return Motion(self.size, state, covariance, np.minimum(unrest, self._in_pixels(4 * UNKNOWN) ** 2))
+        return Motion(self.size, state, covariance, np.minimum(unrest, self._in_pixels(4 * UNKNOWN) ** 2), foreseen)
+
+    def smoothed(self, following: "Motion") -> "Motion":
+        """This moment in the light of the next one, itself smoothed (Rauch, Tung and Striebel)."""
+        assert following.foreseen is not None
+        gain = np.linalg.solve(following.foreseen, _STEP @ self.covariance).T
+        state = self.state + gain @ (following.state - _STEP @ self.state)
+        covariance = self.covariance + gain @ (following.covariance - following.foreseen) @ gain.T
+        return replace(self, state=self._landed(state, self.state), covariance=covariance)
 
     @cached_property
     def _noise(self) -> np.ndarray:
@@ -116,7 +125,7 @@ class Motion:
 
     def _condition(
         self, mean: np.ndarray, covariances: np.ndarray, rows: np.ndarray, values: np.ndarray, rounds: int
-    ) -> tuple[np.ndarray, np.ndarray, float]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
         """Condition the likeliest of several priors on `rows @ corners = values`, each with unit noise."""
         state = mean
         for _ in range(rounds):
@@ -132,6 +141,11 @@ class Motion:
             if np.abs(jacobian[:, 2:] @ (state - previous)[2:]).max() < 1:
                 break
         kept = np.eye(STATE) - gain @ by_state
-        # What the linearisation missed goes into the slack, so that the corners land where they were measured.
-        state[SLACK] += corners + jacobian @ (state - previous) - self._observe(state)[0]
-        return state, kept @ covariances[best] @ kept.T + gain @ gain.T, float(distances[best])
+        covariance = kept @ covariances[best] @ kept.T + gain @ gain.T
+        return self._landed(state, previous), covariance, covariances[best], float(distances[best])
+
+    def _landed(self, state: np.ndarray, linearised_at: np.ndarray) -> np.ndarray:
+        """The state with what a linear step missed put into the slack, so that its corners land where meant."""
+        corners, jacobian = self._observe(linearised_at)
+        state[SLACK] += corners + jacobian @ (state - linearised_at) - self._observe(state)[0]
+        return state

@@ -65,7 +65,7 @@ class Search:
         """Log-likelihood, roughly."""
         target = self._last.target
         away, rolled = bearing.surprise(quad)
-        strain = self._last.motion.placed_at(quad, sigma_px=0.006 * np.sqrt(signed_area(quad))).strain
+        strain = self._last.course.motion.placed_at(quad, sigma_px=0.006 * np.sqrt(signed_area(quad))).strain
         likeness = target.texture.likeness(frame, quad, self._smear(bearing)[0]) if target.trust > 0 else 0.0
         return (
             20 * likeness - 2 * np.log1p(strain / 4) - 2.5 * np.log1p((rolled / 0.6) ** 2) - np.log1p((away / 0.3) ** 2)
@@ -128,4 +128,4 @@ class Search:
         return self._twins
 
     def _smear(self, bearing: Bearing) -> np.ndarray:
-        return np.tile(self._last.shutter * bearing.velocity, (4, 1))
+        return np.tile(self._last.course.shutter * bearing.velocity, (4, 1))

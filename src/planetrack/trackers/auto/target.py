@@ -74,6 +74,11 @@ class Target:
             return by_outline
         return by_texture
 
+    def is_seen(self, lock: Lock) -> bool:
+        """Whether a lock holds more of the target than chance or a moving picture could explain."""
+        by_texture = lock.texture_share > 0.25 and (self.trust >= 0.5 or lock.solid_sides >= 2)
+        return by_texture or (self.outline.closed and lock.solid_sides >= 2 and lock.sides.sum() > 1.2)
+
     def taught(self, frame: Frame, lock: Lock) -> "Target":
         quad = lock.fit.quad
         if lock.refutes_texture:

@@ -1,0 +1,74 @@
+"""Better estimates for earlier frames of a file: smoothing along a track, and following it back into a loss."""
+
+from collections import deque
+from dataclasses import replace
+
+from planetrack.evidence.frame import Frame
+from planetrack.trackers.auto.course import Course
+from planetrack.trackers.auto.follower import Follower
+from planetrack.trackers.base import Estimate
+
+# Pictures are kept for following back, up to either limit.
+KEPT_BYTES = 160_000_000
+KEPT_FRAMES = 120
+# Frames tracked running before following back, so that the find is confirmed and its speed is known.
+SETTLED = 5
+# The smoother sees at least this many frames ahead.
+LAG = 10
+
+
+class Hindsight:
+    def __init__(self, reference: Frame) -> None:
+        self._doubtful: deque[Frame] = deque(maxlen=min(KEPT_BYTES // reference.image.nbytes, KEPT_FRAMES))
+        self._run: list[tuple[int, Course]] = []  # Consecutive frames of one unbroken track.
+        self._sure = 0
+        self._best: dict[int, Estimate] = {}  # Of the frames that may yet be revised again.
+        self._revised: set[int] = set()
+
+    def add(self, frame: Frame, follower: Follower | None) -> None:
+        if follower is None or follower.age == 0:
+            self.flush()
+            self._run = []
+        if follower is not None:
+            self._run.append((frame.index, follower.course))
+        self._sure = self._sure + 1 if follower is not None and follower.course.tracked else 0
+        if follower is not None and self._sure >= SETTLED and self._doubtful:
+            self._follow_back(follower)
+        elif self._doubtful or not self._sure:
+            self._doubtful.append(Frame(frame.image, frame.index))
+        if len(self._run) >= 4 * LAG:
+            self.flush()
+            self._run = self._run[-LAG:]
+
+    def flush(self) -> None:
+        """Smooth the frames up to the latest."""
+        self._offer(self._run)
+
+    def revisions(self) -> dict[int, Estimate]:
+        revisions = {index: self._best[index] for index in self._revised}
+        self._revised = set()
+        oldest = max(self._best, default=0) - KEPT_FRAMES - 4 * LAG
+        if revisions:
+            self._best = {index: estimate for index, estimate in self._best.items() if index >= oldest}
+        return revisions
+
+    def _follow_back(self, latest: Follower) -> None:
+        follower: Follower | None = latest.reversed()
+        run = [(latest.frame.index, latest.reversed().course)]
+        while self._doubtful and follower and (follower := follower.step(self._doubtful.pop())):
+            run.append((follower.frame.index, follower.course))
+        self._doubtful.clear()
+        self._offer(run)
+
+    def _offer(self, run: list[tuple[int, Course]]) -> None:
+        """Smooth a run, and keep each of its estimates that is surer than the one before."""
+        courses = [course for _, course in run]
+        for at in reversed(range(len(run) - 1)):
+            courses[at] = replace(courses[at], motion=courses[at].motion.smoothed(courses[at + 1].motion))
+        for at, (index, _) in enumerate(run):
+            course = courses[at]
+            if 0 < at < len(run) - 1:
+                course = replace(course, acceleration=courses[at - 1].quad - 2 * course.quad + courses[at + 1].quad)
+            if index not in self._best or course.estimate.confidence > self._best[index].confidence:
+                self._best[index] = course.estimate
+                self._revised.add(index)
