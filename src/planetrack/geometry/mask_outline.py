@@ -57,21 +57,33 @@ def outline_lines(outline: Outline) -> np.ndarray:
         return np.empty((0, 3))
     fits = (_refit(line, outline) for line in _strongest_lines(outline))
     lines = np.array([line for line in fits if line is not None]).reshape(-1, 3)
-    return lines[np.argsort(np.arctan2(lines[:, 1], lines[:, 0]))]
+    ranks = np.argsort(np.arctan2(lines[:, 1], lines[:, 0]))
+    lines = lines[ranks]
+    # With a side out of sight, the weakest peak is often a rounded corner, which would count that corner twice.
+    # Such a line passes close to where its neighbours meet.
+    neighbours_meet = _corners(np.roll(lines, 1, 0), np.roll(lines, -1, 0))
+    cuts_corner = np.abs((neighbours_meet * lines[:, :2]).sum(1) - lines[:, 2]) <= REFIT_DISTANCE_PX
+    return lines[~(cuts_corner & (ranks == len(lines) - 1))]
 
 
 def outline_corners(outline: Outline) -> np.ndarray:
     """Up to four corners, (K, 2), clockwise on the screen."""
-    lines = outline_lines(outline) * (1, 1, -1)
-    crossings = np.cross(lines, np.roll(lines, -1, 0))
-    # The last coordinate is the sine of the turn from one side to the next, which at a convex corner is positive.
-    crossings = crossings[crossings[:, 2] > 1e-6]
-    corners = crossings[:, :2] / crossings[:, 2:]
-    return corners[outline.distances_to(corners) <= MAX_CORNER_DISTANCE_PX] if len(corners) else corners
+    lines = outline_lines(outline)
+    if not len(lines):
+        return np.empty((0, 2))
+    corners = _corners(lines, np.roll(lines, -1, 0))
+    return corners[outline.distances_to(corners) <= MAX_CORNER_DISTANCE_PX]
+
+
+def _corners(lines: np.ndarray, following: np.ndarray) -> np.ndarray:
+    """Where each line meets the one that follows it clockwise, or NaN if the two make no convex corner."""
+    crossings = np.cross(lines * (1, 1, -1), following * (1, 1, -1))
+    turn_sines = crossings[:, 2:]
+    return crossings[:, :2] / np.where(turn_sines > 1e-6, turn_sines, np.nan)
 
 
 def _strongest_lines(outline: Outline) -> list[np.ndarray]:
-    """The four highest peaks of a Hough table about the outline's centroid."""
+    """The four highest peaks of a Hough table about the outline's centroid, highest first."""
     centre = outline.points.mean(0)
     offsets = outline.points - centre
     cell_px = max(np.hypot(*offsets.T).max(), 1.0) / (DISTANCE_CELLS - 1)

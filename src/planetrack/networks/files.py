@@ -53,13 +53,15 @@ def _check_weights(path: Path) -> None:
 
 
 def _cached(name: str) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
+    # The cache's layout is read directly: importing the hub's own look-up takes a fifth of a second.
+    from huggingface_hub.constants import HF_HUB_CACHE
 
+    repository = Path(HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
     try:
-        config, weights = (try_to_load_from_cache(name, file) for file in (CONFIG_FILE, WEIGHTS_FILE))
-    except ValueError:  # A name that Hugging Face does not allow: the download will say so.
+        folder = repository / "snapshots" / (repository / "refs" / "main").read_text().strip()
+        return folder if (folder / CONFIG_FILE).is_file() and (folder / WEIGHTS_FILE).is_file() else None
+    except (OSError, ValueError):
         return None
-    return Path(weights).parent if isinstance(config, str) and isinstance(weights, str) else None
 
 
 def _download(name: str) -> Path:

@@ -3,7 +3,6 @@
 import logging
 import threading
 from functools import cache
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -35,11 +34,12 @@ def check_networks(options: Options, *, dino: bool = True) -> None:
 def load_network(model: str, kind: str, size: int, device: str) -> Network:
     """The process's one copy of a model, for square inputs of `size` px."""
     with _loading:
-        return _load(model_folder(model, kind), size, resolve_device(device))
+        return _load(model, kind, size, resolve_device(device))
 
 
 @cache
-def _load(folder: Path, size: int, device: str) -> Network:
+def _load(model: str, kind: str, size: int, device: str) -> Network:
+    folder = model_folder(model, kind)
     if device == "cpu":
         from planetrack.networks.onnx_runtime import OnnxNetwork
 

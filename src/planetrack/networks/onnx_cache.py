@@ -50,7 +50,9 @@ def exported(folder: Path, size: int) -> Path:
 
 
 def _export(folder: Path, size: int, entry: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
+    for abandoned in entry.parent.glob(f"{entry.name}.draft*"):  # Left by a process that was killed.
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f"{entry.name}.draft", dir=entry.parent) as scratch:
         draft = Path(scratch) / entry.name
         draft.mkdir()
         # -P keeps the user's working folder, and any torch.py in it, off the module path.

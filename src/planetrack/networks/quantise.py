@@ -20,7 +20,7 @@ def quantise(model: onnx.ModelProto, *, scores: bool) -> None:
     makers = {node.output[0]: node for node in graph.node}
     constants = {tensor.name: tensor for tensor in graph.initializer}
     constants |= {name: node.attribute[0].t for name, node in makers.items() if node.op_type == "Constant"}
-    nodes = []
+    nodes: list[onnx.NodeProto] = []
     for node in graph.node:
         if node.op_type == "MatMul":
             right = node.input[1]
@@ -28,15 +28,19 @@ def quantise(model: onnx.ModelProto, *, scores: bool) -> None:
                 nodes += _integer_weights(node, numpy_helper.to_array(constants[right]))
             elif scores and right in makers and _is_keys(makers[right]):
                 nodes += _integer_keys(node, makers[right])
+        elif node.op_type == "Add" and node.input[1] in constants and len(constants[node.input[1]].dims) == 1:
+            _fuse_bias(node, makers.get(node.input[0]))
         nodes.append(node)
     used = {name for node in nodes for name in node.input}
-    kept = [node for node in nodes if node.op_type != "Constant" or node.output[0] in used]
+    kept = [node for node in nodes if node.op_type == "Constant" and node.output[0] in used]
+    kept += [node for node in nodes if node.op_type != "Constant"]
     tensors = [tensor for tensor in graph.initializer if tensor.name in used]
     graph.CopyFrom(helper.make_graph(kept, graph.name, graph.input, graph.output, tensors))
     model.opset_import.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
 
 
 def _is_keys(node: onnx.NodeProto) -> bool:
+    """Of all right inputs, only the keys come from a transposition that moves the last axis."""
     return node.op_type == "Transpose" and node.attribute[0].ints[-1] != len(node.attribute[0].ints) - 1
 
 
@@ -61,6 +65,13 @@ def _integer_keys(product: onnx.NodeProto, transpose: onnx.NodeProto) -> list[on
         helper.make_node("QuantizeLinear", [keys, scale, zero], [rows]),
         helper.make_node("Transpose", [rows], [integers], perm=transpose.attribute[0].ints),
     ]
+
+
+def _fuse_bias(addition: onnx.NodeProto, product: onnx.NodeProto | None) -> None:
+    """Have a converted product add its bias as it writes, which saves a pass. Only the addition may read it."""
+    if product is not None and product.domain == RUNTIME_DOMAIN:
+        product.input.extend(["", addition.input.pop()])  # The blank is the integers' zero point.
+        addition.op_type = "Identity"
 
 
 def _convert(product: onnx.NodeProto) -> list[str]:

@@ -6,9 +6,6 @@ A GPU runs these definitions directly; the CPU runs an export of them. The tests
 
 from pathlib import Path
 
-import torch
-
-from planetrack.errors import ModelError
 from planetrack.networks.definitions.dino import Dino
 from planetrack.networks.definitions.layers import Definition
 from planetrack.networks.definitions.sam import Sam
@@ -19,8 +16,4 @@ DEFINITIONS: dict[str, type[Definition]] = {SAM: Sam, DINO: Dino}
 
 def build(folder: Path, size: int, device: str) -> Definition:
     """The network stored in a folder, for square inputs of `size` px."""
-    try:
-        with torch.no_grad():
-            return DEFINITIONS[model_type(folder)](folder, size, device)
-    except KeyError as error:
-        raise ModelError(f"the model in {folder} lacks {error}") from error
+    return DEFINITIONS[model_type(folder)](folder, size, device)

@@ -10,6 +10,7 @@ from safetensors import safe_open
 from torch import Tensor
 from torch.nn import functional
 
+from planetrack.errors import ModelError
 from planetrack.networks.files import WEIGHTS_FILE, read_config
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
@@ -29,6 +30,8 @@ class Weights:
         return Weights(self.tensors, f"{self.prefix}{name}.")
 
     def __getitem__(self, name: str) -> Tensor:
+        if self.prefix + name not in self.tensors:
+            raise ModelError(f"the model's weights lack {self.prefix + name}")
         return self.tensors[self.prefix + name]
 
     def __setitem__(self, name: str, tensor: Tensor) -> None:
