@@ -57,6 +57,7 @@ class Edges:
     sample: np.ndarray
     steps: np.ndarray  # Outward from the probe, in steps of the side's profiles.
     offset_px: np.ndarray
+    sigma_px: np.ndarray
     quality: np.ndarray  # Share of the profile's variance that the model explains.
     colours: np.ndarray  # (N, 3 regions, 3 channels)
 
@@ -70,7 +71,14 @@ def opponent(rgb: np.ndarray) -> np.ndarray:
 
 
 def find_edges(
-    frame: Frame, probes: Probes, *, step_px: np.ndarray, reach: int, ramp_px: np.ndarray, band_px: np.ndarray
+    frame: Frame,
+    probes: Probes,
+    *,
+    step_px: np.ndarray,
+    reach: int,
+    ramp_px: np.ndarray,
+    band_px: np.ndarray,
+    exact: bool = False,
 ) -> Edges:
     """Search `reach` steps to either side of each probe.
 
@@ -78,44 +86,71 @@ def find_edges(
         step_px: (4,) spacing of the profiles' samples, on average over each side.
         ramp_px: (4,) how far each side's edges are spread by softness and motion.
         band_px: (4,) where each band's other edge lies: positive outward, 0 for no band.
+        exact: Place each edge without its band, where the two stand clear: a bezel's far edge is seldom in the plane.
     """
-    filters, window, colours_from_basis = _model(ramp_px / step_px, band_px / step_px)
-    half = window.shape[1] // 2
+    ramp, band = ramp_px / step_px, band_px / step_px
+    half = int((np.abs(band) + _flank(ramp)).max()) + 1
     # Steps follow the perspective, so that a band is equally many steps wide all along its side.
     steps_px = step_px[:, None] * probes.depth_px / probes.depth_px.mean(1, keepdims=True)
     profiles = _profiles(frame, probes, steps_px, reach + half, frame.level_for(float(step_px.min())))
-    count, length = 2 * reach + 1, profiles.shape[-1]
-
-    def slid(kernels: np.ndarray) -> np.ndarray:
-        padded = np.zeros((*kernels.shape[:-1], length + count - 1), np.float32)
-        padded[..., count - 1 : length] = kernels
-        return sliding_window_view(padded, length, axis=-1)[..., ::-1, :].reshape(4, -1, length).transpose(0, 2, 1)
-
-    parts = (profiles.reshape(4, -1, length) @ slid(filters)).reshape(4, 3, SAMPLES, 3, count)
-    energy = np.einsum("scnbk,scnbk->bsnk", parts, parts)
-    explained = energy[1] + energy[2]
-    total = np.einsum("scnk,scnk->snk", profiles, profiles) @ slid(window) - energy[0]
-    quality = explained / (np.maximum(total, explained) + _NOISE**2)
+    filters, window, colours_from_parts = _model(ramp, band, half)
+    parts, strength, quality = _responses(profiles, filters, window)
     # A lone edge is placed best by its strength. With a band that would favour the stronger of the two edges.
-    peaked = np.where((band_px == 0)[:, None, None], np.sqrt(explained), quality)
-    before, here, after = peaked[..., :-2], peaked[..., 1:-1], peaked[..., 2:]
-    side, sample, place = np.nonzero((here > before) & (here >= after) & (quality[..., 1:-1] > 0.35))
-    before, here, after = (values[side, sample, place] for values in (before, here, after))
-    steps = place + 1 - reach + (after - before) / (2 * (2 * here - before - after))
-    offset_px = steps * steps_px[side, sample]
-    colours = colours_from_basis[side] @ parts[side, :, sample, :, place + 1].transpose(0, 2, 1)
-    edges = Edges(side, sample, steps, offset_px, quality[side, sample, place + 1], colours)
+    peaked = np.where((band == 0)[:, None, None], strength, quality)
+    here = peaked[..., 1:-1]
+    side, sample, place = np.nonzero(
+        (here > peaked[..., :-2]) & (here >= peaked[..., 2:]) & (quality[..., 1:-1] > 0.35)
+    )
+    place += 1
+    steps, fitting = _summit(peaked, side, sample, place), quality[side, sample, place]
+    sharpness = fitting
+    clear = np.abs(band) > _flank(ramp) + ramp / 2
+    if exact and clear.any():
+        _, strength, quality = _responses(profiles, *_model(ramp, np.zeros(4), half)[:2])
+        near = np.clip(place[:, None] + np.arange(-1, 2), 1, 2 * reach - 1)
+        own = near[np.arange(len(near)), strength[side[:, None], sample[:, None], near].argmax(1)]
+        alone, alone_quality = _summit(strength, side, sample, own), quality[side, sample, own]
+        shows = clear[side] & (np.abs(alone - own) <= 0.5) & (alone_quality > 0.6)
+        steps = np.where(shows, alone, steps)
+        sharpness = np.where(shows, alone_quality, np.where(clear[side], np.minimum(fitting, 0.6), fitting))
+    offset_px = (steps - reach) * steps_px[side, sample]
+    sigma_px = np.hypot(0.12 * step_px[side], 0.25 * ramp_px[side] * np.sqrt(1 / sharpness - 1))
+    colours = colours_from_parts[side] @ parts[side, :, sample, :, place].transpose(0, 2, 1)
+    edges = Edges(side, sample, steps - reach, offset_px, sigma_px, fitting, colours)
     margin = ramp_px[side] / 2 + 2
     return edges[frame.contains(probes.points[side, sample] + offset_px[:, None] * probes.normal[side], margin)]
 
 
-def _model(ramp: np.ndarray, band: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _responses(profiles: np.ndarray, filters: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, ...]:
+    """At each place along each profile: the filters' outputs, the contrast that they explain, and its share of all."""
+    length = profiles.shape[-1]
+    count = length - window.shape[1] + 1
+    padded = np.zeros((4, 4, length + count - 1), np.float32)
+    padded[:, :3, count - 1 : length], padded[:, 3, count - 1 : length] = filters, window
+    slid = sliding_window_view(padded, length, axis=-1)[:, :, ::-1].reshape(4, -1, length).transpose(0, 2, 1)
+    parts = (profiles.reshape(4, -1, length) @ slid[..., :-count]).reshape(4, 3, SAMPLES, 3, count)
+    energy = np.square(parts).sum(1)
+    explained = energy[:, :, 1] + energy[:, :, 2]
+    total = np.square(profiles).sum(1) @ slid[..., -count:] - energy[:, :, 0]
+    return parts, np.sqrt(explained), explained / (np.maximum(total, explained) + _NOISE**2)
+
+
+def _summit(values: np.ndarray, side: np.ndarray, sample: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """The top of a parabola through each place and its two neighbours."""
+    before, here, after = values[side[:, None], sample[:, None], place[:, None] + np.arange(-1, 2)].T
+    return place + (after - before) / (2 * np.maximum(2 * here - before - after, 1e-9))
+
+
+def _flank(ramp: np.ndarray) -> np.ndarray:
+    """How many steps from an edge the colours beside it are read."""
+    return ramp / 2 + np.maximum(2.0, 0.2 * ramp)
+
+
+def _model(ramp: np.ndarray, band: np.ndarray, half: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each side: three filters that are orthonormal over a window, that window, and the colours they imply."""
-    flank = (ramp / 2 + np.maximum(2.0, 0.2 * ramp))[:, None]
-    half = int((np.abs(band) + flank[:, 0]).max()) + 1
     steps = np.arange(-half, half + 1)
     inner, outer = steps - np.minimum(band, 0)[:, None], steps - np.maximum(band, 0)[:, None]
-    window = np.clip(flank + 0.5 - np.minimum(np.abs(inner), np.abs(outer)), 0, 1)
+    window = np.clip(_flank(ramp)[:, None] + 0.5 - np.minimum(np.abs(inner), np.abs(outer)), 0, 1)
     window /= window.sum(1, keepdims=True)
     past_inner, past_outer = (np.clip(0.5 + edge / ramp[:, None], 0, 1) for edge in (inner, outer))
     basis = np.stack([np.ones_like(window), past_inner + past_outer, past_inner - past_outer], axis=1)

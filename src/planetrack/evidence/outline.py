@@ -20,7 +20,6 @@ from planetrack.evidence.edges import (
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline_shape import SHARP_RAMP, OutlineShape, finest_step_px, learn_shape
 from planetrack.geometry.fit import Belief, Constraints, fit_quad, linearise
-from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
 from planetrack.geometry.quad import NEXT, is_view_of
 
 MAX_REACH = 32
@@ -74,10 +73,9 @@ class Outline:
         _, edges, _, _ = outline._edges(frame, quad, np.zeros((4, 2)), 0.0)
         edges = edges[best_per_sample(edges, edges.quality * (np.abs(edges.steps) < 1.5))]
         present = outline.shape.present & (np.bincount(edges.side, minlength=4) >= 4)
-        colours, steadiness = unknown.copy(), np.zeros((4, 3))
+        colours, steadiness = _spread(edges, unknown), np.zeros((4, 3))
         for side in np.flatnonzero(present):
             own = edges[edges.side == side]
-            colours[side] = own.colours[np.abs(np.arange(SAMPLES)[:, None] - own.sample).argmin(1)]
             # A colour that runs all around the target is likely to belong to it.
             steadiness[side] = 0.2 + 0.6 * _alike(edges.colours, np.median(own.colours, axis=0), LASTING).mean(0)
         steadiness[:, BAND] = np.where(outline.shape.band != 0, steadiness[:, BAND] + 0.2, 0)
@@ -123,10 +121,9 @@ class Outline:
         rows = best_per_sample(edges, score / (1 + (edges.steps / 2) ** 2))
         edges, score = edges[rows], score[rows]
         side, sample = edges.side, edges.sample
-        sigma = np.hypot(0.12 * step_px[side], 0.25 * ramp_px[side] * np.sqrt(1 / edges.quality - 1))
         seen = probes.points[side, sample] + edges.offset_px[:, None] * probes.normal[side]
         tangent = np.gradient(probes.points, axis=1)[side, sample]
-        direction = tangent[:, ::-1] * [1, -1] / (np.hypot(*tangent.T) * sigma)[:, None]
+        direction = tangent[:, ::-1] * [1, -1] / (np.hypot(*tangent.T) * edges.sigma_px)[:, None]
         in_view = frame.contains(probes.points, 2 + ramp_px[:, None] / 2).mean(1) * self.shape.present
         tolerance_px = 0.7 * step_px + 0.15 * ramp_px
         return OutlineMatch(
@@ -135,22 +132,40 @@ class Outline:
 
     def taught(self, match: OutlineMatch, quad: np.ndarray) -> "Outline":
         """Learn from a frame in which the target is known to be at this quad."""
-        edges = match.edges[match.on(quad) & (match.support(quad) > 2 * CLUTTER * match.in_view)[match.edges.side]]
+        known = match.on(quad) & (match.rows.weight > 0.3)
+        edges = match.edges[known & (match.support(quad) > 2 * CLUTTER * match.in_view)[match.edges.side]]
         at = edges.side, edges.sample
-        recent, lasting = self.recent.copy(), self.lasting.copy()
+        lasting = self.lasting.copy()
         kept = _alike(edges.colours, lasting[at], LASTING)
-        recent[at] = edges.colours
         lasting[at] += (0.01 + 0.05 * kept[..., None]) * (edges.colours - lasting[at])
+        recent = _spread(edges, self.recent)
         change = np.zeros((4, 3))
         np.add.at(change, edges.side, kept - self.steadiness[edges.side])
         # Quick to learn that a colour changes, slow to believe that it never will.
         steadiness = self.steadiness + np.where(change < 0, 0.1, 0.01) * change / SAMPLES * (self.steadiness > 0)
         return replace(self, recent=recent, lasting=lasting, steadiness=steadiness)
 
-    def quad_within(self, edges: np.ndarray) -> np.ndarray:
-        """The user's quad, given the quad that the outline's own edges form."""
-        top, right, bottom, left = np.median(self.shape.offsets, axis=1)
-        return warp_points(quad_from_square(edges), (UNIT_SQUARE + [left, top]) / [1 + left + right, 1 + top + bottom])
+    @property
+    def colour_blind(self) -> "Outline":
+        """The same shape, known by its edges alone: for when the light or the white balance has jumped."""
+        return replace(self, steadiness=np.zeros((4, 3)))
+
+    def relit(self, match: OutlineMatch, quad: np.ndarray) -> "Outline | None":
+        """The outline under new light, if one change of colour explains the edges at this quad."""
+        edges = match.edges[match.on(quad)]
+        known = self.recent[edges.side, edges.sample]
+        weight = (self.steadiness[edges.side] ** 2).reshape(-1, 1)
+        before, after = known.reshape(-1, 3), edges.colours.reshape(-1, 3)
+        # Held towards no change, or else any colours at all could be explained.
+        change = np.linalg.solve(
+            (before * weight).T @ before + 150 * weight.sum() * np.eye(3), (before * weight).T @ (after - before)
+        )
+        recent, lasting = (colours + colours @ change for colours in (self.recent, self.lasting))
+        return (
+            replace(self, recent=recent, lasting=lasting)
+            if -0.55 < change[0, 0] < 1.0 and np.abs(change[:, 1:]).max() < 0.3
+            else None
+        )
 
     def familiar(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         """How much edges with these (N, 3) colours on their two sides look like any part of the outline, 0 to 1."""
@@ -175,11 +190,15 @@ class Outline:
         reach = int(np.clip(reach_px / step_px.min(), 8, MAX_REACH)) if reach_px else 4
         band_px = self.shape.band * probes.depth_px.mean(1)
         ramp_px = np.maximum(ramp_px, 1.5 * step_px)
-        edges = find_edges(frame, probes, step_px=step_px, reach=reach, ramp_px=ramp_px, band_px=band_px)
+        edges = find_edges(
+            frame, probes, step_px=step_px, reach=reach, ramp_px=ramp_px, band_px=band_px, exact=not reach_px
+        )
         return probes, edges[self.shape.present[edges.side]], step_px, reach
 
     def _score(self, edges: Edges) -> np.ndarray:
         """How much each edge looks like the outline, 0 to 1."""
+        if not self.steadiness.any():
+            return edges.quality
         at = edges.side, edges.sample
         steadiness = self.steadiness[edges.side]
         lasting, recent = (
@@ -199,6 +218,14 @@ RECENT = np.array([[5.0, 2.5, 2.5], [0.04, 0.015, 0.015]])
 def _alike(colours: np.ndarray, known: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
     off = (colours - known) / (tolerance[0] + tolerance[1] * np.abs(known[..., :1]))
     return 1 / (1 + np.einsum("...i,...i->...", off, off) / 4) ** 2
+
+
+def _spread(edges: Edges, otherwise: np.ndarray) -> np.ndarray:
+    """For every probe, the colours of the nearest of these edges on its side, if the side has any."""
+    apart = np.abs(np.arange(SAMPLES)[:, None] - edges.sample) + SAMPLES * (np.arange(4)[:, None, None] != edges.side)
+    if not len(edges.side):
+        return otherwise
+    return np.where((apart.min(2) < SAMPLES)[..., None, None], edges.colours[apart.argmin(2)], otherwise)
 
 
 def _ramps(quad: np.ndarray, probes: Probes, smear: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from planetrack.evidence.edges import LEAN_SHARE, SAMPLES, Edges, Probes, best_per_sample, find_edges, line_votes
 from planetrack.evidence.frame import Frame
+from planetrack.geometry.fit import Belief, Constraints, fit_quad
 from planetrack.geometry.quad import signed_area
 
 # The ramp of a sharp edge, in steps.
@@ -29,6 +30,20 @@ class OutlineShape:
 def finest_step_px(quad: np.ndarray) -> float:
     """The profile spacing that gives all the precision that a target of this size needs."""
     return max(1.0, float(np.sqrt(abs(signed_area(quad)))) / 520)
+
+
+def snapped(frame: Frame, quad: np.ndarray) -> np.ndarray:
+    """The quad that the target's real edges form, where all four sides have one; otherwise the same quad."""
+    shape = learn_shape(frame, quad)
+    if not shape.present.all():
+        return quad
+    middle = slice(SAMPLES // 4, -SAMPLES // 4)
+    probes = Probes.at(quad, shape.offsets)
+    plane, seen = Probes.at(quad, np.zeros((4, SAMPLES))).plane[:, middle], probes.points[:, middle]
+    normals = probes.normal.repeat(SAMPLES // 2, 0)
+    rows = Constraints(plane.reshape(-1, 2), seen.reshape(-1, 2), normals, np.full(len(normals), 100.0))
+    fit = fit_quad(rows, Belief.around(quad, 100.0))
+    return quad if fit is None else fit.quad
 
 
 def learn_shape(frame: Frame, quad: np.ndarray) -> OutlineShape:
@@ -69,6 +84,10 @@ def learn_shape(frame: Frame, quad: np.ndarray) -> OutlineShape:
 
 def _traced(edges: Edges, score: np.ndarray, line: np.ndarray) -> np.ndarray:
     """The edge along one side, in steps at each sample: straight, unless a bowed curve holds clearly more of it."""
+    on_line = np.abs(edges.steps - line[edges.sample]) < 1.5
+    # A real edge keeps its colour on one side at least, which stops the curve from straying onto clutter.
+    usual = np.median(edges.colours[on_line], axis=0)
+    score = score * (0.3 + 0.7 / (1 + np.square((edges.colours - usual) / [25, 8, 8]).sum(2).min(1)))
     curve, best, best_held = line, line, 0.0
     for degree in (1, 2, 4):
         powers = np.vander(LEAN_SHARE, degree + 1)

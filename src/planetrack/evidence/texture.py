@@ -70,12 +70,8 @@ class _Level:
         length = float(np.hypot(*streak))
         if variances[1] + length**2 / 12 < 0.25:
             return self.detail
-        variances = np.clip(variances, 0, 9) + 0.15
-        radius = int(min(length, 2 * MAX_SMEAR) / 2 + 2 * np.sqrt(variances[1])) + 1
-        grid = np.mgrid[-radius : radius + 1, -radius : radius + 1][::-1].reshape(2, -1).T
-        offsets = (grid[:, None] - np.linspace(-0.5, 0.5, int(length) + 3)[1:-1, None] * streak) @ axes
-        kernel = np.exp(-0.5 * np.square(offsets) @ (1 / variances)).sum(1).reshape(2 * radius + 1, -1)
-        return _band_pass(cv2.filter2D(self._grey, -1, (kernel / kernel.sum()).astype(np.float32))[PAD:-PAD, PAD:-PAD])
+        blurred = cv2.filter2D(self._grey, -1, _kernel(axes, np.clip(variances, 0, 9), streak))
+        return _band_pass(blurred[PAD:-PAD, PAD:-PAD])
 
     def footprint(self, quad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A frame pixel's footprint on the canvas as a covariance, and canvas offsets from frame offsets."""
@@ -90,6 +86,8 @@ class _Comparison:
         self._level = level
         expected = level.expected(quad, smear)
         self._streak = level.footprint(quad)[1] @ smear
+        self._soften = _kernel(np.eye(2), np.zeros(2), 0.8 * self._streak) if np.hypot(*self._streak) > 2.5 else None
+        expected = self._softened(expected)
         # Motion mixes the surroundings into the outer blocks, and those may have changed.
         room = level.middle + 0.5 - np.abs(level.centres - level.middle)
         self._mixed = np.clip((np.abs(self._streak) / 2 - room) / level.block + 0.5, 0, 1).max(1)
@@ -106,10 +104,14 @@ class _Comparison:
         self._axes = np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)
         self._strengths = np.column_stack([spread, -spread]) + (xx + yy)[:, None] * 0.505 + 1e-3
 
+    def _softened(self, detail: np.ndarray) -> np.ndarray:
+        """Without the ripples that a streak leaves along itself, which mislead unless its length is known exactly."""
+        return detail if self._soften is None else cv2.filter2D(detail, -1, self._soften)
+
     def measure(self, frame: Frame, quad: np.ndarray) -> tuple[Constraints, np.ndarray, np.ndarray]:
         """Two rows a block, which blocks those are, and how well each block of the level correlates once shifted."""
         level = self._level
-        seen = level.blocks(_band_pass(level.canvas.view(frame, quad)))
+        seen = level.blocks(self._softened(_band_pass(level.canvas.view(frame, quad))))
         sums = (self._basis @ seen[..., None])[..., 0].astype(float)
         total = np.einsum("ij,ij->i", seen, seen) + 1e-3
         gain = np.sqrt(total / self._energy)
@@ -207,6 +209,16 @@ class Texture:
         return TextureMatch(
             rows, fit, float(support), float((level.textured & level.in_picture(frame, quad)).sum() / count)
         )
+
+
+def _kernel(axes: np.ndarray, variances: np.ndarray, streak: np.ndarray) -> np.ndarray:
+    """A Gaussian with these variances along the columns of `axes`, drawn out along a streak."""
+    variances, length = variances + 0.15, float(np.hypot(*streak))
+    radius = int(min(length, 2 * MAX_SMEAR) / 2 + 2 * np.sqrt(variances.max())) + 1
+    grid = np.mgrid[-radius : radius + 1, -radius : radius + 1][::-1].reshape(2, -1).T
+    offsets = (grid[:, None] - np.linspace(-0.5, 0.5, int(length) + 3)[1:-1, None] * streak) @ axes
+    kernel = np.exp(-0.5 * np.square(offsets) @ (1 / variances)).sum(1).reshape(2 * radius + 1, -1)
+    return (kernel / kernel.sum()).astype(np.float32)
 
 
 def _band_pass(view: np.ndarray) -> np.ndarray:

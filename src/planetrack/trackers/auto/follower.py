@@ -10,6 +10,7 @@ from planetrack.evidence.frame import Frame
 from planetrack.geometry.fit import Belief
 from planetrack.geometry.quad import area_in_picture, is_view_of, signed_area
 from planetrack.trackers.auto.course import Course
+from planetrack.trackers.auto.exposure import Exposure
 from planetrack.trackers.auto.motion import Motion
 from planetrack.trackers.auto.target import Lock, Target
 
@@ -26,6 +27,8 @@ class Follower:
     frame: Frame
     usual_strength: float = 1.0
     age: int = 0  # Frames since it started or was found.
+    strength: float = 1.0
+    exposure: Exposure = Exposure()
 
     @staticmethod
     def start(frame: Frame, quad: np.ndarray) -> "Follower":
@@ -42,11 +45,21 @@ class Follower:
     def found_at(self, frame: Frame, lock: Lock) -> "Follower":
         """The same target, picked up afresh."""
         motion = self.course.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px)
-        return Follower(self.target, Course(motion, shutter=self.course.shutter), frame, self.usual_strength)
+        return Follower(
+            self.target, Course(motion, shutter=self.course.shutter), frame, self.usual_strength, exposure=self.exposure
+        )
 
-    def step(self, frame: Frame) -> "Follower | None":
+    def step(self, frame: Frame, relit: bool = False) -> "Follower | None":
         """Follow the target into the next frame; None if it is not near."""
         lock = self._best_lock(frame)
+        if not relit and (lock is None or lock.strength < 0.6 * self.usual_strength):
+            prior = self._prior_at(self.course.motion.coasted.belief.quad if lock is None else lock.fit.quad)
+            if is_view_of(prior.quad, self.quad) and (
+                target := self.target.relit(frame, prior, self._smear(prior.quad))
+            ):
+                follower = replace(self, target=target).step(frame, relit=True)
+                if follower is not None and follower.strength > 1.3 * (lock.strength if lock else 0.2):
+                    return follower
         if lock is None or not (lock.texture is not None or lock.solid_sides):
             return None
         motion = self.course.motion.corrected(lock.fit)
@@ -54,13 +67,15 @@ class Follower:
         if not is_view_of(quad, self.quad) or motion.belief.error_px > 0.2 * np.sqrt(signed_area(quad)):
             return None
         seen, velocity = self.target.is_seen(lock), quad - self.quad
-        shutter = self._learned_shutter(frame, lock) if seen else self.course.shutter
+        exposure = self.exposure.taught(self.target, frame, lock) if seen else self.exposure
         return Follower(
             self.target.taught(frame, lock) if seen else self.target,
-            Course(motion, seen, shutter, velocity, (velocity - self.course.velocity) * (self.age > 0)),
+            Course(motion, seen, exposure.shutter, velocity, (velocity - self.course.velocity) * (self.age > 0)),
             frame,
             self.usual_strength + 0.3 * (lock.strength - self.usual_strength),
             self.age + 1,
+            lock.strength,
+            exposure,
         )
 
     def _best_lock(self, frame: Frame) -> Lock | None:
@@ -119,16 +134,3 @@ class Follower:
         """How far the corners move during an exposure, if its middle finds them at this quad."""
         move = quad - self.quad
         return self.course.shutter * (move + (move - self.course.velocity) / 2 * (self.age > 0))
-
-    def _learned_shutter(self, frame: Frame, lock: Lock) -> float:
-        """Try the blur of a shorter and a longer exposure, on frames that move fast enough to tell."""
-        move = lock.smear / self.course.shutter
-        speed_px = float(np.hypot(*move.mean(0)))
-        if speed_px < 0.025 * np.sqrt(signed_area(lock.fit.quad)) or (self.age > 8 and self.age % 3):
-            return self.course.shutter
-        shutters = np.clip(self.course.shutter * np.array([0.7, 1, 1.35]), 0.04, 1)
-        if lock.texture is not None:
-            scores = [self.target.texture.likeness(frame, lock.fit.quad, s * move.mean(0), fine=True) for s in shutters]
-        else:
-            scores = [self.target.outline.measure(frame, lock.fit.quad, s * move).sharpness for s in shutters]
-        return float(self.course.shutter + 0.6 * (shutters[np.argmax(scores)] - self.course.shutter))

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from planetrack.evidence.frame import Frame
-from planetrack.geometry.quad import share_in_picture, signed_area
+from planetrack.evidence.outline_shape import snapped
+from planetrack.geometry.homography import quad_from_square, warp_points
+from planetrack.geometry.quad import is_convex, share_in_picture, signed_area
 from planetrack.options import Options
 from planetrack.trackers.auto.bearing import Bearing
 from planetrack.trackers.auto.follower import Follower
@@ -19,9 +21,10 @@ SEARCH_EVERY = {"file": 6, "causal": 2, "live": 1}
 class Auto(Method):
     def __init__(self, reference: Frame, quad: np.ndarray, options: Options) -> None:
         self._mode = options.mode
-        # Everything below works on clockwise corners.
-        self._order = [0, 1, 2, 3] if signed_area(quad) > 0 else [0, 3, 2, 1]
-        self._first = self._last_whole = self._last_sure = Follower.start(reference, quad[self._order])
+        # Everything below follows the clockwise quad of the target's own edges. The user's corners ride on its plane.
+        own = snapped(reference, quad if signed_area(quad) > 0 else quad[::-1])
+        self._corners = warp_points(np.linalg.inv(quad_from_square(own)), quad)
+        self._first = self._last_whole = self._last_sure = Follower.start(reference, own)
         self._follower: Follower | None = self._first
         self._search: Search | None = None
         self._bearing = Bearing.of(self._first)
@@ -39,11 +42,11 @@ class Auto(Method):
                 self._last_whole = follower
         if self._hindsight is not None:
             self._hindsight.add(frame, follower)
-        return self._in_users_order(LOST if follower is None else follower.course.estimate)
+        return self._at_users_corners(LOST if follower is None else follower.course.estimate)
 
     def revisions(self) -> dict[int, Estimate]:
         revisions = {} if self._hindsight is None else self._hindsight.revisions()
-        return {index: self._in_users_order(estimate) for index, estimate in revisions.items()}
+        return {index: self._at_users_corners(estimate) for index, estimate in revisions.items()}
 
     def close(self) -> None:
         if self._hindsight is not None:
@@ -62,5 +65,8 @@ class Auto(Method):
             return None
         return found
 
-    def _in_users_order(self, estimate: Estimate) -> Estimate:
-        return estimate if estimate.quad is None else replace(estimate, quad=estimate.quad[self._order])
+    def _at_users_corners(self, estimate: Estimate) -> Estimate:
+        if estimate.quad is None:
+            return estimate
+        quad = warp_points(quad_from_square(estimate.quad), self._corners)
+        return replace(estimate, quad=quad) if is_convex(quad) else LOST

@@ -15,16 +15,23 @@ STATE = 26
 SLACK_KEPT = 0.98
 # Accelerations a frame to expect at least, and before any has been seen; the centre's are in picture diagonals.
 CALM = np.array([4e-4, 4e-4, 4e-4, 6e-4, 8e-4, 8e-4, 2e-4])
-UNKNOWN = np.array([8e-3, 8e-3, 6e-3, 1.2e-2, 1.2e-2, 1.2e-2, 1.5e-3])
-# Most targets are rectangles; one that is not soon shows it.
-SHAPE_SIGMA = np.array([1.0, 0.02, 0.03, 0.03])
-SHAPE_DRIFT = 2e-4
-# A jolt multiplies the expected variance by one of these. The filter takes the likeliest, so it never lags one.
-JOLTS = np.array([1.0, 8.0, 64.0, 1000.0])
+UNKNOWN = np.array([8e-3, 8e-3, 6e-3, 1.2e-2, 1.2e-2, 1.2e-2, 5e-4])
+# Most targets are rectangles, so that is tried first. One that is not soon shows it, and is given the looser shape.
+RECTANGLE, LOOSE = np.array([1.0, 0.003, 0.004, 0.004]), np.array([0.05, 0.05, 0.08, 0.08])
+SHAPE_DRIFT = 5e-5
+ZOOM_KEPT = 0.97
+# A jolt multiplies the variance of the accelerations by one of these rows: none, a shake of the camera, and ever
+# larger ones of everything. The filter takes the likeliest, so it never lags behind one.
+JOLTS = np.array(
+    [[1] * 7, [30, 30, 1, 4, 1, 1, 1], [30, 30, 8, 8, 8, 8, 2], [300, 300, 64, 64, 64, 64, 64], [2000] * 7]
+)
+SLACK_JOLTS = np.array([1, 1, 4, 30, 1000])
 
 _STEP = np.eye(STATE)
 _STEP[MOVING, SPEED] = np.eye(7)
 _STEP[SLACK, SLACK] *= SLACK_KEPT
+_STEP[SPEED, SPEED][rigid.FOCAL] *= ZOOM_KEPT
+_LOOSENING = np.diag(np.r_[np.zeros(7), LOOSE**2, np.zeros(15)])
 _PUSH = np.zeros((STATE, 7))
 _PUSH[MOVING], _PUSH[SPEED] = np.eye(7), np.eye(7)
 
@@ -44,8 +51,8 @@ class Motion:
     def start(quad: np.ndarray, size: tuple[int, int]) -> "Motion":
         state, sigma = np.zeros(STATE), np.zeros(STATE)
         state[rigid.FOCAL], sigma[rigid.FOCAL] = np.log(max(size)), 0.5
-        sigma[rigid.SHAPE] = SHAPE_SIGMA
-        return Motion(size, state, np.diag(sigma**2), np.zeros(7)).placed_at(quad, sigma_px=0.05)
+        sigma[rigid.SHAPE] = RECTANGLE
+        return Motion(size, state, np.diag(sigma**2), np.zeros(7)).placed_at(quad, sigma_px=0.2)
 
     @property
     def focal_px(self) -> float:
@@ -67,10 +74,12 @@ class Motion:
         state[VIEW] = rigid.view_of(quad - self.principal_point, self.state[rigid.FOCAL], self.state[rigid.SHAPE])
         lasting = slice(rigid.FOCAL, rigid.PARAMETERS)
         covariance[lasting, lasting] = self.covariance[lasting, lasting]
-        sigma = np.r_[1e3, 1e3, 1, 1, 1, 1, 0.1, np.zeros(4), 2 * accelerations, np.full(8, 0.5)]
+        sigma = np.r_[1e3, 1e3, 1, 1, 1, 1, 0.1, np.zeros(4), 2 * accelerations, np.full(8, 0.2)]
         covariance += np.diag(sigma**2)
         rows = np.eye(8) / sigma_px
-        state, covariance, _, strain = self._condition(state, covariance[None], rows, rows @ quad.ravel(), rounds=8)
+        state, covariance, _, strain = self._condition(
+            state, np.stack([covariance, covariance + _LOOSENING]), rows, rows @ quad.ravel(), rounds=8
+        )
         return Motion(self.size, state, covariance, accelerations**2, strain=strain)
 
     def reversed(self) -> "Motion":
@@ -82,7 +91,7 @@ class Motion:
     @cached_property
     def coasted(self) -> "Motion":
         """One frame later, with nothing measured."""
-        return replace(self, state=_STEP @ self.state, covariance=_STEP @ self.covariance @ _STEP.T + self._noise)
+        return replace(self, state=_STEP @ self.state, covariance=_STEP @ self.covariance @ _STEP.T + self._noises[0])
 
     def corrected(self, fit: Fit) -> "Motion":
         """One frame later, with this measurement."""
@@ -91,7 +100,7 @@ class Motion:
         rows = (axes[:, measured] * np.sqrt(strengths[measured])).T
         values = rows @ fit.quad.ravel() + fit.pull @ axes[:, measured] / np.sqrt(strengths[measured])
         ahead = self.coasted
-        covariances = ahead.covariance + (JOLTS - 1)[:, None, None] * self._noise
+        covariances = ahead.covariance - self._noises[0] + self._noises
         state, covariance, foreseen, _ = self._condition(ahead.state, covariances, rows, values, rounds=3)
         pushed = 2 * np.square(state - ahead.state)[SPEED]
         # Quick to rise and slow to fall; the two axes of the centre and of the tilt are taken alike.
@@ -108,10 +117,13 @@ class Motion:
         return replace(self, state=self._landed(state, self.state), covariance=covariance)
 
     @cached_property
-    def _noise(self) -> np.ndarray:
-        noise = (_PUSH * (self.unrest + self._in_pixels(CALM) ** 2)) @ _PUSH.T
-        slack_px = 0.03 + 0.003 * np.hypot(*self.state[SPEED][rigid.CENTRE])
-        return noise + np.diag(np.r_[np.zeros(7), np.full(4, SHAPE_DRIFT**2), np.zeros(7), np.full(8, slack_px**2)])
+    def _noises(self) -> np.ndarray:
+        """What one frame adds to the covariance, under each jolt, and last if the shape was wrong."""
+        noises = (_PUSH * (JOLTS * (self.unrest + self._in_pixels(CALM) ** 2))[:, None]) @ _PUSH.T
+        slack_px = 0.02 + 0.002 * np.hypot(*self.state[SPEED][rigid.CENTRE])
+        noises[:, SLACK, SLACK] = SLACK_JOLTS[:, None, None] * slack_px**2 * np.eye(8)
+        noises[:, rigid.SHAPE, rigid.SHAPE] = SHAPE_DRIFT**2 * np.eye(4)
+        return np.concatenate([noises, noises[2:3] + _LOOSENING])
 
     def _in_pixels(self, accelerations: np.ndarray) -> np.ndarray:
         diagonal = np.hypot(*self.size)
@@ -135,14 +147,14 @@ class Motion:
             spreads = by_state @ covariances @ by_state.T + np.eye(len(rows))
             inverses = np.linalg.inv(spreads)
             distances = inverses @ surprise @ surprise
-            best = int(np.argmin(distances + np.linalg.slogdet(spreads)[1] + 2 * np.arange(len(spreads))))
+            best = int(np.argmin(distances + np.linalg.slogdet(spreads)[1] + 3 * np.arange(len(spreads))))
             gain = covariances[best] @ by_state.T @ inverses[best]
             state, previous = mean + gain @ surprise, state
             if np.abs(jacobian[:, 2:] @ (state - previous)[2:]).max() < 1:
                 break
         kept = np.eye(STATE) - gain @ by_state
         covariance = kept @ covariances[best] @ kept.T + gain @ gain.T
-        return self._landed(state, previous), covariance, covariances[best], float(distances[best])
+        return self._landed(state, previous), covariance, covariances[best], float(distances[0])
 
     def _landed(self, state: np.ndarray, linearised_at: np.ndarray) -> np.ndarray:
         """The state with what a linear step missed put into the slack, so that its corners land where meant."""

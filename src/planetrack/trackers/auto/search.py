@@ -57,8 +57,7 @@ class Search:
 
     def _turned(self, frame: Frame, quad: np.ndarray, bearing: Bearing) -> np.ndarray:
         """An outline fits four ways round. Take the way that suits the target's look, true shape and last roll."""
-        outline = self._last.target.outline
-        turns = [outline.quad_within(np.roll(quad, shift, 0)) for shift in range(4)]
+        turns = [np.roll(quad, shift, 0) for shift in range(4)]
         return max(turns, key=lambda turn: self._plausibility(frame, turn, bearing))
 
     def _plausibility(self, frame: Frame, quad: np.ndarray, bearing: Bearing) -> float:

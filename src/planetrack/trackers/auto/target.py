@@ -74,6 +74,16 @@ class Target:
             return by_outline
         return by_texture
 
+    def relit(self, frame: Frame, prior: Belief, smear: np.ndarray) -> "Target | None":
+        """The target under suddenly changed light, if its whole outline is still near the prior."""
+        if not self.outline.closed:
+            return None
+        lock = replace(self, outline=self.outline.colour_blind)._by_outline(frame, prior, smear)
+        if lock is None or lock.outline is None or lock.solid_sides < 4 or lock.sides.mean() < 0.45:
+            return None
+        outline = self.outline.relit(lock.outline, lock.fit.quad)
+        return None if outline is None else replace(self, outline=outline)
+
     def is_seen(self, lock: Lock) -> bool:
         """Whether a lock holds more of the target than chance or a moving picture could explain."""
         by_texture = lock.texture_share > 0.25 and (self.trust >= 0.5 or lock.solid_sides >= 2)
@@ -86,7 +96,7 @@ class Target:
         elif not self.outline.closed:
             change = 0.0
         elif lock.texture is not None:
-            change = 0.12 if lock.solid_sides >= 3 else 0.03
+            change = 0.12 if lock.solid_sides >= 3 or lock.texture_share > 0.6 else 0.03
         elif lock.solid_sides == 4 and (self.trust >= 0 or frame.index % 4 == 0):
             change = 0.2 if self.texture.likeness(frame, quad, lock.smear.mean(0), fine=True) > 0.5 else -0.1
         else:
@@ -103,7 +113,8 @@ class Target:
             return alone
         outline = self.outline.measure(frame, texture.fit.quad, smear)
         edges = _on_real_sides(outline, texture.fit.quad, slack=1 + texture.fit.error_px)
-        share = np.clip(self.trust, 0.03, 1) ** 2
+        outline_suffices = _solid(outline.support(texture.fit.quad), outline).sum() >= 3
+        share = np.clip(self.trust, 0.03, 1) ** 2 if outline_suffices else 1.0
         fit = fit_quad(replace(texture.rows, weight=texture.rows.weight * share) + edges, prior, texture.fit.quad)
         if fit is None:
             return alone

@@ -1,0 +1,36 @@
+"""For how much of each frame's time the shutter is open, judged by which blur fits fast frames best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from planetrack.evidence.frame import Frame
+from planetrack.geometry.quad import signed_area
+from planetrack.trackers.auto.target import Lock, Target
+
+SHUTTERS = np.array([0.04, 0.2, 0.4, 0.65, 1.0])
+# Slower frames than this, as a share of the target's size, are blurred too little to tell.
+MIN_SPEED = 0.03
+
+
+@dataclass(frozen=True)
+class Exposure:
+    shutter: float = 0.4
+    scores: tuple[float, ...] = (0.0,) * len(SHUTTERS)
+    speed_px: float = 0.0  # A frame must be faster than this to be worth the test.
+
+    def taught(self, target: Target, frame: Frame, lock: Lock) -> "Exposure":
+        quad, move = lock.fit.quad, lock.smear / self.shutter
+        speed_px = float(np.hypot(*move.mean(0)))
+        if speed_px < max(self.speed_px, MIN_SPEED * np.sqrt(signed_area(quad))):
+            return Exposure(self.shutter, self.scores, 0.94 * self.speed_px)
+        if lock.texture is not None:
+            fits = [target.texture.likeness(frame, quad, each * move.mean(0), fine=True) for each in SHUTTERS]
+        else:
+            fits = [target.outline.measure(frame, quad, each * move).sharpness for each in SHUTTERS]
+        scores = 0.7 * np.array(self.scores) + speed_px * (np.array(fits) / max(*fits, 1e-6) - 1)
+        best = int(np.clip(scores.argmax(), 1, len(SHUTTERS) - 2))
+        near = slice(best - 1, best + 2)
+        finer = np.linspace(*SHUTTERS[near][::2], 25)
+        shutter = finer[np.polyval(np.polyfit(SHUTTERS[near], scores[near], 2), finer).argmax()]
+        return Exposure(float(shutter), tuple(scores), 1.2 * speed_px)
