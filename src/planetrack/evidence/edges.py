@@ -114,7 +114,7 @@ def find_edges(
         steps = np.where(shows, alone, steps)
         sharpness = np.where(shows, alone_quality, np.where(clear[side], np.minimum(fitting, 0.6), fitting))
     offset_px = (steps - reach) * steps_px[side, sample]
-    sigma_px = np.hypot(0.12 * step_px[side], 0.25 * ramp_px[side] * np.sqrt(1 / sharpness - 1))
+    sigma_px = ramp_px[side] * np.sqrt(np.interp(ramp[side], [3, 6], [0.05, 0.11]) ** 2 + 0.25**2 * (1 / sharpness - 1))
     colours = colours_from_parts[side] @ parts[side, :, sample, :, place].transpose(0, 2, 1)
     edges = Edges(side, sample, steps - reach, offset_px, sigma_px, fitting, colours)
     margin = ramp_px[side] / 2 + 2

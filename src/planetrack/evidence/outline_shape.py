@@ -10,7 +10,7 @@ import numpy as np
 from planetrack.evidence.edges import LEAN_SHARE, SAMPLES, Edges, Probes, best_per_sample, find_edges, line_votes
 from planetrack.evidence.frame import Frame
 from planetrack.geometry.fit import Belief, Constraints, fit_quad
-from planetrack.geometry.quad import signed_area
+from planetrack.geometry.quad import extent
 
 # The ramp of a sharp edge, in steps.
 SHARP_RAMP = 2.6
@@ -29,7 +29,7 @@ class OutlineShape:
 
 def finest_step_px(quad: np.ndarray) -> float:
     """The profile spacing that gives all the precision that a target of this size needs."""
-    return max(1.0, float(np.sqrt(abs(signed_area(quad)))) / 520)
+    return max(1.0, extent(quad) / 520)
 
 
 def snapped(frame: Frame, quad: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ def snapped(frame: Frame, quad: np.ndarray) -> np.ndarray:
 
 def learn_shape(frame: Frame, quad: np.ndarray) -> OutlineShape:
     step_px = finest_step_px(quad)
-    reach = max(8, int(MAX_DISTANCE * np.sqrt(abs(signed_area(quad))) / step_px))
+    reach = max(8, int(MAX_DISTANCE * extent(quad) / step_px))
     offsets, present = np.zeros((4, SAMPLES)), np.zeros(4, bool)
 
     def look() -> tuple[Probes, Edges, np.ndarray]:

@@ -48,9 +48,8 @@ class _Level:
         self.centres = np.column_stack([x.ravel(), y.ravel()]) * block + (block - 1) / 2
         self.plane = warp_points(self.canvas.square_from_canvas, self.centres)
         self._grey = self.canvas.padded(PAD).view(reference, quad).astype(np.float32)
-        self.detail = _band_pass(self._grey[PAD:-PAD, PAD:-PAD])
         self.known = self.in_picture(reference, quad)
-        self.textured = self.known & (self.blocks(self.detail).std(1) > FLAT)
+        self.textured = self.known & (self.blocks(_band_pass(self._grey[PAD:-PAD, PAD:-PAD])).std(1) > FLAT)
         self._own_blur = self.footprint(quad)[0]
 
     def blocks(self, image: np.ndarray) -> np.ndarray:
@@ -63,15 +62,21 @@ class _Level:
         return frame.contains(seen, 0.6 * self.block * self.canvas.step_px(quad))
 
     def expected(self, quad: np.ndarray, smear: np.ndarray) -> np.ndarray:
-        """The reference's detail as a frame would show it at this quad, moving by `smear` pixels while exposed."""
+        """The reference as a frame would show it at this quad, moving by `smear` pixels while exposed."""
         blur, canvas_from_frame = self.footprint(quad)
         variances, axes = np.linalg.eigh(blur - self._own_blur)
         streak = canvas_from_frame @ smear
         length = float(np.hypot(*streak))
         if variances[1] + length**2 / 12 < 0.25:
-            return self.detail
+            return self._grey[PAD:-PAD, PAD:-PAD]
         blurred = cv2.filter2D(self._grey, -1, _kernel(axes, np.clip(variances, 0, 9), streak))
-        return _band_pass(blurred[PAD:-PAD, PAD:-PAD])
+        return blurred[PAD:-PAD, PAD:-PAD]
+
+    def correlations(self, frame: Frame, quad: np.ndarray, smears: list[np.ndarray], reach: int) -> list[np.ndarray]:
+        """For each blur, the whole level's correlation with the frame at every shift up to `reach`."""
+        around = _levelled(_band_pass(self.canvas.padded(reach).view(frame, quad)))
+        looks = (_levelled(_band_pass(self.expected(quad, smear))) for smear in smears)
+        return [cv2.matchTemplate(around, look / (np.linalg.norm(look) + 1e-6), cv2.TM_CCORR) for look in looks]
 
     def footprint(self, quad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A frame pixel's footprint on the canvas as a covariance, and canvas offsets from frame offsets."""
@@ -87,7 +92,7 @@ class _Comparison:
         expected = level.expected(quad, smear)
         self._streak = level.footprint(quad)[1] @ smear
         self._soften = _kernel(np.eye(2), np.zeros(2), 0.8 * self._streak) if np.hypot(*self._streak) > 2.5 else None
-        expected = self._softened(expected)
+        expected = _band_pass(expected, self._soften)
         # Motion mixes the surroundings into the outer blocks, and those may have changed.
         room = level.middle + 0.5 - np.abs(level.centres - level.middle)
         self._mixed = np.clip((np.abs(self._streak) / 2 - room) / level.block + 0.5, 0, 1).max(1)
@@ -104,14 +109,10 @@ class _Comparison:
         self._axes = np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)
         self._strengths = np.column_stack([spread, -spread]) + (xx + yy)[:, None] * 0.505 + 1e-3
 
-    def _softened(self, detail: np.ndarray) -> np.ndarray:
-        """Without the ripples that a streak leaves along itself, which mislead unless its length is known exactly."""
-        return detail if self._soften is None else cv2.filter2D(detail, -1, self._soften)
-
     def measure(self, frame: Frame, quad: np.ndarray) -> tuple[Constraints, np.ndarray, np.ndarray]:
         """Two rows a block, which blocks those are, and how well each block of the level correlates once shifted."""
         level = self._level
-        seen = level.blocks(self._softened(_band_pass(level.canvas.view(frame, quad))))
+        seen = level.blocks(_band_pass(level.canvas.view(frame, quad), self._soften))
         sums = (self._basis @ seen[..., None])[..., 0].astype(float)
         total = np.einsum("ij,ij->i", seen, seen) + 1e-3
         gain = np.sqrt(total / self._energy)
@@ -167,16 +168,21 @@ class Texture:
         """The quad, moved by up to half its size to where the target's picture correlates best."""
         level = self._levels[0]
         reach = max(level.canvas.size) // 2
-        wide = level.canvas.padded(reach)
         # An affine stand-in for the quad: a steep plane's surroundings may reach past its horizon.
         centre = warp_points(quad_from_square(quad), np.full(2, 0.5))
         linear = local_linear(quad_from_square(quad), np.full(2, 0.5))
-        around = _levelled(_band_pass(wide.view(frame, centre + (UNIT_SQUARE - 0.5) @ linear.T)))
-        scores = cv2.matchTemplate(around, _levelled(level.expected(quad, smear)), cv2.TM_CCORR)
+        (scores,) = level.correlations(frame, centre + (UNIT_SQUARE - 0.5) @ linear.T, [smear], reach)
         # Of equal matches in a repeating pattern, take the nearest.
         distance = np.square(np.linspace(-1, 1, 2 * reach + 1, dtype=np.float32))
         peak = cv2.minMaxLoc(scores * (1 - 0.2 * (distance + distance[:, None])))[3]
-        return quad + linear @ wide.square_from_canvas[:2, :2] @ (np.array(peak) - reach)
+        return quad + linear @ level.canvas.square_from_canvas[:2, :2] @ (np.array(peak) - reach)
+
+    def blur_fits(self, frame: Frame, quad: np.ndarray, smears: list[np.ndarray]) -> list[float]:
+        """How well the target correlates under each blur, at its own best shift: a wrong blur shifts the match."""
+        longest_px = max(np.hypot(*smear) for smear in smears)
+        fitting = [level for level in self._levels[:2] if longest_px < MAX_SMEAR * level.canvas.step_px(quad)]
+        level = (fitting or self._levels[:1])[-1]
+        return [float(scores.max()) for scores in level.correlations(frame, quad, smears, 6)]
 
     def likeness(self, frame: Frame, quad: np.ndarray, smear: np.ndarray, fine: bool = False) -> float:
         """Mean correlation of the textured blocks in the picture, with no alignment: about 0 for unrelated pictures."""
@@ -184,7 +190,7 @@ class Texture:
         counted = level.textured & level.in_picture(frame, quad)
         known, seen = (
             level.blocks(detail)[counted]
-            for detail in (level.expected(quad, smear), _band_pass(level.canvas.view(frame, quad)))
+            for detail in (_band_pass(level.expected(quad, smear)), _band_pass(level.canvas.view(frame, quad)))
         )
         lengths = np.linalg.norm(known, axis=1) * np.linalg.norm(seen, axis=1)
         return float(((known * seen).sum(1) / (lengths + 1e-3)).sum() / max(len(known), 6))
@@ -194,13 +200,13 @@ class Texture:
         level: _Level, frame: Frame, prior: Belief, quad: np.ndarray, smear: np.ndarray
     ) -> TextureMatch | None:
         comparison = _Comparison(level, quad, smear)
-        for _ in range(4):
+        for _ in range(5):
             rows, used, correlation = comparison.measure(frame, quad)
             fit = fit_quad(rows, prior, quad, rounds=4) if len(used) >= 4 else None
             if fit is None or not is_view_of(fit.quad, quad):
                 return None
             moved, quad = corner_error(fit.quad, quad), fit.quad
-            if moved < 0.35 * level.canvas.step_px(quad):
+            if moved < 0.25 * level.canvas.step_px(quad):
                 break
         off = np.abs(fit.misfit) / np.linalg.norm(rows.direction, axis=1) / level.canvas.step_px(quad)
         fitting = ((off < 0.4) | (np.abs(fit.misfit) < 2)).reshape(-1, 2).all(1)
@@ -221,9 +227,15 @@ def _kernel(axes: np.ndarray, variances: np.ndarray, streak: np.ndarray) -> np.n
     return (kernel / kernel.sum()).astype(np.float32)
 
 
-def _band_pass(view: np.ndarray) -> np.ndarray:
-    """Without the noise of single pixels, or the slow changes of light."""
+def _band_pass(view: np.ndarray, streak: np.ndarray | None = None) -> np.ndarray:
+    """Without the noise of single pixels, or the slow changes of light.
+
+    `streak` is a kernel that also removes the ripples which motion leaves along itself: they mislead unless its length
+    is known exactly.
+    """
     smooth = cv2.GaussianBlur(view.astype(np.float32), (5, 5), 0.8)
+    if streak is not None:
+        smooth = cv2.filter2D(smooth, -1, streak)
     return smooth - cv2.blur(smooth, (7, 7))
 
 

@@ -28,6 +28,11 @@ def signed_area(quad: np.ndarray) -> float:
     return float(ax * by - ay * bx) / 2
 
 
+def extent(quad: np.ndarray) -> float:
+    """The side of a square of the same area."""
+    return abs(signed_area(quad)) ** 0.5
+
+
 def width(quad: np.ndarray) -> float:
     """Roughly how thick the quad is at its narrowest."""
     return abs(signed_area(quad)) / float(side_lengths(quad).max())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from planetrack.evidence.frame import Frame
-from planetrack.geometry.quad import signed_area
+from planetrack.geometry.quad import extent
 from planetrack.trackers.auto.target import Lock, Target
 
 SHUTTERS = np.array([0.04, 0.2, 0.4, 0.65, 1.0])
@@ -15,17 +15,18 @@ MIN_SPEED = 0.03
 
 @dataclass(frozen=True)
 class Exposure:
-    shutter: float = 0.4
+    shutter: float = 0.5
     scores: tuple[float, ...] = (0.0,) * len(SHUTTERS)
     speed_px: float = 0.0  # A frame must be faster than this to be worth the test.
 
-    def taught(self, target: Target, frame: Frame, lock: Lock) -> "Exposure":
-        quad, move = lock.fit.quad, lock.smear / self.shutter
+    def taught(self, target: Target, frame: Frame, lock: Lock, move: np.ndarray) -> "Exposure":
+        """`move` is how far the corners go in a whole frame's time."""
+        quad = lock.fit.quad
         speed_px = float(np.hypot(*move.mean(0)))
-        if speed_px < max(self.speed_px, MIN_SPEED * np.sqrt(signed_area(quad))):
+        if (lock.texture is None and lock.solid_sides < 3) or speed_px < max(self.speed_px, MIN_SPEED * extent(quad)):
             return Exposure(self.shutter, self.scores, 0.94 * self.speed_px)
         if lock.texture is not None:
-            fits = [target.texture.likeness(frame, quad, each * move.mean(0), fine=True) for each in SHUTTERS]
+            fits = target.texture.blur_fits(frame, quad, [each * move.mean(0) for each in SHUTTERS])
         else:
             fits = [target.outline.measure(frame, quad, each * move).sharpness for each in SHUTTERS]
         scores = 0.7 * np.array(self.scores) + speed_px * (np.array(fits) / max(*fits, 1e-6) - 1)

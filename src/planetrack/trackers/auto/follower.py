@@ -1,4 +1,4 @@
-"""Following a target from one frame to the next, and judging each result."""
+"""Following a target from one frame to the next."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 from planetrack.evidence.drift import scene_drift, target_drift
 from planetrack.evidence.frame import Frame
 from planetrack.geometry.fit import Belief
-from planetrack.geometry.quad import area_in_picture, is_view_of, signed_area
+from planetrack.geometry.quad import area_in_picture, extent, is_view_of
 from planetrack.trackers.auto.course import Course
 from planetrack.trackers.auto.exposure import Exposure
 from planetrack.trackers.auto.motion import Motion
@@ -25,14 +25,13 @@ class Follower:
     target: Target
     course: Course
     frame: Frame
+    exposure: Exposure
     usual_strength: float = 1.0
-    age: int = 0  # Frames since it started or was found.
-    strength: float = 1.0
-    exposure: Exposure = Exposure()
+    lock: Lock | None = None  # None on the frame where it started or was found.
 
     @staticmethod
     def start(frame: Frame, quad: np.ndarray) -> "Follower":
-        return Follower(Target.learn(frame, quad), Course(Motion.start(quad, frame.size)), frame)
+        return Follower(Target.learn(frame, quad), Course(Motion.start(quad, frame.size)), frame, Exposure())
 
     @property
     def quad(self) -> np.ndarray:
@@ -45,37 +44,46 @@ class Follower:
     def found_at(self, frame: Frame, lock: Lock) -> "Follower":
         """The same target, picked up afresh."""
         motion = self.course.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px)
-        return Follower(
-            self.target, Course(motion, shutter=self.course.shutter), frame, self.usual_strength, exposure=self.exposure
-        )
+        return replace(self, course=Course(motion), frame=frame, lock=None)
 
-    def step(self, frame: Frame, relit: bool = False) -> "Follower | None":
+    def step(self, frame: Frame) -> "Follower | None":
         """Follow the target into the next frame; None if it is not near."""
-        lock = self._best_lock(frame)
-        if not relit and (lock is None or lock.strength < 0.6 * self.usual_strength):
-            prior = self._prior_at(self.course.motion.coasted.belief.quad if lock is None else lock.fit.quad)
-            if is_view_of(prior.quad, self.quad) and (
-                target := self.target.relit(frame, prior, self._smear(prior.quad))
-            ):
-                follower = replace(self, target=target).step(frame, relit=True)
-                if follower is not None and follower.strength > 1.3 * (lock.strength if lock else 0.2):
-                    return follower
-        if lock is None or not (lock.texture is not None or lock.solid_sides):
+        follower, lock = self._under_present_light(frame, self._best_lock(frame))
+        if lock is None:
+            return None
+        exposure = self.exposure.taught(follower.target, frame, lock, self._move(lock.fit.quad))
+        follower = replace(follower, exposure=exposure)
+        return follower._advanced(frame, follower._with_blur(frame, lock, follower._smear(lock.fit.quad), 0.25))
+
+    def reconsidered(self, second: "Follower", third: "Follower") -> "tuple[Follower, Follower]":
+        """The next two steps again, now that the third frame tells how the second was really blurred."""
+        if second.lock is None or third.lock is None:
+            return second, third
+        lock = self._with_blur(second.frame, second.lock, third.exposure.shutter * (third.quad - self.quad) / 2, 0.1)
+        if (
+            lock is second.lock
+            or (better := replace(self, exposure=third.exposure)._advanced(second.frame, lock)) is None
+        ):
+            return second, third
+        following = replace(better, target=second.target)._advanced(third.frame, third.lock)
+        return (second, third) if following is None else (better, following)
+
+    def _advanced(self, frame: Frame, lock: Lock) -> "Follower | None":
+        if lock.texture is None and not lock.solid_sides:
             return None
         motion = self.course.motion.corrected(lock.fit)
         quad = motion.belief.quad
-        if not is_view_of(quad, self.quad) or motion.belief.error_px > 0.2 * np.sqrt(signed_area(quad)):
+        if not is_view_of(quad, self.quad) or motion.belief.error_px > 0.2 * extent(quad):
             return None
         seen, velocity = self.target.is_seen(lock), quad - self.quad
-        exposure = self.exposure.taught(self.target, frame, lock) if seen else self.exposure
+        acceleration = (velocity - self.course.velocity) * (self.lock is not None)
         return Follower(
-            self.target.taught(frame, lock) if seen else self.target,
-            Course(motion, seen, exposure.shutter, velocity, (velocity - self.course.velocity) * (self.age > 0)),
+            self.target.taught(frame, lock) if seen or lock.texture_share > 0.5 else self.target,
+            Course(motion, seen, self.exposure.shutter, velocity, acceleration),
             frame,
+            self.exposure,
             self.usual_strength + 0.3 * (lock.strength - self.usual_strength),
-            self.age + 1,
-            lock.strength,
-            exposure,
+            lock,
         )
 
     def _best_lock(self, frame: Frame) -> Lock | None:
@@ -84,17 +92,29 @@ class Follower:
             lock = self.target.lock(frame, prior, self._smear(prior.quad))
             if lock is not None and (best is None or lock.strength > best.strength):
                 best = lock
-            if best is not None and best.strength > max(0.8 * self.usual_strength, 0.45):
+            if best is not None and best.strength > max(0.75 * self.usual_strength, 0.45):
                 break
-        if (
-            best is not None
-            and np.abs(self._smear(best.fit.quad) - best.smear).max() > 4 + 0.25 * np.abs(best.smear).max()
-        ):
-            # It moved otherwise than expected, and so was blurred otherwise too.
-            prior = self._prior_at(best.fit.quad)
-            again = self.target.lock(frame, prior, self._smear(prior.quad))
-            best = again if again is not None and again.strength > 0.9 * best.strength else best
         return best
+
+    def _under_present_light(self, frame: Frame, lock: Lock | None) -> "tuple[Follower, Lock | None]":
+        """A faded outline may only have changed colour: a lamp, a cloud, the camera's white balance."""
+        if lock is not None and (lock.texture is not None or lock.strength > 0.75 * self.usual_strength):
+            return self, lock
+        prior = self._prior_at(self.course.motion.coasted.belief.quad if lock is None else lock.fit.quad)
+        smear = self._smear(prior.quad)
+        target = self.target.relit(frame, prior, smear) if is_view_of(prior.quad, self.quad) else None
+        relit = target and target.lock(frame, prior, smear)
+        if target and relit and relit.strength > max(1.2 * lock.strength if lock else 0, 0.7 * self.usual_strength):
+            return replace(self, target=target), relit
+        return self, lock
+
+    def _with_blur(self, frame: Frame, lock: Lock, smear: np.ndarray, tolerance: float) -> Lock:
+        """Measure again if the blur differs from the one assumed, by more than a share of its length."""
+        off_px, length_px = (np.hypot(*each.mean(0)) for each in (smear - lock.smear, smear))
+        if off_px < 0.01 * extent(lock.fit.quad) + tolerance * length_px:
+            return lock
+        again = self.target.lock(frame, self._prior_at(lock.fit.quad), smear)
+        return again if again is not None and again.strength > 0.75 * lock.strength else lock
 
     def _priors(self, frame: Frame) -> Iterator[Belief]:
         """Where to look, the likeliest and cheapest first."""
@@ -103,21 +123,21 @@ class Follower:
             return
         tried: list[np.ndarray] = []
         for quad in self._guesses(frame, ahead):
-            near_px = 0.02 * np.sqrt(signed_area(ahead))
-            if (
-                quad is not None
-                and area_in_picture(quad, frame.size) > 0
-                and all(np.abs(quad - old).max() > near_px for old in tried)
-            ):
+            if quad is None or area_in_picture(quad, frame.size) == 0:
+                continue
+            if all(np.abs(quad - other).max() > 0.02 * extent(ahead) for other in tried):
                 tried.append(quad)
                 yield self._prior_at(quad)
 
     def _guesses(self, frame: Frame, ahead: np.ndarray) -> Iterator[np.ndarray | None]:
-        yield ahead
+        # Texture reaches only a few per cent of the target's size, so under shake it starts with a search for the shift.
+        shaken = self.course.motion.coasted.belief.error_px > 0.025 * extent(ahead)
+        if not shaken:
+            yield ahead
         if self.target.trust >= 0:
             yield self.target.texture.shifted(frame, ahead, self._smear(ahead).mean(0))
-        moved = target_drift(self.frame, frame, self.quad, ahead)
-        yield moved
+        yield ahead
+        yield target_drift(self.frame, frame, self.quad, ahead)
         scene = scene_drift(self.frame, frame, self.course.velocity.mean(0))
         if scene is not None:
             yield ahead + np.median(scene[1] - scene[0], axis=0) - (ahead - self.quad).mean(0)
@@ -127,10 +147,13 @@ class Follower:
         ahead = self.course.motion.coasted.belief
         change = quad - ahead.quad
         change = (change - change.mean(0)).ravel()
-        shake_px = 0.004 * np.hypot(*self.course.motion.size)
+        shake_px = 0.004 * np.hypot(*self.frame.size)
         return Belief(quad, 2 * ahead.covariance + shake_px**2 * _SHIFT + np.outer(change, change) + 0.3**2 * np.eye(8))
 
-    def _smear(self, quad: np.ndarray) -> np.ndarray:
-        """How far the corners move during an exposure, if its middle finds them at this quad."""
+    def _move(self, quad: np.ndarray) -> np.ndarray:
+        """The corners' speed at the middle of the next exposure, if that finds them at this quad."""
         move = quad - self.quad
-        return self.course.shutter * (move + (move - self.course.velocity) / 2 * (self.age > 0))
+        return move + (move - self.course.velocity) / 2 * (self.lock is not None)
+
+    def _smear(self, quad: np.ndarray) -> np.ndarray:
+        return self.exposure.shutter * self._move(quad)

@@ -17,32 +17,50 @@ SETTLED = 5
 LAG = 10
 
 
+class _Run:
+    """Consecutive frames of one unbroken track."""
+
+    def __init__(self) -> None:
+        self.steps: list[tuple[int, Course]] = []
+        self._latest: deque[Follower] = deque(maxlen=2)
+
+    def extended(self, follower: Follower) -> Follower:
+        if len(self._latest) == 2:
+            self._latest[1], follower = self._latest[0].reconsidered(self._latest[1], follower)
+            self.steps[-1] = self._latest[1].frame.index, self._latest[1].course
+        self._latest.append(follower)
+        self.steps.append((follower.frame.index, follower.course))
+        return follower
+
+
 class Hindsight:
-    def __init__(self, reference: Frame) -> None:
-        self._doubtful: deque[Frame] = deque(maxlen=min(KEPT_BYTES // reference.image.nbytes, KEPT_FRAMES))
-        self._run: list[tuple[int, Course]] = []  # Consecutive frames of one unbroken track.
+    def __init__(self, first: Follower) -> None:
+        self._doubtful: deque[Frame] = deque(maxlen=min(KEPT_BYTES // first.frame.image.nbytes, KEPT_FRAMES))
+        self._run = _Run()
+        self._run.extended(first)
         self._sure = 0
         self._best: dict[int, Estimate] = {}  # Of the frames that may yet be revised again.
         self._revised: set[int] = set()
 
-    def add(self, frame: Frame, follower: Follower | None) -> None:
-        if follower is None or follower.age == 0:
+    def add(self, frame: Frame, follower: Follower | None) -> Follower | None:
+        """Take note of a frame's result, and return it, perhaps improved."""
+        if follower is None or follower.lock is None:
             self.flush()
-            self._run = []
-        if follower is not None:
-            self._run.append((frame.index, follower.course))
+            self._run = _Run()
+        follower = follower and self._run.extended(follower)
         self._sure = self._sure + 1 if follower is not None and follower.course.tracked else 0
         if follower is not None and self._sure >= SETTLED and self._doubtful:
             self._follow_back(follower)
         elif self._doubtful or not self._sure:
             self._doubtful.append(Frame(frame.image, frame.index))
-        if len(self._run) >= 4 * LAG:
+        if len(self._run.steps) >= 4 * LAG:
             self.flush()
-            self._run = self._run[-LAG:]
+            del self._run.steps[:-LAG]
+        return follower
 
     def flush(self) -> None:
         """Smooth the frames up to the latest."""
-        self._offer(self._run)
+        self._offer(self._run.steps)
 
     def revisions(self) -> dict[int, Estimate]:
         revisions = {index: self._best[index] for index in self._revised}
@@ -53,12 +71,12 @@ class Hindsight:
         return revisions
 
     def _follow_back(self, latest: Follower) -> None:
-        follower: Follower | None = latest.reversed()
-        run = [(latest.frame.index, latest.reversed().course)]
-        while self._doubtful and follower and (follower := follower.step(self._doubtful.pop())):
-            run.append((follower.frame.index, follower.course))
+        run = _Run()
+        follower = run.extended(latest.reversed())
+        while self._doubtful and (earlier := follower.step(self._doubtful.pop())):
+            follower = run.extended(earlier)
         self._doubtful.clear()
-        self._offer(run)
+        self._offer(run.steps)
 
     def _offer(self, run: list[tuple[int, Course]]) -> None:
         """Smooth a run, and keep each of its estimates that is surer than the one before."""
@@ -69,6 +87,6 @@ class Hindsight:
             course = courses[at]
             if 0 < at < len(run) - 1:
                 course = replace(course, acceleration=courses[at - 1].quad - 2 * course.quad + courses[at + 1].quad)
-            if index not in self._best or course.estimate.confidence > self._best[index].confidence:
+            if index > 0 and (index not in self._best or course.estimate.confidence > self._best[index].confidence):
                 self._best[index] = course.estimate
                 self._revised.add(index)

@@ -29,19 +29,19 @@ class Auto(Method):
         self._search: Search | None = None
         self._bearing = Bearing.of(self._first)
         self._unsure = 0
-        self._hindsight = Hindsight(reference) if options.mode == "file" else None
+        self._hindsight = Hindsight(self._first) if options.mode == "file" else None
 
     def update(self, frame: Frame) -> Estimate:
         follower = self._follower and self._follower.step(frame)
         if follower is None or not follower.course.tracked:
             follower = self._recovered(frame, follower) or follower
+        if self._hindsight is not None:
+            follower = self._hindsight.add(frame, follower)
         self._follower = follower
         if follower is not None and follower.course.tracked:
             self._last_sure, self._search, self._unsure = follower, None, 0
             if share_in_picture(follower.quad, frame.size) > 0.9:
                 self._last_whole = follower
-        if self._hindsight is not None:
-            self._hindsight.add(frame, follower)
         return self._at_users_corners(LOST if follower is None else follower.course.estimate)
 
     def revisions(self) -> dict[int, Estimate]:

@@ -9,7 +9,7 @@ from planetrack.evidence.keypoints import Keypoints, keypoint_proposals, view_ke
 from planetrack.evidence.segments import segment_proposals
 from planetrack.geometry.fit import Belief
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
-from planetrack.geometry.quad import is_view_of, share_in_picture, signed_area
+from planetrack.geometry.quad import is_view_of, share_in_picture, extent
 from planetrack.trackers.auto.bearing import Bearing
 from planetrack.trackers.auto.follower import Follower
 from planetrack.trackers.auto.target import Lock
@@ -64,7 +64,7 @@ class Search:
         """Log-likelihood, roughly."""
         target = self._last.target
         away, rolled = bearing.surprise(quad)
-        strain = self._last.course.motion.placed_at(quad, sigma_px=0.006 * np.sqrt(signed_area(quad))).strain
+        strain = self._last.course.motion.placed_at(quad, sigma_px=0.006 * extent(quad)).strain
         likeness = target.texture.likeness(frame, quad, self._smear(bearing)[0]) if target.trust > 0 else 0.0
         return (
             20 * likeness - 2 * np.log1p(strain / 4) - 2.5 * np.log1p((rolled / 0.6) ** 2) - np.log1p((away / 0.3) ** 2)
@@ -74,8 +74,8 @@ class Search:
         target = self._last.target
         if not is_view_of(quad, self._last.quad) or share_in_picture(quad, frame.size) < 0.3:
             return None
-        lock = target.lock(frame, Belief.around(quad, looseness * np.sqrt(signed_area(quad))), self._smear(bearing))
-        if lock is None or lock.fit.error_px > 0.015 * np.sqrt(signed_area(quad)):
+        lock = target.lock(frame, Belief.around(quad, looseness * extent(quad)), self._smear(bearing))
+        if lock is None or lock.fit.error_px > 0.015 * extent(quad):
             return None
         by_texture = lock.texture is not None and lock.texture.support > 0.2 and lock.texture_share > 0.4
         by_outline = lock.solid_sides == 4 and lock.sides.mean() > 0.5
@@ -108,7 +108,7 @@ class Search:
         """None if too little of that place is in the picture to tell."""
         if not is_view_of(quad, lock.fit.quad) or share_in_picture(quad, frame.size) < 0.35:
             return None
-        copy = self._last.target.lock(frame, Belief.around(quad, 0.02 * np.sqrt(signed_area(quad))), lock.smear)
+        copy = self._last.target.lock(frame, Belief.around(quad, 0.02 * extent(quad)), lock.smear)
         return copy is not None and copy.strength > 0.5 * lock.strength
 
     def _known_twins(self) -> list[np.ndarray]:

@@ -79,7 +79,7 @@ class Target:
         if not self.outline.closed:
             return None
         lock = replace(self, outline=self.outline.colour_blind)._by_outline(frame, prior, smear)
-        if lock is None or lock.outline is None or lock.solid_sides < 4 or lock.sides.mean() < 0.45:
+        if lock is None or lock.outline is None or lock.solid_sides < 3 or lock.sides.mean() < 0.4:
             return None
         outline = self.outline.relit(lock.outline, lock.fit.quad)
         return None if outline is None else replace(self, outline=outline)
