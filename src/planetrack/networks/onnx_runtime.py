@@ -12,6 +12,8 @@ class OnnxNetwork:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3  # Errors only.
         options.intra_op_num_threads = _thread_count()
+        # Planning memory ahead takes a second copy of it, and another for each size of memory that is recalled.
+        options.enable_mem_pattern = False
         # Workers that spin between runs would take a core from decoding and tracking.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._sessions = {

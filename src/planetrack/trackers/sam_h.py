@@ -11,6 +11,7 @@ from planetrack.evidence.segmentation import MAX_MEMORIES, MEMORY_STRIDE, Segmen
 from planetrack.geometry.corner_pose import quad_from_corners
 from planetrack.geometry.mask_outline import Outline, mask_outline, outline_corners
 from planetrack.geometry.quad import is_view_of, quad_mask, share_in_picture, sides, signed_area
+from planetrack.networks.loading import check_networks
 from planetrack.options import Options
 from planetrack.trackers.base import LOST, Estimate, Method, Status
 
@@ -40,6 +41,7 @@ class SamH(Method):
         mask_size: int = DEFAULT_MASK_SIZE_PX,
         memories: int = MAX_MEMORIES,
     ) -> None:
+        check_networks(options)
         self._options = options
         mask = quad_mask(quad, reference.size)
         self._segmenter = Segmenter(reference, mask, options, size=options.mask_size or mask_size, memories=memories)
