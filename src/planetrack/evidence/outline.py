@@ -132,8 +132,11 @@ class Outline:
 
     def taught(self, match: OutlineMatch, quad: np.ndarray) -> "Outline":
         """Learn from a frame in which the target is known to be at this quad."""
-        known = match.on(quad) & (match.rows.weight > 0.3)
-        edges = match.edges[known & (match.support(quad) > 2 * CLUTTER * match.in_view)[match.edges.side]]
+        on, side = match.on(quad), match.edges.side
+        # A side that is there from end to end is the outline, whatever has become of its colours.
+        whole = np.bincount(side, match.edges.quality * on, 4) > 0.6 * SAMPLES
+        familiar = (match.rows.weight > 0.3) & (match.support(quad) > 2 * CLUTTER * match.in_view)[side]
+        edges = match.edges[on & (whole[side] | familiar)]
         at = edges.side, edges.sample
         lasting = self.lasting.copy()
         kept = _alike(edges.colours, lasting[at], LASTING)
@@ -151,21 +154,15 @@ class Outline:
         return replace(self, steadiness=np.zeros((4, 3)))
 
     def relit(self, match: OutlineMatch, quad: np.ndarray) -> "Outline | None":
-        """The outline under new light, if one change of colour explains the edges at this quad."""
+        """The outline under new light, if the edges at this quad show a change of colour that light could cause."""
         edges = match.edges[match.on(quad)]
-        known = self.recent[edges.side, edges.sample]
-        weight = (self.steadiness[edges.side] ** 2).reshape(-1, 1)
-        before, after = known.reshape(-1, 3), edges.colours.reshape(-1, 3)
-        # Held towards no change, or else any colours at all could be explained.
-        change = np.linalg.solve(
-            (before * weight).T @ before + 150 * weight.sum() * np.eye(3), (before * weight).T @ (after - before)
-        )
-        recent, lasting = (colours + colours @ change for colours in (self.recent, self.lasting))
-        return (
-            replace(self, recent=recent, lasting=lasting)
-            if -0.55 < change[0, 0] < 1.0 and np.abs(change[:, 1:]).max() < 0.3
-            else None
-        )
+        before = self.lasting[edges.side, edges.sample]
+        change = np.median(edges.colours - before, axis=0)
+        steadiest = self.steadiness.sum(0).argmax()
+        colour = np.median(before[:, steadiest], axis=0)
+        if _alike(colour + change[steadiest], colour, 3 * LASTING) < 0.3:
+            return None
+        return replace(self, recent=self.lasting + change, lasting=self.lasting + change)
 
     def familiar(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         """How much edges with these (N, 3) colours on their two sides look like any part of the outline, 0 to 1."""
@@ -175,9 +172,9 @@ class Outline:
             regions = [BAND if band < 0 else INSIDE, BAND if band > 0 else OUTSIDE]
             weights = (self.steadiness[side, regions] / self.steadiness[side].max()) ** 3
             known = self.lasting[side, 2::4][:, regions]
-            alike = _alike(np.stack([inside, outside], axis=1)[:, None], known, 1.4 * LASTING)
+            alike = _alike(np.stack([inside, outside], axis=1)[:, None], known, 1.6 * LASTING)
             score = np.maximum(score, (alike * weights).max((1, 2)))
-        return score
+        return np.minimum(1.5 * score, 1)
 
     def _edges(
         self, frame: Frame, quad: np.ndarray, smear: np.ndarray, reach_px: float
@@ -207,17 +204,24 @@ class Outline:
         )
         known = (np.maximum(lasting, recent) * (steadiness / steadiness.max(1, keepdims=True)) ** 3).max(1)
         same = (recent * steadiness).sum(1) / steadiness.sum(1)
-        return edges.quality * (0.08 + 0.92 * known) * (0.65 + 0.35 * same)
+        # A band that shows both its edges cannot be a neighbour of the true place, which shares only one.
+        contrast = np.linalg.norm(edges.colours[:, [INSIDE, OUTSIDE]] - edges.colours[:, [BAND]], axis=2).min(1)
+        two_edged = np.where(self.shape.band[edges.side] == 0, 1, 1 - 0.35 / (1 + (contrast / 6) ** 2))
+        return edges.quality * two_edged * (0.08 + 0.92 * known) * (0.65 + 0.35 * same)
 
 
-# Tolerances of brightness and of colour: in grey levels, and as a share of the brightness.
-LASTING = np.array([[14.0, 3.5, 3.5], [0.17, 0.025, 0.025]])
-RECENT = np.array([[5.0, 2.5, 2.5], [0.04, 0.015, 0.015]])
+# Tolerances of brightness, in grey levels and as a share of it, and then of hue in the same two terms.
+LASTING = np.array([14.0, 0.19, 3.5, 0.025])
+RECENT = np.array([5.0, 0.04, 2.5, 0.015])
 
 
 def _alike(colours: np.ndarray, known: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
-    off = (colours - known) / (tolerance[0] + tolerance[1] * np.abs(known[..., :1]))
-    return 1 / (1 + np.einsum("...i,...i->...", off, off) / 4) ** 2
+    """1 for the same colour, falling to 0. Brightness may differ more than hue, since exposure scales all channels."""
+    level, seen = np.abs(known[..., 0]), np.abs(colours[..., 0])
+    gain = np.clip((seen + 8) / (level + 8), 0.6, 1.6)
+    off = np.square((seen - level) / (tolerance[0] + tolerance[1] * np.maximum(level, seen)))
+    hue = np.square(colours[..., 1] - gain * known[..., 1]) + np.square(colours[..., 2] - gain * known[..., 2])
+    return 1 / (1 + (off + hue / np.square(tolerance[2] + tolerance[3] * level)) / 4) ** 2
 
 
 def _spread(edges: Edges, otherwise: np.ndarray) -> np.ndarray:

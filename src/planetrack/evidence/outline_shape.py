@@ -7,7 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from planetrack.evidence.edges import LEAN_SHARE, SAMPLES, Edges, Probes, best_per_sample, find_edges, line_votes
+from planetrack.evidence.edges import (
+    INSIDE,
+    LEAN_SHARE,
+    OUTSIDE,
+    SAMPLES,
+    Edges,
+    Probes,
+    best_per_sample,
+    find_edges,
+    line_votes,
+)
 from planetrack.evidence.frame import Frame
 from planetrack.geometry.fit import Belief, Constraints, fit_quad
 from planetrack.geometry.quad import extent
@@ -18,6 +28,8 @@ SHARP_RAMP = 2.6
 MIN_LENGTH = 0.3
 # How far from the user's side an edge is looked for, as a share of the target's size.
 MAX_DISTANCE = 0.08
+# What bending costs a traced edge.
+STRAIGHT, BOWED = 1e6, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,42 +76,68 @@ def learn_shape(frame: Frame, quad: np.ndarray) -> OutlineShape:
     # A click is seldom more than a few pixels out, so a fair edge nearby beats a perfect one further off.
     nearness = 0.45 + 0.55 / (1 + (middles**2 + leans**2 / 2) / 4.0**2)
     in_picture = np.maximum(frame.contains(probes.points, 3).mean(1), 0.4)
+    traces = {}
     for side in range(4):
         best = np.argmax(votes[side] * nearness)
         if votes[side].flat[best] > MIN_LENGTH * in_picture[side]:
             own = edges.side == side
-            curve = _traced(edges[own], score[own], middles.flat[best] + leans.flat[best] * LEAN_SHARE)
-            offsets[side], present[side] = curve * step_px / probes.depth_px[side].mean(), True
+            line = middles.flat[best] + leans.flat[best] * LEAN_SHARE
+            traces[side] = [_traced(edges[own], score[own], line, stiffness) for stiffness in (STRAIGHT, BOWED)]
+    # Clutter can tempt one side into a curve, but a rounded target is rounded on most.
+    gains = {side: bowed[1] / straight[1] for side, (straight, bowed) in traces.items()}
+    rounded = sum(gain > 1.2 for gain in gains.values()) >= 3
+    for side, (straight, bowed) in traces.items():
+        curve, _ = bowed if gains[side] > (1.1 if rounded else 1.6) else straight
+        offsets[side], present[side] = curve * step_px / probes.depth_px[side].mean(), True
 
     probes, edges, score = look()
-    beside = line_votes(edges, score, reach, 1).max(1) * (np.abs(middles[0]) >= 3) / in_picture[:, None]
-    band = np.zeros(4)
-    for side in np.flatnonzero(present):
-        best = np.argmax(beside[side] / (1 + np.abs(middles[0]) / (2 * reach)))
-        if beside[side, best] > 1.4 * MIN_LENGTH:
-            near = (edges.side == side) & (np.abs(edges.steps - middles[0, best]) < 1.6)
-            band[side] = np.average(edges.steps[near], weights=score[near]) * step_px / probes.depth_px[side].mean()
-    return OutlineShape(present, offsets, band)
+    band_steps = _bands(edges, score, line_votes(edges, score, reach, 1).max(1) / in_picture[:, None], present)
+    return OutlineShape(present, offsets, band_steps * step_px / probes.depth_px.mean(1))
 
 
-def _traced(edges: Edges, score: np.ndarray, line: np.ndarray) -> np.ndarray:
-    """The edge along one side, in steps at each sample: straight, unless a bowed curve holds clearly more of it."""
-    on_line = np.abs(edges.steps - line[edges.sample]) < 1.5
+def _traced(edges: Edges, score: np.ndarray, line: np.ndarray, stiffness: float) -> tuple[np.ndarray, float]:
+    """A spline along the edge that runs near a line, in steps at each sample, and how much of the edge it holds."""
     # A real edge keeps its colour on one side at least, which stops the curve from straying onto clutter.
-    usual = np.median(edges.colours[on_line], axis=0)
+    usual = np.median(edges.colours[np.abs(edges.steps - line[edges.sample]) < 1.6], axis=0)
     score = score * (0.3 + 0.7 / (1 + np.square((edges.colours - usual) / [25, 8, 8]).sum(2).min(1)))
-    curve, best, best_held = line, line, 0.0
-    for degree in (1, 2, 4):
-        powers = np.vander(LEAN_SHARE, degree + 1)
-        for tolerance in (2.5, 2.0, 1.5, 1.0, 0.7, 0.7):
-            weight = score / (1 + ((edges.steps - curve[edges.sample]) / tolerance) ** 2) ** 2
-            rows = best_per_sample(edges, weight)
-            design = powers[edges.sample[rows]].T * weight[rows]
-            stiffness = np.diag(np.r_[np.full(degree - 1, 2e-3), 1e-6, 1e-6])
-            curve = powers @ np.linalg.solve(
-                design @ powers[edges.sample[rows]] + stiffness, design @ edges.steps[rows]
-            )
-        held = float(weight[rows].sum())
-        if held > 1.3 * best_held:
-            best, best_held = curve, held
-    return best
+    bend, curve = np.diff(np.eye(SAMPLES), 3 if stiffness == BOWED else 2, axis=0), line
+    for tolerance, softening in (
+        (2.5, 1e3),
+        (2.0, 100),
+        (2.0, 10),
+        (2.0, 3),
+        (2.0, 1),
+        (1.5, 1),
+        (1.0, 1),
+        (0.7, 1),
+        (0.7, 1),
+    ):
+        weight = score / (1 + ((edges.steps - curve[edges.sample]) / tolerance) ** 2) ** 2
+        rows = best_per_sample(edges, weight)
+        held, pull = (np.bincount(edges.sample[rows], each[rows], SAMPLES) for each in (weight, weight * edges.steps))
+        curve = np.linalg.solve(np.diag(held + 1e-4) + stiffness * softening * bend.T @ bend, pull + 1e-4 * curve)
+    return curve, float(held.sum()) + 1e-9
+
+
+def _bands(edges: Edges, score: np.ndarray, votes: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """(4,) steps from each side's edge to a second one beside it, given the votes for each distance; 0 for none."""
+    distance = np.arange(votes.shape[1]) - votes.shape[1] // 2
+    band, beside = np.zeros(4), np.full((4, 2, 3), np.nan)
+    for side in np.flatnonzero(present):
+        best = np.argmax(votes[side] * (np.abs(distance) >= 3) / (1 + np.abs(distance) / len(distance)))
+        near, own = ((edges.side == side) & (np.abs(edges.steps - at) < 1.6) for at in (distance[best], 0))
+        if votes[side, best] > 1.4 * MIN_LENGTH and abs(distance[best]) >= 3 and near.any():
+            band[side] = np.average(edges.steps[near], weights=score[near])
+        if own.any():
+            beside[side] = np.median(edges.colours[own][:, [INSIDE, OUTSIDE]], axis=0)
+    # A frame runs all the way round, even where one of its edges does not show against what lies beside it.
+    colour = beside[np.arange(4), (band > 0).astype(int)]
+    framed = (band != 0) & ((np.abs(colour[:, None] - colour) < [20, 8, 8]).all(2) @ (band != 0).astype(int) >= 2)
+    if not framed.any():
+        return band
+    for side in np.flatnonzero(present & ~framed):
+        unlike = np.abs((beside[side] - np.median(colour[framed], axis=0)) / [20, 8, 8]).max(1)
+        if unlike.min() < 1:
+            width = abs(band[side - 2]) if framed[side - 2] else np.abs(band[framed]).mean()
+            band[side] = width if unlike.argmin() else -width
+    return band

@@ -31,7 +31,10 @@ class Follower:
 
     @staticmethod
     def start(frame: Frame, quad: np.ndarray) -> "Follower":
-        return Follower(Target.learn(frame, quad), Course(Motion.start(quad, frame.size)), frame, Exposure())
+        target = Target.learn(frame, quad)
+        return Follower(
+            target, Course(Motion.start(quad, frame.size, outlined=target.outline.closed)), frame, Exposure()
+        )
 
     @property
     def quad(self) -> np.ndarray:
@@ -41,10 +44,10 @@ class Follower:
         course = self.course
         return replace(self, course=replace(course, motion=course.motion.reversed(), velocity=-course.velocity))
 
-    def found_at(self, frame: Frame, lock: Lock) -> "Follower":
+    def found_at(self, frame: Frame, target: Target, lock: Lock) -> "Follower":
         """The same target, picked up afresh."""
         motion = self.course.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px)
-        return replace(self, course=Course(motion), frame=frame, lock=None)
+        return replace(self, target=target.taught(frame, lock), course=Course(motion), frame=frame, lock=None)
 
     def step(self, frame: Frame) -> "Follower | None":
         """Follow the target into the next frame; None if it is not near."""

@@ -16,7 +16,7 @@ SLACK_KEPT = 0.98
 # Accelerations a frame to expect at least, and before any has been seen; the centre's are in picture diagonals.
 CALM = np.array([4e-4, 4e-4, 4e-4, 6e-4, 8e-4, 8e-4, 2e-4])
 UNKNOWN = np.array([8e-3, 8e-3, 6e-3, 1.2e-2, 1.2e-2, 1.2e-2, 5e-4])
-# Most targets are rectangles, so that is tried first. One that is not soon shows it, and is given the looser shape.
+# Standard deviations of the shape. Most things with four straight sides are rectangles; a patch of a wall may be any quad.
 RECTANGLE, LOOSE = np.array([1.0, 0.003, 0.004, 0.004]), np.array([0.05, 0.05, 0.08, 0.08])
 SHAPE_DRIFT = 5e-5
 ZOOM_KEPT = 0.97
@@ -48,10 +48,10 @@ class Motion:
     strain: float = 0.0  # How unlike the learned shape the quad was when placed, as a squared Mahalanobis distance.
 
     @staticmethod
-    def start(quad: np.ndarray, size: tuple[int, int]) -> "Motion":
+    def start(quad: np.ndarray, size: tuple[int, int], *, outlined: bool) -> "Motion":
         state, sigma = np.zeros(STATE), np.zeros(STATE)
         state[rigid.FOCAL], sigma[rigid.FOCAL] = np.log(max(size)), 0.5
-        sigma[rigid.SHAPE] = RECTANGLE
+        sigma[rigid.SHAPE] = RECTANGLE if outlined else RECTANGLE + LOOSE / 2
         return Motion(size, state, np.diag(sigma**2), np.zeros(7)).placed_at(quad, sigma_px=0.2)
 
     @property
@@ -118,12 +118,23 @@ class Motion:
 
     @cached_property
     def _noises(self) -> np.ndarray:
-        """What one frame adds to the covariance, under each jolt, and last if the shape was wrong."""
+        """What one frame adds to the covariance, under each jolt."""
         noises = (_PUSH * (JOLTS * (self.unrest + self._in_pixels(CALM) ** 2))[:, None]) @ _PUSH.T
         slack_px = 0.02 + 0.002 * np.hypot(*self.state[SPEED][rigid.CENTRE])
         noises[:, SLACK, SLACK] = SLACK_JOLTS[:, None, None] * slack_px**2 * np.eye(8)
-        noises[:, rigid.SHAPE, rigid.SHAPE] = SHAPE_DRIFT**2 * np.eye(4)
-        return np.concatenate([noises, noises[2:3] + _LOOSENING])
+        # Slack that lasts means that the shape is wrong.
+        strained = min(np.abs(self.state[SLACK]).max() / np.exp(self.state[rigid.SIZE]), 0.03)
+        noises[:, rigid.SHAPE, rigid.SHAPE] = (SHAPE_DRIFT + 20 * strained**2) ** 2 * np.eye(4)
+        return noises
+
+    @property
+    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Bounds on a view, so that a measurement which fits no rigid one cannot send it off to infinity."""
+        log_width = np.log(max(self.size))
+        high = np.array([np.inf, np.inf, 14, np.inf, 2, 2, log_width + 3.5, 6, 3, 0.9, 0.9])
+        low = -high
+        low[rigid.SIZE], low[rigid.FOCAL] = 0, log_width - 1.5
+        return low, high
 
     def _in_pixels(self, accelerations: np.ndarray) -> np.ndarray:
         diagonal = np.hypot(*self.size)
@@ -150,6 +161,7 @@ class Motion:
             best = int(np.argmin(distances + np.linalg.slogdet(spreads)[1] + 3 * np.arange(len(spreads))))
             gain = covariances[best] @ by_state.T @ inverses[best]
             state, previous = mean + gain @ surprise, state
+            state[VIEW] = np.clip(state[VIEW], *self._limits)
             if np.abs(jacobian[:, 2:] @ (state - previous)[2:]).max() < 1:
                 break
         kept = np.eye(STATE) - gain @ by_state

@@ -12,11 +12,15 @@ from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_p
 from planetrack.geometry.quad import is_view_of, share_in_picture, extent
 from planetrack.trackers.auto.bearing import Bearing
 from planetrack.trackers.auto.follower import Follower
-from planetrack.trackers.auto.target import Lock
+from planetrack.trackers.auto.target import Lock, Target
+
+# An outline further than this from the target's true shape is not the target's.
+MAX_STRAIN = 15.0
 
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
+    target: Target  # Under the present light.
     lock: Lock
     merit: float
 
@@ -64,7 +68,7 @@ class Search:
         """Log-likelihood, roughly."""
         target = self._last.target
         away, rolled = bearing.surprise(quad)
-        strain = self._last.course.motion.placed_at(quad, sigma_px=0.006 * extent(quad)).strain
+        strain = self._strain(quad)
         likeness = target.texture.likeness(frame, quad, self._smear(bearing)[0]) if target.trust > 0 else 0.0
         return (
             20 * likeness - 2 * np.log1p(strain / 4) - 2.5 * np.log1p((rolled / 0.6) ** 2) - np.log1p((away / 0.3) ** 2)
@@ -74,19 +78,36 @@ class Search:
         target = self._last.target
         if not is_view_of(quad, self._last.quad) or share_in_picture(quad, frame.size) < 0.3:
             return None
-        lock = target.lock(frame, Belief.around(quad, looseness * extent(quad)), self._smear(bearing))
+        prior, smear = Belief.around(quad, looseness * extent(quad)), self._smear(bearing)
+        lock = target.lock(frame, prior, smear)
         if lock is None or lock.fit.error_px > 0.015 * extent(quad):
             return None
-        by_texture = lock.texture is not None and lock.texture.support > 0.2 and lock.texture_share > 0.4
-        by_outline = lock.solid_sides == 4 and lock.sides.mean() > 0.5
-        if not (by_texture or by_outline):
-            return None
-        return Sighting(lock, 10 * lock.strength + self._plausibility(frame, lock.fit.quad, bearing))
+        if lock.texture is None or lock.texture.support < 0.2 or lock.texture_share < 0.4:
+            if lock.sides.mean() > 0.15 and (relit := target.relit(frame, prior, smear)):
+                again = relit.lock(frame, prior, smear)
+                target, lock = (relit, again) if again and again.strength > lock.strength else (target, lock)
+            if lock.solid_sides < 4 or lock.sides.mean() < 0.5 or not self._may_be_target(frame, lock, bearing):
+                return None
+        return Sighting(target, lock, 10 * lock.strength + self._plausibility(frame, lock.fit.quad, bearing))
+
+    def _may_be_target(self, frame: Frame, lock: Lock, bearing: Bearing) -> bool:
+        """Whether an outline, with no texture to vouch for it, could not be another thing's, such as the next face of a box."""
+        quad, target, view = lock.fit.quad, self._last.target, self._views[-1]
+        if self._strain(quad) > MAX_STRAIN:
+            return False
+        # What a frame holds may have changed while it was away; so may anything that is still in its place.
+        if target.trust < 1 or np.count_nonzero(target.outline.shape.band) >= 3 or bearing.surprise(quad)[0] < 0.03:
+            return True
+        usual = target.texture.likeness(view.frame, view.quad, view.course.shutter * view.course.velocity.mean(0))
+        return target.texture.richness < 0.5 or target.texture.likeness(frame, quad, lock.smear.mean(0)) > 0.3 * usual
+
+    def _strain(self, quad: np.ndarray) -> float:
+        return self._last.course.motion.placed_at(quad, sigma_px=0.006 * extent(quad)).strain
 
     def _chosen(self, frame: Frame, sightings: list[Sighting | None]) -> Follower | None:
         for sighting in sorted(filter(None, sightings), key=lambda sighting: -sighting.merit):
             if not self._is_twin(frame, sighting.lock):
-                return self._last.found_at(frame, sighting.lock)
+                return self._last.found_at(frame, sighting.target, sighting.lock)
         return None
 
     def _is_twin(self, frame: Frame, lock: Lock) -> bool:

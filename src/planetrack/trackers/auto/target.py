@@ -9,7 +9,7 @@ from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline import Outline, OutlineMatch
 from planetrack.evidence.texture import Texture, TextureMatch
 from planetrack.geometry.fit import Belief, Constraints, Fit, fit_quad
-from planetrack.geometry.quad import corner_error, is_view_of
+from planetrack.geometry.quad import is_view_of
 
 # Trust in the texture runs between these. It counts fully from 1, and is not even measured under 0.
 MIN_TRUST, MAX_TRUST = -1.0, 2.0
@@ -61,17 +61,24 @@ class Target:
     def lock(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
         """Measure the target near a prior. `smear` is how far each corner moves while the shutter is open."""
         by_texture = self._by_texture(frame, prior, smear) if self.trust >= 0 else None
-        if by_texture is not None and (not self.outline.closed or _sides_missing(by_texture) <= (self.trust >= 1)):
+        if by_texture is not None and (not self.outline.closed or (self.trust >= 1 and _sides_missing(by_texture) < 2)):
             return by_texture
         by_outline = self._by_outline(frame, prior, smear)
-        if by_texture is None or by_outline is None:
+        if by_texture is None or by_texture.texture is None or by_outline is None:
             return by_texture or by_outline
+        if by_outline.solid_sides < 3:
+            return by_texture
+        disputed = _disputed_sides(by_texture.texture.fit, by_outline)
         # One side alone may have slipped onto a neighbouring line, but two that disagree are a moving picture.
-        disputed = (by_outline.sides > 2 * by_texture.sides) & (by_outline.sides > 0.4)
-        if by_outline.solid_sides >= 3 and disputed.sum() >= 2:
+        if disputed >= 2 and by_outline.outline_share > by_texture.outline_share - 0.05:
             return replace(by_outline, refutes_texture=True)
-        if self.trust < 1 and by_outline.sides.sum() > by_texture.sides.sum() + 0.3 and by_texture.texture_share < 0.5:
-            return by_outline
+        if (
+            self.trust < 1
+            and by_outline.solid_sides == 4
+            and by_outline.fit.error_px < 0.5 + by_texture.fit.error_px
+            and (not disputed or by_outline.outline_share > by_texture.outline_share + 0.1)
+        ):
+            return replace(by_outline, texture=by_texture.texture)
         return by_texture
 
     def relit(self, frame: Frame, prior: Belief, smear: np.ndarray) -> "Target | None":
@@ -92,7 +99,7 @@ class Target:
     def taught(self, frame: Frame, lock: Lock) -> "Target":
         quad = lock.fit.quad
         if lock.refutes_texture:
-            change = -0.7
+            change = -0.4
         elif not self.outline.closed:
             change = 0.0
         elif lock.texture is not None:
@@ -113,16 +120,8 @@ class Target:
             return alone
         outline = self.outline.measure(frame, texture.fit.quad, smear)
         edges = _on_real_sides(outline, texture.fit.quad, slack=1 + texture.fit.error_px)
-        outline_suffices = _solid(outline.support(texture.fit.quad), outline).sum() >= 3
-        share = np.clip(self.trust, 0.03, 1) ** 2 if outline_suffices else 1.0
-        fit = fit_quad(replace(texture.rows, weight=texture.rows.weight * share) + edges, prior, texture.fit.quad)
-        if fit is None:
-            return alone
-        sides = outline.support(fit.quad)
-        apart_px = corner_error(fit.quad, texture.fit.quad)
-        if self.trust < 1 and apart_px > 1.5 * outline.tolerance_px.mean() + 3 * texture.fit.error_px:
-            return Lock(fit, smear, None, outline, sides, refutes_texture=bool((sides > 0.5).all()))
-        return Lock(fit, smear, texture, outline, sides)
+        fit = fit_quad(texture.rows + edges, prior, texture.fit.quad)
+        return alone if fit is None else Lock(fit, smear, texture, outline, outline.support(fit.quad))
 
     def _by_outline(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
         quad = self.outline.locate(frame, prior, smear) if self.outline.shape.present.any() else None
@@ -143,6 +142,16 @@ def _solid(sides: np.ndarray, outline: OutlineMatch) -> np.ndarray:
 def _sides_missing(lock: Lock) -> int:
     """How many sides lie in the picture and yet were not seen."""
     return 4 if lock.outline is None else int(((lock.outline.in_view > 0.3) & ~_solid(lock.sides, lock.outline)).sum())
+
+
+def _disputed_sides(by_texture: Fit, by_outline: Lock) -> int:
+    """How many well-seen sides lie further from where the texture puts them than the errors of both can explain."""
+    assert by_outline.outline is not None
+    outline, side = by_outline.outline, by_outline.outline.edges.side
+    weight = outline.rows.weight * outline.on(by_outline.fit.quad)
+    apart = np.square(outline.distances(by_texture.quad) - outline.distances(by_outline.fit.quad))
+    apart_px = np.sqrt(np.bincount(side, weight * apart, 4) / (np.bincount(side, weight, 4) + 1e-9))
+    return int(((apart_px > 0.5 * outline.tolerance_px + 1.5 * by_texture.error_px) & (by_outline.sides > 0.4)).sum())
 
 
 def _on_real_sides(outline: OutlineMatch, quad: np.ndarray, slack: float) -> Constraints:
