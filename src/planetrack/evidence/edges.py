@@ -60,6 +60,7 @@ class Edges:
     sigma_px: np.ndarray
     quality: np.ndarray  # Share of the profile's variance that the model explains.
     colours: np.ndarray  # (N, 3 regions, 3 channels)
+    deeper: np.ndarray  # (N, 3) the colour a little further in.
 
     def __getitem__(self, rows: np.ndarray) -> "Edges":
         return Edges(*(column[rows] for column in vars(self).values()))
@@ -89,7 +90,8 @@ def find_edges(
         exact: Place each edge without its band, where the two stand clear: a bezel's far edge is seldom in the plane.
     """
     ramp, band = ramp_px / step_px, band_px / step_px
-    half = int((np.abs(band) + _flank(ramp)).max()) + 1
+    depth = (_flank(ramp) + 4).astype(int)
+    half = int(np.maximum(np.abs(band) + _flank(ramp), depth).max()) + 1
     # Steps follow the perspective, so that a band is equally many steps wide all along its side.
     steps_px = step_px[:, None] * probes.depth_px / probes.depth_px.mean(1, keepdims=True)
     profiles = _profiles(frame, probes, steps_px, reach + half, frame.level_for(float(step_px.min())))
@@ -116,7 +118,8 @@ def find_edges(
     offset_px = (steps - reach) * steps_px[side, sample]
     sigma_px = ramp_px[side] * np.sqrt(np.interp(ramp[side], [3, 6], [0.05, 0.11]) ** 2 + 0.25**2 * (1 / sharpness - 1))
     colours = colours_from_parts[side] @ parts[side, :, sample, :, place].transpose(0, 2, 1)
-    edges = Edges(side, sample, steps - reach, offset_px, sigma_px, fitting, colours)
+    deeper = profiles[side, :, sample, place + half - depth[side]]
+    edges = Edges(side, sample, steps - reach, offset_px, sigma_px, fitting, colours, deeper)
     margin = ramp_px[side] / 2 + 2
     return edges[frame.contains(probes.points[side, sample] + offset_px[:, None] * probes.normal[side], margin)]
 

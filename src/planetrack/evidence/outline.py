@@ -64,12 +64,13 @@ class Outline:
     recent: np.ndarray  # (4, SAMPLES, 3 regions, 3 channels) colours when last seen.
     lasting: np.ndarray  # The same, averaged over many frames.
     closed: bool  # Whether there is enough of it to track by, or to overrule the texture.
+    plain: bool  # Whether its surface has one colour from the edges inwards.
     steadiness: np.ndarray  # (4, 3) how far each region keeps its colour: a bezel or paper does, a background not.
 
     @staticmethod
     def learn(frame: Frame, quad: np.ndarray) -> "Outline":
         unknown = np.zeros((4, SAMPLES, 3, 3))
-        outline = Outline(learn_shape(frame, quad), unknown, unknown, False, np.zeros((4, 3)))
+        outline = Outline(learn_shape(frame, quad), unknown, unknown, False, False, np.zeros((4, 3)))
         _, edges, _, _ = outline._edges(frame, quad, np.zeros((4, 2)), 0.0)
         edges = edges[best_per_sample(edges, edges.quality * (np.abs(edges.steps) < 1.5))]
         present = outline.shape.present & (np.bincount(edges.side, minlength=4) >= 4)
@@ -79,8 +80,9 @@ class Outline:
             # A colour that runs all around the target is likely to belong to it.
             steadiness[side] = 0.2 + 0.6 * _alike(edges.colours, np.median(own.colours, axis=0), LASTING).mean(0)
         steadiness[:, BAND] = np.where(outline.shape.band != 0, steadiness[:, BAND] + 0.2, 0)
+        plain = not outline.shape.band.all() and _is_plain(edges)
         closed = bool((np.bincount(edges.side, edges.quality, 4) > 0.5 * SAMPLES).sum() >= 3)
-        return Outline(replace(outline.shape, present=present), colours, colours, closed, steadiness)
+        return Outline(replace(outline.shape, present=present), colours, colours, closed, plain, steadiness)
 
     def locate(self, frame: Frame, prior: Belief, smear: np.ndarray) -> np.ndarray | None:
         """The quad whose sides best balance the edges in the frame against the prior. `smear` is (4, 2) motion blur."""
@@ -134,7 +136,7 @@ class Outline:
         """Learn from a frame in which the target is known to be at this quad."""
         on, side = match.on(quad), match.edges.side
         # A side that is there from end to end is the outline, whatever has become of its colours.
-        whole = np.bincount(side, match.edges.quality * on, 4) > 0.6 * SAMPLES
+        whole = (np.bincount(side, match.edges.quality * on, 4) > 0.6 * SAMPLES) & (not self.plain)
         familiar = (match.rows.weight > 0.3) & (match.support(quad) > 2 * CLUTTER * match.in_view)[side]
         edges = match.edges[on & (whole[side] | familiar)]
         at = edges.side, edges.sample
@@ -146,7 +148,11 @@ class Outline:
         np.add.at(change, edges.side, kept - self.steadiness[edges.side])
         # Quick to learn that a colour changes, slow to believe that it never will.
         steadiness = self.steadiness + np.where(change < 0, 0.1, 0.01) * change / SAMPLES * (self.steadiness > 0)
-        return replace(self, recent=recent, lasting=lasting, steadiness=steadiness)
+        # A band that does not keep its colour was the background's.
+        false_band = (self.shape.band > 0) & (steadiness[:, BAND] < 0.45)
+        steadiness[false_band, BAND] = 0
+        shape = replace(self.shape, band=np.where(false_band, 0, self.shape.band))
+        return replace(self, shape=shape, recent=recent, lasting=lasting, steadiness=steadiness)
 
     @property
     def colour_blind(self) -> "Outline":
@@ -162,7 +168,9 @@ class Outline:
         colour = np.median(before[:, steadiest], axis=0)
         if _alike(colour + change[steadiest], colour, 3 * LASTING) < 0.3:
             return None
-        return replace(self, recent=self.lasting + change, lasting=self.lasting + change)
+        return replace(
+            self, recent=self.lasting + change, lasting=self.lasting + change, plain=self.plain and _is_plain(edges)
+        )
 
     def familiar(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         """How much edges with these (N, 3) colours on their two sides look like any part of the outline, 0 to 1."""
@@ -207,12 +215,17 @@ class Outline:
         # A band that shows both its edges cannot be a neighbour of the true place, which shares only one.
         contrast = np.linalg.norm(edges.colours[:, [INSIDE, OUTSIDE]] - edges.colours[:, [BAND]], axis=2).min(1)
         two_edged = np.where(self.shape.band[edges.side] == 0, 1, 1 - 0.35 / (1 + (contrast / 6) ** 2))
-        return edges.quality * two_edged * (0.08 + 0.92 * known) * (0.65 + 0.35 * same)
+        # On a plain surface, an edge with another shade just behind it is the far edge of a neighbour, as on a box.
+        nearest = (
+            0.1 + 0.9 * np.minimum(1.4 * _alike(edges.deeper, edges.colours[:, INSIDE], PLAIN), 1) if self.plain else 1
+        )
+        return edges.quality * two_edged * nearest * (0.08 + 0.92 * known) * (0.65 + 0.35 * same)
 
 
 # Tolerances of brightness, in grey levels and as a share of it, and then of hue in the same two terms.
 LASTING = np.array([14.0, 0.19, 3.5, 0.025])
 RECENT = np.array([5.0, 0.04, 2.5, 0.015])
+PLAIN = np.array([2.5, 0.018, 5.0, 0.03])
 
 
 def _alike(colours: np.ndarray, known: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
@@ -222,6 +235,10 @@ def _alike(colours: np.ndarray, known: np.ndarray, tolerance: np.ndarray) -> np.
     off = np.square((seen - level) / (tolerance[0] + tolerance[1] * np.maximum(level, seen)))
     hue = np.square(colours[..., 1] - gain * known[..., 1]) + np.square(colours[..., 2] - gain * known[..., 2])
     return 1 / (1 + (off + hue / np.square(tolerance[2] + tolerance[3] * level)) / 4) ** 2
+
+
+def _is_plain(edges: Edges) -> bool:
+    return np.count_nonzero(_alike(edges.deeper, edges.colours[:, INSIDE], PLAIN) > 0.5) > 0.8 * len(edges.side)
 
 
 def _spread(edges: Edges, otherwise: np.ndarray) -> np.ndarray:

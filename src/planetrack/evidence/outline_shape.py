@@ -91,15 +91,22 @@ def learn_shape(frame: Frame, quad: np.ndarray) -> OutlineShape:
         offsets[side], present[side] = curve * step_px / probes.depth_px[side].mean(), True
 
     probes, edges, score = look()
-    band_steps = _bands(edges, score, line_votes(edges, score, reach, 1).max(1) / in_picture[:, None], present)
-    return OutlineShape(present, offsets, band_steps * step_px / probes.depth_px.mean(1))
+    depth_px = probes.depth_px.mean(1)
+    band = _bands(edges, score, line_votes(edges, score, reach, 1).max(1) / in_picture[:, None], present, depth_px)
+    band *= step_px / depth_px
+    # Where a frame's near edge did not show, its far one was traced. Every side is to stand on the same one.
+    odd = band * np.sign(band).sum() < 0 if np.count_nonzero(band) >= 3 else np.zeros(4, bool)
+    return OutlineShape(present, offsets + (odd * band)[:, None], np.where(odd, -band, band))
 
 
 def _traced(edges: Edges, score: np.ndarray, line: np.ndarray, stiffness: float) -> tuple[np.ndarray, float]:
     """A spline along the edge that runs near a line, in steps at each sample, and how much of the edge it holds."""
     # A real edge keeps its colour on one side at least, which stops the curve from straying onto clutter.
-    usual = np.median(edges.colours[np.abs(edges.steps - line[edges.sample]) < 1.6], axis=0)
-    score = score * (0.3 + 0.7 / (1 + np.square((edges.colours - usual) / [25, 8, 8]).sum(2).min(1)))
+    on_line = np.abs(edges.steps - line[edges.sample]) < 1.6
+    unusual = np.square((edges.colours - np.median(edges.colours[on_line], axis=0)) / [20, 6, 6]).sum(2)[
+        :, [INSIDE, OUTSIDE]
+    ]
+    score = score * (0.3 + 0.7 / (1 + unusual[:, np.minimum(unusual[on_line], 2).sum(0).argmin()]))
     bend, curve = np.diff(np.eye(SAMPLES), 3 if stiffness == BOWED else 2, axis=0), line
     for tolerance, softening in (
         (2.5, 1e3),
@@ -119,25 +126,32 @@ def _traced(edges: Edges, score: np.ndarray, line: np.ndarray, stiffness: float)
     return curve, float(held.sum()) + 1e-9
 
 
-def _bands(edges: Edges, score: np.ndarray, votes: np.ndarray, present: np.ndarray) -> np.ndarray:
+def _bands(edges: Edges, score: np.ndarray, votes: np.ndarray, present: np.ndarray, depth_px: np.ndarray) -> np.ndarray:
     """(4,) steps from each side's edge to a second one beside it, given the votes for each distance; 0 for none."""
     distance = np.arange(votes.shape[1]) - votes.shape[1] // 2
-    band, beside = np.zeros(4), np.full((4, 2, 3), np.nan)
+    band, beside, even = np.zeros(4), np.full((4, 2, 3), np.nan), np.zeros((4, 2), bool)
     for side in np.flatnonzero(present):
         best = np.argmax(votes[side] * (np.abs(distance) >= 3) / (1 + np.abs(distance) / len(distance)))
         near, own = ((edges.side == side) & (np.abs(edges.steps - at) < 1.6) for at in (distance[best], 0))
         if votes[side, best] > 1.4 * MIN_LENGTH and abs(distance[best]) >= 3 and near.any():
             band[side] = np.average(edges.steps[near], weights=score[near])
         if own.any():
-            beside[side] = np.median(edges.colours[own][:, [INSIDE, OUTSIDE]], axis=0)
-    # A frame runs all the way round, even where one of its edges does not show against what lies beside it.
+            colours = edges.colours[own][:, [INSIDE, OUTSIDE]]
+            beside[side] = np.median(colours, axis=0)
+            even[side] = _same(colours, beside[side]).mean(0) > 0.8
+    # A frame has one colour all the way round, even where one of its edges does not show against what is beside it.
+    # Any other line is the background's, unless it is too close to be told from the edge.
     colour = beside[np.arange(4), (band > 0).astype(int)]
-    framed = (band != 0) & ((np.abs(colour[:, None] - colour) < [20, 8, 8]).all(2) @ (band != 0).astype(int) >= 2)
+    framed = (band != 0) & (_same(colour[:, None], colour, 2) @ (band != 0).astype(int) >= 2)
+    thin = np.where(np.abs(band) < 4.5, band, 0)
     if not framed.any():
-        return band
-    for side in np.flatnonzero(present & ~framed):
-        unlike = np.abs((beside[side] - np.median(colour[framed], axis=0)) / [20, 8, 8]).max(1)
-        if unlike.min() < 1:
-            width = abs(band[side - 2]) if framed[side - 2] else np.abs(band[framed]).mean()
-            band[side] = width if unlike.argmin() else -width
-    return band
+        return thin
+    continued = _same(beside, np.median(colour[framed], axis=0)) & even & ~framed[:, None]
+    if (framed | continued.any(1)).sum() < (3 if framed.sum() >= 3 else 4):
+        return thin
+    width = np.where(np.roll(framed, 2), np.abs(np.roll(band / depth_px, 2)) * depth_px, np.abs(band[framed]).mean())
+    return np.where(framed, band, np.where(continued[:, 1], width, np.where(continued[:, 0], -width, thin)))
+
+
+def _same(colours: np.ndarray, other: np.ndarray, slack: float = 1.0) -> np.ndarray:
+    return (np.abs(colours - other) < slack * np.array([20, 8, 8])).all(-1)

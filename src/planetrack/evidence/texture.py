@@ -72,12 +72,6 @@ class _Level:
         blurred = cv2.filter2D(self._grey, -1, _kernel(axes, np.clip(variances, 0, 9), streak))
         return blurred[PAD:-PAD, PAD:-PAD]
 
-    def correlations(self, frame: Frame, quad: np.ndarray, smears: list[np.ndarray], reach: int) -> list[np.ndarray]:
-        """For each blur, the whole level's correlation with the frame at every shift up to `reach`."""
-        around = _levelled(_band_pass(self.canvas.padded(reach).view(frame, quad)))
-        looks = (_levelled(_band_pass(self.expected(quad, smear))) for smear in smears)
-        return [cv2.matchTemplate(around, look / (np.linalg.norm(look) + 1e-6), cv2.TM_CCORR) for look in looks]
-
     def footprint(self, quad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A frame pixel's footprint on the canvas as a covariance, and canvas offsets from frame offsets."""
         canvas_from_frame = np.linalg.inv(local_linear(self.canvas.frame_from_canvas(quad), self.middle))
@@ -171,18 +165,12 @@ class Texture:
         # An affine stand-in for the quad: a steep plane's surroundings may reach past its horizon.
         centre = warp_points(quad_from_square(quad), np.full(2, 0.5))
         linear = local_linear(quad_from_square(quad), np.full(2, 0.5))
-        (scores,) = level.correlations(frame, centre + (UNIT_SQUARE - 0.5) @ linear.T, [smear], reach)
+        around = level.canvas.padded(reach).view(frame, centre + (UNIT_SQUARE - 0.5) @ linear.T)
+        scores = cv2.matchTemplate(_levelled(around), _levelled(level.expected(quad, smear)), cv2.TM_CCORR)
         # Of equal matches in a repeating pattern, take the nearest.
         distance = np.square(np.linspace(-1, 1, 2 * reach + 1, dtype=np.float32))
         peak = cv2.minMaxLoc(scores * (1 - 0.2 * (distance + distance[:, None])))[3]
         return quad + linear @ level.canvas.square_from_canvas[:2, :2] @ (np.array(peak) - reach)
-
-    def blur_fits(self, frame: Frame, quad: np.ndarray, smears: list[np.ndarray]) -> list[float]:
-        """How well the target correlates under each blur, at its own best shift: a wrong blur shifts the match."""
-        longest_px = max(np.hypot(*smear) for smear in smears)
-        fitting = [level for level in self._levels[:2] if longest_px < MAX_SMEAR * level.canvas.step_px(quad)]
-        level = (fitting or self._levels[:1])[-1]
-        return [float(scores.max()) for scores in level.correlations(frame, quad, smears, 6)]
 
     def likeness(self, frame: Frame, quad: np.ndarray, smear: np.ndarray, fine: bool = False) -> float:
         """Mean correlation of the textured blocks in the picture, with no alignment: about 0 for unrelated pictures."""
@@ -239,5 +227,6 @@ def _band_pass(view: np.ndarray, streak: np.ndarray | None = None) -> np.ndarray
     return smooth - cv2.blur(smooth, (7, 7))
 
 
-def _levelled(detail: np.ndarray) -> np.ndarray:
+def _levelled(view: np.ndarray) -> np.ndarray:
+    detail = _band_pass(view)
     return detail / cv2.sqrt(cv2.blur(detail * detail, (9, 9)) + (2 * FLAT) ** 2)

@@ -25,11 +25,12 @@ class Exposure:
         speed_px = float(np.hypot(*move.mean(0)))
         if (lock.texture is None and lock.solid_sides < 3) or speed_px < max(self.speed_px, MIN_SPEED * extent(quad)):
             return Exposure(self.shutter, self.scores, 0.94 * self.speed_px)
+        fits = []
         if lock.texture is not None:
-            fits = target.texture.blur_fits(frame, quad, [each * move.mean(0) for each in SHUTTERS])
-        else:
-            fits = [target.outline.measure(frame, quad, each * move).sharpness for each in SHUTTERS]
-        scores = 0.7 * np.array(self.scores) + speed_px * (np.array(fits) / max(*fits, 1e-6) - 1)
+            fits.append([target.texture.likeness(frame, quad, each * move.mean(0), fine=True) for each in SHUTTERS])
+        if lock.solid_sides >= 2 and lock.texture_share < 0.7:
+            fits.append([target.outline.measure(frame, quad, each * move).sharpness for each in SHUTTERS])
+        scores = 0.7 * np.array(self.scores) + speed_px * sum(np.array(fit) / max(*fit, 0.2) for fit in fits)
         best = int(np.clip(scores.argmax(), 1, len(SHUTTERS) - 2))
         near = slice(best - 1, best + 2)
         finer = np.linspace(*SHUTTERS[near][::2], 25)

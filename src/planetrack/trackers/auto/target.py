@@ -69,14 +69,14 @@ class Target:
         if by_outline.solid_sides < 3:
             return by_texture
         disputed = _disputed_sides(by_texture.texture.fit, by_outline)
-        # One side alone may have slipped onto a neighbouring line, but two that disagree are a moving picture.
-        if disputed >= 2 and by_outline.outline_share > by_texture.outline_share - 0.05:
+        # A side or two may have slipped onto neighbouring lines, but only a moving picture leaves two opposite ones.
+        if (disputed & np.roll(disputed, 2)).any() and by_outline.outline_share > by_texture.outline_share - 0.05:
             return replace(by_outline, refutes_texture=True)
         if (
             self.trust < 1
             and by_outline.solid_sides == 4
             and by_outline.fit.error_px < 0.5 + by_texture.fit.error_px
-            and (not disputed or by_outline.outline_share > by_texture.outline_share + 0.1)
+            and not disputed.any()
         ):
             return replace(by_outline, texture=by_texture.texture)
         return by_texture
@@ -144,14 +144,14 @@ def _sides_missing(lock: Lock) -> int:
     return 4 if lock.outline is None else int(((lock.outline.in_view > 0.3) & ~_solid(lock.sides, lock.outline)).sum())
 
 
-def _disputed_sides(by_texture: Fit, by_outline: Lock) -> int:
-    """How many well-seen sides lie further from where the texture puts them than the errors of both can explain."""
+def _disputed_sides(by_texture: Fit, by_outline: Lock) -> np.ndarray:
+    """Which well-seen sides lie further from where the texture puts them than the errors of both can explain."""
     assert by_outline.outline is not None
     outline, side = by_outline.outline, by_outline.outline.edges.side
     weight = outline.rows.weight * outline.on(by_outline.fit.quad)
     apart = np.square(outline.distances(by_texture.quad) - outline.distances(by_outline.fit.quad))
     apart_px = np.sqrt(np.bincount(side, weight * apart, 4) / (np.bincount(side, weight, 4) + 1e-9))
-    return int(((apart_px > 0.5 * outline.tolerance_px + 1.5 * by_texture.error_px) & (by_outline.sides > 0.4)).sum())
+    return (apart_px > 0.5 * outline.tolerance_px + 1.5 * by_texture.error_px) & (by_outline.sides > 0.35)
 
 
 def _on_real_sides(outline: OutlineMatch, quad: np.ndarray, slack: float) -> Constraints:
