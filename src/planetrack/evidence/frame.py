@@ -1,6 +1,7 @@
 """One picture, with what has been derived from it, so that planes and methods can share that work."""
 
 from collections.abc import Callable, Hashable
+from copy import copy
 from typing import Any, TypeVar
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 from planetrack.geometry.homography import resizing
 
 T = TypeVar("T")
+_AROUND = np.mgrid[-1:2, -1:2].reshape(2, -1).T
 
 
 class Frame:
@@ -17,7 +19,20 @@ class Frame:
     def __init__(self, image: np.ndarray, index: int = 0) -> None:
         self.image = image
         self.index = index
+        self.held_out: np.ndarray | None = None  # (H, W) boolean: pixels that are no evidence.
         self._derived: dict[Hashable, Any] = {}
+
+    def without(self, mask: np.ndarray) -> "Frame":
+        """The same picture, sharing what is derived from it, with the pixels of an (H, W) boolean mask held out."""
+        frame = copy(self)
+        frame.held_out = mask if self.held_out is None else mask | self.held_out
+        return frame
+
+    def bare(self) -> "Frame":
+        """The same picture with nothing derived from it, which takes less room to keep."""
+        frame = copy(self)
+        frame._derived = {}
+        return frame
 
     @property
     def size(self) -> tuple[int, int]:
@@ -45,10 +60,15 @@ class Frame:
         return min(int(np.log2(max(step_px, 1.0)) + 0.35), deepest)
 
     def contains(self, points: np.ndarray, margin_px: float | np.ndarray = 0.0) -> np.ndarray:
-        """Which of (..., 2) points lie at least a margin inside the picture."""
+        """Which of (..., 2) points lie at least a margin inside the picture, and clear of what is held out."""
         x, y = points[..., 0], points[..., 1]
         width, height = self.size
-        return (x >= margin_px) & (y >= margin_px) & (x <= width - 1 - margin_px) & (y <= height - 1 - margin_px)
+        inside = (np.minimum(x, y) >= margin_px) & (np.minimum(width - x, height - y) >= margin_px + 1)
+        if self.held_out is not None:
+            around = points[inside][:, None] + np.broadcast_to(margin_px, x.shape)[inside][:, None, None] * _AROUND
+            columns, rows = np.rint(around).astype(int).T
+            inside[inside] = ~self.held_out[rows, columns].any(0)
+        return inside
 
 
 def level_from_frame(level: int) -> np.ndarray:

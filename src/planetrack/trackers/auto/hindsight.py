@@ -52,7 +52,7 @@ class Hindsight:
         if follower is not None and self._sure >= SETTLED and self._doubtful:
             self._follow_back(follower)
         elif self._doubtful or not self._sure:
-            self._doubtful.append(Frame(frame.image, frame.index))
+            self._doubtful.append(frame.bare())
         if len(self._run.steps) >= 4 * LAG:
             self.flush()
             del self._run.steps[:-LAG]
