@@ -49,13 +49,14 @@ def encode(
     rate: Fraction = Fraction(25),
     ticks: Iterable[int] | None = None,
     audio_s: float = 0.0,
+    options: dict[str, str] | None = None,
     container_options: dict[str, str] | None = None,
     configure: Callable[[av.VideoStream], object] = lambda stream: None,
 ) -> Path:
     """Write a movie with no colour tags. `ticks` are the frames' times, in frames."""
     images = list(images)
     with av.open(path.absolute(), "w", options=container_options) as container:
-        stream = container.add_stream(codec, rate, {"crf": "12"} if codec == "libx264" else {})
+        stream = container.add_stream(codec, rate, ({"crf": "12"} if codec == "libx264" else {}) | (options or {}))
         stream.height, stream.width = images[0].shape[:2]
         stream.pix_fmt = pixel_format
         configure(stream)

@@ -1,7 +1,7 @@
 """Running a generator ahead of its consumer."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -21,6 +21,7 @@ class ReadAhead(Iterator[T]):
 
     def __next__(self) -> T:
         if not self._pending or (item := self._pending.popleft().result()) is None:
+            self.close()
             raise StopIteration
         self._pending.append(self._worker.submit(self._make))
         return item
@@ -29,3 +30,5 @@ class ReadAhead(Iterator[T]):
         """Drop what is waiting. The source is no longer in use when this returns."""
         self._worker.shutdown(cancel_futures=True)
         self._pending.clear()
+        if isinstance(self._items, Generator):
+            self._items.close()

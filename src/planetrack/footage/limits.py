@@ -1,13 +1,23 @@
 """How large and how small footage may be."""
 
-from planetrack.errors import PlanetrackError
+from fractions import Fraction
+
+from planetrack.errors import InputError, PlanetrackError
 
 MIN_SIDE_PX = 16
 MAX_SIDE_PX = 8192
 # Every number in a sequence's span gets a result, so names that are really timestamps must be caught.
 MAX_SEQUENCE_SPAN = 1_000_000
+PIXEL_ASPECT_RANGE = (0.1, 10)
 
 
 def check_size(size: tuple[int, int], what: str, error: type[PlanetrackError]) -> None:
     if min(size) < MIN_SIDE_PX or max(size) > MAX_SIDE_PX:
         raise error(f"{what} is {size[0]} x {size[1]}: each side must be from {MIN_SIDE_PX} to {MAX_SIDE_PX} px")
+
+
+def checked_pixel_aspect(ratio: Fraction | float) -> Fraction:
+    low, high = PIXEL_ASPECT_RANGE
+    if not low <= ratio <= high:
+        raise InputError(f"the pixel aspect is {ratio}: it must be from {low} to {high}")
+    return Fraction(ratio).limit_denominator(10_000)

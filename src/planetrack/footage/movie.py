@@ -1,69 +1,188 @@
 """A movie file. Frames are numbered from 0 in the order shown."""
 
-import math
-import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from fractions import Fraction
+from itertools import chain, islice
 from pathlib import Path
+from threading import Lock
 
 import av
+import numpy as np
 
 from planetrack.errors import FootageError
-from planetrack.footage.source import Decoded, Source, open_video
+from planetrack.footage.index import NO_TIME, FrameIndex, decode_numbered
+from planetrack.footage.packets import Packets
+from planetrack.footage.source import Decoded, Source
 
-# Each decoding thread holds frames of its own, and more than this outrun any tracker.
-MAX_DECODER_THREADS = 4
-# A Matroska file's last packet does not always say how long it lasts.
-LENGTH_TOLERANCE_FRAMES = 3
-LENGTH_TOLERANCE_S = 0.1
+CUT_SHORT = "the file is cut short"
+# Decoded frames kept for going backwards: 92 at 720p, 41 at 1080p and 10 at 4K, in 8-bit 4:2:0.
+HELD_BYTES = 128_000_000
+HELD_FRAMES = (2, 300)
+# After a jump a viewer is likely to step back a little, so this many frames before the target are kept.
+JUMP_MARGIN_FRAMES = 4
 
 
 class Movie(Source):
     def __init__(self, path: Path) -> None:
-        self._container, self._stream = open_video(path)
-        self._stream.thread_type = "AUTO"
-        self._stream.thread_count = min(os.cpu_count() or 1, MAX_DECODER_THREADS)
-        self.rate = self._stream.guessed_rate or self._stream.average_rate or None
-        self.pixel_aspect = self._stream.sample_aspect_ratio or Fraction(1)
-        self._bytes = self._container.size or math.inf
-        self._duration_s = (self._container.duration or 0) / av.time_base
-        self.expected_frames = self._stream.frames or round(self._duration_s * (self.rate or 0)) or None
+        self._path, self._lock = path, Lock()
+        self._index: FrameIndex | None = None
+        self._cursor: Generator[Decoded, None, None] | None = None
+        self._recent: dict[int, Decoded] = {}
+        packets = Packets(path)
+        stream = packets.stream
+        self.codec, self.rate, self.time_base = (
+            stream.codec_context.codec.canonical_name,
+            packets.rate,
+            stream.time_base,
+        )
+        self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
+        self.has_audio = bool(packets.container.streams.audio)
+        self.expected_frames = stream.frames or round(packets.duration_s * (self.rate or 0)) or None
+        # The pass that gives the first frame is kept, so that a plain reading opens the file once and needs no index.
+        self._begun: Generator[Decoded, None, None] | None = self._from_start(packets)
+        opening = next(self._begun, None)
+        if opening is None or opening.picture is None:
+            raise FootageError(f"cannot read {path}: it holds no frames")
+        self.opening, self._first = opening, opening.picture
+        self.start_time = self._first.time or 0.0
+        self._held_frames = int(np.clip(HELD_BYTES // sum(p.buffer_size for p in self._first.planes), *HELD_FRAMES))
 
-    def decode(self) -> Iterator[Decoded]:
-        start = None
-        for number, picture in enumerate(self._pictures()):
-            if picture.pts is None or self._stream.time_base is None:
-                time = float(number / self.rate) if self.rate else None
-            else:
-                start = picture.pts if start is None else start
-                time = float((picture.pts - start) * self._stream.time_base)
-            yield Decoded(number, time, picture)
+    @property
+    def index(self) -> FrameIndex:
+        with self._lock:
+            if self._index is None:
+                self._index = FrameIndex(self._path, self._first)
+            return self._index
+
+    @property
+    def last_frame(self) -> int:
+        return len(self.index) - 1
+
+    def times(self) -> np.ndarray | None:
+        times = [
+            self._time(frame, self.index.pts_of(packet)) for frame, packet in enumerate(self.index.packet_of_frame)
+        ]
+        return None if None in times else np.array(times)
+
+    def damage(self) -> str | None:
+        return CUT_SHORT if self.index.cut_short else None
+
+    def forwards(self, first: int, last: int | None) -> Generator[Decoded, None, None]:
+        begun, self._begun = self._begun, None
+        if first:
+            frames = self._from_keyframe(first)
+        else:
+            frames = begun or self._from_start(Packets(self._path))
+        if first and begun:
+            begun.close()
+        with closing(frames):
+            every = chain([self.opening], frames) if frames is begun else frames
+            yield from islice(every, None if last is None else last - first + 1)
+
+    def backwards(self, first: int, last: int) -> Generator[Decoded, None, None]:
+        while last >= first:
+            start = max(first, last - self._held_frames + 1)
+            # A stretch that reached back past a keyframe would decode the whole group before it for a few frames.
+            keyframe = self.index.first_frame_from(self.index.start_for(last))
+            if start < keyframe and self.index.first_frame_from(self.index.start_for(start)) < start:
+                start = keyframe
+            held = list(self.forwards(start, last))
+            while held:
+                yield held.pop()
+            last = start - 1
+
+    def frame(self, number: int) -> Decoded:
+        if number in self._recent:
+            return self._recent[number]
+        keyframe = self.index.first_frame_from(self.index.start_for(number))
+        reached = next(reversed(self._recent), -2)
+        if self._cursor is None or not keyframe - 1 <= reached < number:
+            margin = self._held_frames - 1 if number + 1 in self._recent else JUMP_MARGIN_FRAMES
+            self._forget()
+            self._cursor = self._from_keyframe(max(keyframe, number - margin))
+        try:
+            while number not in self._recent:
+                decoded = next(self._cursor)
+                self._recent[decoded.frame] = decoded
+                self._recent.pop(decoded.frame - self._held_frames, None)
+        except BaseException:
+            self._forget()
+            raise
+        return self._recent[number]
 
     def close(self) -> None:
-        self._container.close()
+        self._forget()
+        if self._begun:
+            self._begun.close()
 
-    def _pictures(self) -> Iterator[av.VideoFrame]:
-        reached_s, last_dts, torn = 0.0, None, False
-        for packet in self._container.demux():
-            if packet.size == 0:
+    def _forget(self) -> None:
+        if self._cursor:
+            self._cursor.close()
+        self._cursor, self._recent = None, {}
+
+    def _time(self, frame: int, pts: int | None) -> float | None:
+        if pts is None or self._start_pts is None or self.time_base is None:
+            return float(frame / self.rate) if self.rate else None
+        return float((pts - self._start_pts) * self.time_base)
+
+    def _from_start(self, packets: Packets) -> Generator[Decoded, None, None]:
+        with closing(packets):
+            for frame, picture in enumerate(_pictures(packets)):
+                if frame == 0:
+                    self._start_pts = picture.pts if packets.has_timestamps else None
+                yield Decoded(frame, self._time(frame, picture.pts), picture)
+            if packets.cut_short:
+                raise FootageError(CUT_SHORT)
+
+    def _from_keyframe(self, first: int) -> Generator[Decoded, None, None]:
+        index, wanted = self.index, first
+        packets, numbered = self._packets_from(index.start_for(first))
+
+        def hurried() -> Iterator[tuple[int, av.Packet]]:
+            for number, packet in numbered:
+                # On the way to the first frame, only pictures that others are built from need decoding.
+                packets.stream.codec_context.skip_frame = (
+                    "NONREF" if index.frame_of_packet[number] < first else "DEFAULT"
+                )
+                yield number, packet
+
+        with closing(packets):
+            for number, picture in decode_numbered(packets, hurried()):
+                frame = index.frame_of_packet[number]
+                if frame > wanted:
+                    break
+                if frame == wanted:
+                    picture.pts = index.pts_of(number)
+                    yield Decoded(wanted, self._time(wanted, picture.pts), picture)
+                    wanted += 1
+        if wanted < len(index):
+            raise FootageError("the decoder gives no picture for it")
+        if index.cut_short:
+            raise FootageError(CUT_SHORT)
+
+    def _packets_from(self, start: int) -> tuple[Packets, Iterator[tuple[int, av.Packet]]]:
+        """The movie from one packet on. Where a seek lands depends on the container, so the landing is checked."""
+        index, packets = self.index, Packets(self._path)
+        place = (index.pts_of(start), index.position[start])
+        for stamp in (index.pts[start], index.dts[start], index.dts[max(0, start - 2)]):
+            if start == 0 or NO_TIME in (stamp, place[1]):
                 continue
-            if torn := packet.is_corrupt and (packet.pos or 0) + packet.size >= self._bytes:
+            try:
+                packets.container.seek(int(stamp), stream=packets.stream)
+            except av.FFmpegError:
                 break
-            if packet.pts is not None and packet.time_base is not None:
-                reached_s = max(reached_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index == self._stream.index:
-                yield from self._stream.decode(packet)
-                last_dts = packet.dts
-        held = self._stream.decode(None)
-        if not torn and not self._falls_short(reached_s):
-            yield from held
-            return
-        # Frames are stored out of order, so those shown later than the last one was decoded may follow a hole.
-        yield from (picture for picture in held if last_dts is not None and (picture.pts or 0) <= last_dts)
-        raise FootageError("the file is cut short")
+            rest = iter(packets)
+            landed = next((packet for packet in rest if (packet.pos or 0) >= place[1]), None)
+            if landed is not None and (landed.pts, landed.pos) == place:
+                return packets, islice(enumerate(chain([landed], rest), start), len(index.pts) - start)
+        if start:
+            packets.close()
+            packets = Packets(self._path)
+        return packets, islice(enumerate(packets), start, len(index.pts))
 
-    def _falls_short(self, reached_s: float) -> bool:
-        """Whether the file ends before its header says that it should. Stated frame counts cannot tell."""
-        if "matroska" not in self._container.format.name or not self.rate:
-            return any(entry.pos + entry.size > self._bytes for entry in self._stream.index_entries[-1:])
-        return self._duration_s - reached_s > max(LENGTH_TOLERANCE_S, float(LENGTH_TOLERANCE_FRAMES / self.rate))
+
+def _pictures(packets: Packets) -> Iterator[av.VideoFrame]:
+    for packet in packets:
+        yield from packets.stream.decode(packet)
+    yield from (picture for picture in packets.stream.decode(None) if not packets.may_follow_hole(picture.pts))

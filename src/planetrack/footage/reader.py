@@ -1,23 +1,28 @@
-"""Reading a clip of either kind from start to end."""
+"""Reading a clip of either kind: all of it, a range in either direction, or any one frame."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from copy import copy
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain
 from pathlib import Path
+from threading import Lock
+from weakref import WeakSet
 
 import av
 import numpy as np
 
-from planetrack.errors import FootageError
+from planetrack.errors import FootageError, InputError
 from planetrack.footage.ahead import ReadAhead
-from planetrack.footage.limits import check_size
+from planetrack.footage.description import Encoding, FootageInfo
+from planetrack.footage.limits import check_size, checked_pixel_aspect
 from planetrack.footage.movie import Movie
-from planetrack.footage.pixels import RgbConverter
-from planetrack.footage.sequence import Sequence, images_beside, is_sequence
+from planetrack.footage.pixels import RgbConverter, bit_depth, has_alpha, is_float, matrix_of
+from planetrack.footage.sequence import Sequence, is_pattern, is_sequence
+from planetrack.footage.source import Decoded, Source
 from planetrack.outputs import PathLike
+from planetrack.ranges import Range, describe_ranges
 
 log = logging.getLogger(__name__)
 
@@ -26,57 +31,122 @@ READ_AHEAD_BYTES = 48_000_000
 READ_AHEAD_FRAMES = (2, 32)
 
 
-@dataclass(frozen=True, kw_only=True)
-class FootageInfo:
-    path: Path  # Absolute.
-    size: tuple[int, int]  # (width, height), upright, in stored pixels.
-    rate: Fraction | None  # Frames a second. A sequence has none.
-    pixel_aspect: Fraction  # A pixel's width over its height.
-    first_frame: int
-
-    def files(self) -> list[Path]:
-        """The files that no output may replace."""
-        return images_beside(self.path) if is_sequence(self.path) and self.path.exists() else [self.path]
-
-
 @dataclass(frozen=True, eq=False)
 class Picture:
     frame: int  # The footage's own number.
     time: float | None  # Seconds since the first frame. A sequence has none.
-    image: np.ndarray | None  # (H, W, 3) uint8 RGB, the caller's to keep; None for a frame missing from a sequence.
+    image: np.ndarray | None  # (H, W, 3) uint8 RGB unless `precise`, the caller's to keep; None for a missing frame.
 
 
 class Footage(Iterator[Picture]):
-    """A movie, a folder of numbered images or one of those images, read once from its start.
+    """A movie, or numbered images given as their folder, a pattern such as `shot.####.exr`, or one of them.
 
-    Decoding runs ahead in a thread from the moment of opening, so close it or use it in a `with` block.
-    Iterating raises FootageError at a frame that is broken or changes size.
+    Iterate over it to read it once from its start, call `frames` for a range in either direction, or call `frame`.
+    All three give the same pictures for the same numbers, and raise FootageError at a frame that is broken or changes
+    size. Decoding runs ahead in threads, so close it or use it in a `with` block.
+
+    Args:
+        path: The footage.
+        precise: Give images for rendering, not for tracking: upright RGB, or RGBA if `encoding.has_alpha`, with no tone
+            curve. They are uint8 up to 8 bits, uint16 scaled to 65535 up to 16, and float32, untouched, for floats.
+        pixel_aspect: A pixel's width over its height in the upright picture, in place of what the file says.
+
+    Attributes:
+        info: Size, rate, pixel aspect and first frame.
+        encoding: Codec, bit depth, colour tags and time base.
+        expected_frames: The container's own count, which may be wrong: for progress bars. `last_frame` is exact.
     """
 
-    def __init__(self, path: PathLike) -> None:
-        self._path = path = Path(path)
-        with ExitStack() as resources:
-            try:
-                path.stat()
-                self._source = Sequence(path) if is_sequence(path) else Movie(path)
-            except OSError as error:
-                raise FootageError(f"cannot read {path}: {error.strerror}") from error
-            resources.callback(self._source.close)
-            self.expected_frames = self._source.expected_frames
-            pictures = self._pictures()
-            first = next(pictures, None)
-            if first is None or first.image is None:
-                raise FootageError(f"cannot read {path}: it holds no frames")
-            depth = int(np.clip(READ_AHEAD_BYTES // first.image.nbytes, *READ_AHEAD_FRAMES))
-            self._ahead = ReadAhead(chain([first], pictures), depth)
-            resources.callback(self._ahead.close)
-            self._resources = resources.pop_all()
+    def __init__(self, path: PathLike, *, precise: bool = False, pixel_aspect: Fraction | float | None = None) -> None:
+        self._path, self._lock = Path(path), Lock()
+        self._passes: WeakSet[ReadAhead[Picture]] = WeakSet()
+        self._whole: Iterator[Picture] | None = None
+        override = None if pixel_aspect is None else checked_pixel_aspect(pixel_aspect)
+        self._source = source = _open(self._path)
+        first = source.opening.picture
+        assert first is not None
+        self._convert = convert = RgbConverter(first, precise=precise, samples=source.samples)
+        try:
+            check_size(convert.size, "the picture", FootageError)
+        except FootageError:
+            source.close()
+            raise
+        self.expected_frames = source.expected_frames
+        self.info = FootageInfo(
+            path=self._path.absolute(),
+            size=convert.size,
+            rate=source.rate,
+            pixel_aspect=override or (1 / source.pixel_aspect if convert.swaps_axes else source.pixel_aspect),
+            first_frame=source.first_frame,
+        )
+        self.encoding = _encoding(source, first, convert)
+        if self.encoding.interlaced:
+            log.warning("the footage is interlaced: deinterlace it first, or fast motion will track poorly")
+        if missing := source.missing():
+            log.warning("frames missing from the sequence: %s", describe_ranges(missing))
+
+    @property
+    def last_frame(self) -> int:
+        """The exact number of the last frame. A movie is scanned once, without decoding where its timestamps allow."""
+        return self._source.last_frame
+
+    def times(self) -> np.ndarray | None:
+        """Every frame's `Picture.time`, from the same scan as `last_frame`. None for a sequence."""
+        return self._source.times()
+
+    def missing_frames(self) -> list[Range]:
+        """The runs of numbers that a sequence skips."""
+        return self._source.missing()
+
+    def damage(self) -> str | None:
+        """Why the movie ends at `last_frame` before it should, as far as the scan can tell; None if it is whole."""
+        return self._source.damage()
+
+    def frames(
+        self, first: int | None = None, last: int | None = None, *, backwards: bool = False
+    ) -> ReadAhead[Picture]:
+        """Frames `first` to `last`, both included, in bounded memory; with `backwards`, from `last` down to `first`.
+
+        The numbers are the footage's own, and default to its ends. A `last` past the end means the end. Each call is
+        a pass of its own, which starts decoding at once. To leave one early, `close()` it, or close the footage.
+
+        Raises:
+            InputError: The footage has no frame `first`, or `last` comes before it.
+        """
+        first = self.info.first_frame if first is None else first
+        self._check(first)
+        if last is not None and last < first:
+            raise InputError(f"frames {first} to {last} run backwards: give the earlier one first")
+        if backwards:
+            last = self.last_frame if last is None else min(last, self.last_frame)
+            pictures = self._pictures(self._source.backwards(first, last), last, -1)
+        else:
+            pictures = self._pictures(self._source.forwards(first, last), first, 1)
+        width, height = self.info.size
+        depth = int(np.clip(READ_AHEAD_BYTES // (width * height * self._convert.pixel_bytes), *READ_AHEAD_FRAMES))
+        self._passes.add(ahead := ReadAhead(pictures, depth))
+        return ahead
+
+    def frame(self, number: int) -> Picture:
+        """Any one frame, from any thread. Its neighbours then come quickly, as a viewer needs.
+
+        Raises:
+            InputError: The footage has no such frame.
+        """
+        self._check(number)
+        with self._lock, _breaking(self._path, number):
+            return self._picture(self._source.frame(number), self._convert)
 
     def __next__(self) -> Picture:
-        return next(self._ahead)
+        self._whole = self._whole or self.frames()
+        return next(self._whole)
 
     def close(self) -> None:
-        self._resources.close()
+        self._whole = iter(())
+        for ahead in list(self._passes):
+            ahead.close()
+        with self._lock:
+            self._source.close()
 
     def __enter__(self) -> "Footage":
         return self
@@ -84,34 +154,66 @@ class Footage(Iterator[Picture]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _pictures(self) -> Iterator[Picture]:
-        convert, number = None, self._source.first_frame
-        try:
-            for decoded in self._source.decode():
-                image = None
-                if decoded.picture is not None:
-                    convert = convert or self._describe(decoded.picture)
-                    image = convert(decoded.picture)
-                    if (size := image.shape[1::-1]) != self.info.size:
-                        raise FootageError("the size changes from {} x {} to {} x {}".format(*self.info.size, *size))
-                yield Picture(decoded.frame, decoded.time, image)
-                number = decoded.frame + 1
-        except (av.FFmpegError, FootageError) as error:
-            reason = f"it cannot be decoded ({error.strerror})" if isinstance(error, av.FFmpegError) else error
-            raise FootageError(f"{self._path} breaks at frame {number}: {reason}") from error
+    def _check(self, number: int) -> None:
+        first = self.info.first_frame
+        if number != first and not first <= number <= self.last_frame:
+            why = f", where {self.damage()}" if self.damage() else ""
+            raise InputError(f"there is no frame {number}: {self._path} runs from {first} to {self.last_frame}{why}")
 
-    def _describe(self, first: av.VideoFrame) -> RgbConverter:
-        """Set `info` from the first frame, which alone knows the rotation, and return the clip's converter."""
-        convert, aspect = RgbConverter(first), self._source.pixel_aspect
-        size = (first.height, first.width) if convert.swaps_axes else (first.width, first.height)
-        check_size(size, "the picture", FootageError)
-        if first.interlaced_frame:
-            log.warning("the footage is interlaced: deinterlace it first, or fast motion will track poorly")
-        self.info = FootageInfo(
-            path=self._path.absolute(),
-            size=size,
-            rate=self._source.rate,
-            pixel_aspect=1 / aspect if convert.swaps_axes else aspect,
-            first_frame=self._source.first_frame,
-        )
-        return convert
+    def _pictures(
+        self, frames: Generator[Decoded, None, None], number: int, step: int
+    ) -> Generator[Picture, None, None]:
+        convert = copy(self._convert)
+        with closing(frames):
+            while True:
+                with _breaking(self._path, number):
+                    if (decoded := next(frames, None)) is None:
+                        return
+                    picture = self._picture(decoded, convert)
+                yield picture
+                number += step
+
+    def _picture(self, decoded: Decoded, convert: RgbConverter) -> Picture:
+        image = None if decoded.picture is None else convert(decoded.picture)
+        if image is not None and (size := image.shape[1::-1]) != self.info.size:
+            raise FootageError("the size changes from {} x {} to {} x {}".format(*self.info.size, *size))
+        return Picture(decoded.frame, decoded.time, image)
+
+
+@contextmanager
+def _breaking(path: Path, frame: int) -> Iterator[None]:
+    try:
+        yield
+    except (av.FFmpegError, FootageError) as error:
+        reason = f"it cannot be decoded ({error.strerror})" if isinstance(error, av.FFmpegError) else error
+        raise FootageError(f"{path} breaks at frame {frame}: {reason}") from error
+
+
+def _open(path: Path) -> Source:
+    try:
+        (path.parent if is_pattern(path) else path).stat()
+        return Sequence(path) if is_sequence(path) else Movie(path)
+    except OSError as error:
+        raise FootageError(f"cannot read {path}: {error.strerror}") from error
+    except av.FFmpegError as error:
+        raise FootageError(f"cannot read {path}: its first frame cannot be decoded ({error.strerror})") from error
+
+
+def _encoding(source: Source, first: av.VideoFrame, convert: RgbConverter) -> Encoding:
+    return Encoding(
+        codec=source.codec,
+        pixel_format=first.format.name,
+        bit_depth=bit_depth(first),
+        is_float=is_float(first),
+        has_alpha=has_alpha(first),
+        colorspace=matrix_of(first),
+        color_range=first.color_range,
+        color_primaries=first.color_primaries,
+        color_trc=first.color_trc,
+        time_base=source.time_base,
+        start_time=source.start_time,
+        has_audio=source.has_audio,
+        interlaced=bool(first.interlaced_frame),
+        rotation=convert.rotation,
+        mirrored=convert.mirrored,
+    )

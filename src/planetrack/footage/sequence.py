@@ -1,24 +1,30 @@
 """A folder of numbered images. Frames keep the numbers in their names."""
 
-import logging
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from fractions import Fraction
+from itertools import islice, pairwise
 from pathlib import Path
+
+import av
 
 from planetrack.errors import FootageError
 from planetrack.footage.limits import MAX_SEQUENCE_SPAN
-from planetrack.footage.source import Decoded, Source, open_video
-from planetrack.ranges import describe_ranges, ranges_of
-
-log = logging.getLogger(__name__)
+from planetrack.footage.source import DECODER_THREADS, Decoded, Source, open_video
+from planetrack.ranges import Range
 
 IMAGE_SUFFIXES = {".bmp", ".dpx", ".exr", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tga", ".tif", ".tiff", ".webp"}
 # Shot names hold digits too (`sh010_v2.1001`), so the frame number is the last run of them.
 NUMBERED = re.compile(r"(.*?)([0-9]+)([^0-9]*)", re.DOTALL)
+# How Nuke, FFmpeg, RV, Houdini and the shell write the number's place.
+PATTERN = re.compile(r"(.*)(?:(?<!#)#+|%[0-9]*d|(?<!@)@+|\$F[0-9]?|\*)(.*)", re.DOTALL)
 
 
 class Sequence(Source):
-    """The one sequence in a folder, or the sequence that an image belongs to."""
+    """The one sequence in a folder, or the sequence that a pattern or one of its images names."""
 
     def __init__(self, path: Path) -> None:
         self._files = _numbered_files(path)
@@ -30,27 +36,66 @@ class Sequence(Source):
             )
         self._numbers = range(self.first_frame, last + 1)
         self.expected_frames = len(self._numbers)
+        self.opening = self.frame(self.first_frame)
 
-    def decode(self) -> Iterator[Decoded]:
-        if missing := ranges_of(number for number in self._numbers if number not in self._files):
-            log.warning("frames missing from the sequence: %s", describe_ranges(missing))
-        for number in self._numbers:
-            if number not in self._files:
-                yield Decoded(number, None, None)
-                continue
-            container, stream = open_video(self._files[number])
-            with container:
-                if stream.codec_context.name == "mjpeg":
-                    # It would otherwise pass a half-written image for a whole one.
-                    stream.codec_context.options = {"err_detect": "explode"}
-                picture = next(container.decode(stream), None)
-            if picture is None:
-                raise FootageError(f"{self._files[number].name} holds no picture")
-            yield Decoded(number, None, picture)
+    @property
+    def last_frame(self) -> int:
+        return self._numbers[-1]
+
+    def forwards(self, first: int, last: int | None) -> Generator[Decoded, None, None]:
+        return self._each(range(first, (self.last_frame if last is None else min(last, self.last_frame)) + 1))
+
+    def backwards(self, first: int, last: int) -> Generator[Decoded, None, None]:
+        return self._each(range(last, first - 1, -1))
+
+    def frame(self, number: int) -> Decoded:
+        if number not in self._files:
+            return Decoded(number, None, None)
+        container, stream = open_video(self._files[number])
+        with container:
+            if stream.codec_context.name == "mjpeg":
+                # It would otherwise pass a half-written image for a whole one.
+                stream.codec_context.options = {"err_detect": "explode"}
+            picture = next(container.decode(stream), None)
+            if number == self.first_frame:
+                self.codec = stream.codec_context.name
+                self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
+        if picture is None:
+            raise FootageError(f"{self._files[number].name} holds no picture")
+        return Decoded(number, None, picture)
+
+    def missing(self) -> list[Range]:
+        return [(before + 1, after - 1) for before, after in pairwise(sorted(self._files)) if after > before + 1]
+
+    def samples(self) -> list[av.VideoFrame]:
+        numbers, pictures = sorted(self._files), super().samples()
+        for number in sorted({numbers[len(numbers) // 2], numbers[-1]} - {self.first_frame}):
+            with suppress(FootageError, av.FFmpegError):  # A broken frame is reported when it is reached.
+                pictures.append(self.frame(number).picture or pictures[0])
+        return pictures
+
+    def _each(self, numbers: range) -> Generator[Decoded, None, None]:
+        """Images do not depend on one another, so several are decoded at once."""
+        if numbers and numbers[0] == self.first_frame:
+            yield self.opening
+            numbers = numbers[1:]
+        with ThreadPoolExecutor(DECODER_THREADS, thread_name_prefix="planetrack-image") as workers:
+            started = (workers.submit(self.frame, number) for number in numbers)
+            pending = deque(islice(started, DECODER_THREADS - 1))
+            for future in started:
+                pending.append(future)
+                yield pending.popleft().result()
+            for future in pending:
+                yield future.result()
 
 
 def is_sequence(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def is_pattern(path: Path) -> bool:
+    """Whether a name such as `shot.####.exr` or `shot.%04d.exr` stands for a sequence. A real file's name never does."""
+    return is_sequence(path) and not path.exists() and PATTERN.fullmatch(path.stem) is not None
 
 
 def images_beside(path: Path) -> list[Path]:
@@ -65,7 +110,12 @@ def _numbered_files(path: Path) -> dict[int, Path]:
         if match := NUMBERED.fullmatch(file.stem):
             pattern = f"{match[1]}#{match[3]}{file.suffix.lower()}"
             sequences.setdefault(pattern, []).append((int(match[2]), file))
-    if not path.is_dir():
+    if is_pattern(path) and (match := PATTERN.fullmatch(path.stem)):
+        name = re.compile(f"{re.escape(match[1])}([0-9]+){re.escape(match[2])}")
+        beside = (file for file in images_beside(path) if file.suffix.lower() == path.suffix.lower())
+        found = [(int(number[1]), file) for file in beside if (number := name.fullmatch(file.stem))]
+        sequences = {path.name: found} if found else {}
+    elif not path.is_dir():
         sequences = {pattern: files for pattern, files in sequences.items() if any(path == file for _, file in files)}
     if not sequences:
         raise FootageError(f"found no numbered images, such as shot.0001.png, at {path}")

@@ -1,17 +1,23 @@
 """What a movie and an image sequence have in common."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
 from planetrack.errors import FootageError
 from planetrack.footage.limits import check_size
+from planetrack.ranges import Range
+
+# Each decoding thread holds frames of its own, and more than this outrun any tracker.
+DECODER_THREADS = min(os.cpu_count() or 1, 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +28,46 @@ class Decoded:
 
 
 class Source(ABC):
+    """Frames as the decoder gives them. Every pass opens the files anew, so several may run at once."""
+
     first_frame: int = 0
+    codec: str = ""
     rate: Fraction | None = None
+    time_base: Fraction | None = None
+    start_time: float = 0.0
     pixel_aspect: Fraction = Fraction(1)  # As stored, before any rotation.
+    has_audio: bool = False
     expected_frames: int | None = None  # For progress only: containers get it wrong.
+    opening: Decoded  # The first frame.
+
+    @property
+    @abstractmethod
+    def last_frame(self) -> int: ...
 
     @abstractmethod
-    def decode(self) -> Iterator[Decoded]:
-        """Each frame in turn, once. Raises FootageError, or one of PyAV's errors, at the frame that is broken."""
+    def forwards(self, first: int, last: int | None) -> Generator[Decoded, None, None]:
+        """Raises FootageError, or one of PyAV's errors, at the frame that is broken."""
+
+    @abstractmethod
+    def backwards(self, first: int, last: int) -> Generator[Decoded, None, None]:
+        """The same frames, from `last` down to `first`."""
+
+    @abstractmethod
+    def frame(self, number: int) -> Decoded: ...
+
+    def times(self) -> np.ndarray | None:
+        return None
+
+    def missing(self) -> list[Range]:
+        return []
+
+    def damage(self) -> str | None:
+        """What is known to be wrong after the last frame."""
+        return None
+
+    def samples(self) -> list[av.VideoFrame]:
+        """A few pictures that stand for the whole shot, the same whichever part of it is read."""
+        return [self.opening.picture] if self.opening.picture else []
 
     def close(self) -> None:  # noqa: B027
         """Release any open file."""
@@ -44,20 +82,24 @@ def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
         reason = error.strerror if isinstance(error, OSError) else "it is damaged, or is not a movie or an image"
         raise FootageError(f"cannot read {path}: {reason}") from error
     try:
-        # FFmpeg offers cover art as a video stream, and plays any text file as "ansi" video.
-        streams = [
-            stream
-            for stream in container.streams.video
-            if stream.codec_context is not None
-            and stream.codec_context.name != "ansi"
-            and not stream.disposition & Disposition.attached_pic
-        ]
-        if not streams:
-            raise FootageError(f"cannot read {path}: it holds no video that can be decoded")
-        stream = max(streams, key=lambda stream: stream.width * stream.height)
-        if stream.width:
-            check_size((stream.width, stream.height), str(path), FootageError)
+        return container, video_stream(container, str(path))
     except FootageError:
         container.close()
         raise
-    return container, stream
+
+
+def video_stream(container: InputContainer, name: str) -> av.VideoStream:
+    # FFmpeg offers cover art as a video stream, and plays any text file as "ansi" video.
+    streams = [
+        stream
+        for stream in container.streams.video
+        if stream.codec_context is not None
+        and stream.codec_context.name != "ansi"
+        and not stream.disposition & Disposition.attached_pic
+    ]
+    if not streams:
+        raise FootageError(f"cannot read {name}: it holds no video that can be decoded")
+    stream = max(streams, key=lambda stream: stream.width * stream.height)
+    if stream.width:
+        check_size((stream.width, stream.height), name, FootageError)
+    return stream

@@ -1,0 +1,67 @@
+"""One pass over a movie's compressed frames, which notices where the file was cut short."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+
+from planetrack.footage.source import DECODER_THREADS, open_video
+
+# A Matroska file's last packet does not always say how long it lasts.
+LENGTH_TOLERANCE_FRAMES = 3
+LENGTH_TOLERANCE_S = 0.1
+# MPEG-TS is made of cells of one size: plain, with a Blu-ray or AVCHD timecode, or with error correction.
+TRANSPORT_CELL_BYTES = (188, 192, 204)
+
+
+class Packets:
+    """An open movie and its decoder."""
+
+    def __init__(self, path: Path) -> None:
+        self.container, self.stream = open_video(path)
+        self.stream.thread_type = "AUTO"
+        self.stream.thread_count = DECODER_THREADS
+        self.rate = self.stream.guessed_rate or self.stream.average_rate or None
+        self.duration_s = (self.container.duration or 0) / av.time_base
+        # AVI holds no timestamps, and those that FFmpeg makes up follow the stored order.
+        self.has_timestamps = not (self.container.format.name == "avi" and self.stream.codec_context.has_b_frames)
+        self.cut_short = False  # Known once the packets have run out.
+        self._bytes = self.container.size if self.container.size > 0 else math.inf
+        self._last_dts: int | None = None
+
+    def __iter__(self) -> Iterator[av.Packet]:
+        """The whole packets of the picture stream, from where the file stands."""
+        reached_s, waiting = 0.0, None
+        torn_cell = self.container.format.name == "mpegts" and all(self._bytes % n for n in TRANSPORT_CELL_BYTES)
+        for packet in self.container.demux():
+            if packet.size == 0:
+                continue
+            if packet.is_corrupt and (packet.pos or 0) + packet.size >= self._bytes:
+                self.cut_short = True
+                return
+            if packet.pts is not None and packet.time_base is not None:
+                reached_s = max(reached_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream.index != self.stream.index:
+                continue
+            # A transport stream does not say how long a picture is, so the last one of a torn file is not trusted.
+            ready, waiting = (waiting, packet) if torn_cell else (packet, None)
+            if ready is not None:
+                self._last_dts = ready.dts
+                yield ready
+        self.cut_short = torn_cell or self._falls_short(reached_s)
+
+    def may_follow_hole(self, pts: int | None) -> bool:
+        """Frames are stored out of order, so those shown after the last one was decoded may follow one that is gone."""
+        if not self.cut_short or not self.stream.codec_context.has_b_frames:
+            return False
+        return self._last_dts is None or pts is None or pts > self._last_dts
+
+    def close(self) -> None:
+        self.container.close()
+
+    def _falls_short(self, reached_s: float) -> bool:
+        """Whether the file ends before its header says that it should. Stated frame counts cannot tell."""
+        if "matroska" not in self.container.format.name or not self.rate:
+            return any(entry.pos + entry.size > self._bytes for entry in self.stream.index_entries[-1:])
+        return self.duration_s - reached_s > max(LENGTH_TOLERANCE_S, float(LENGTH_TOLERANCE_FRAMES / self.rate))

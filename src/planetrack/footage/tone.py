@@ -1,0 +1,47 @@
+"""Tone curves that bring linear light and HDR into the 8 bits that are tracked. Each is a table over 16-bit codes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+# The level that a shot's bright surfaces reach. Its exposure is changed only to bring that level into this range.
+BRIGHT_PERCENTILE = 90
+BRIGHT_RANGE = (0.1, 1.0)
+PEAK_PERCENTILE = 99.9
+MAX_WHITE = 64.0
+SAMPLE_STEP_PX = 8
+# ITU-R BT.2408: paper white is 203 cd/m2.
+PAPER_WHITE_NITS = 203
+CODES = np.arange(2**16, dtype=np.uint32)
+
+
+def linear_curve(samples: Sequence[Sequence[np.ndarray]], *, half: bool) -> np.ndarray:
+    """One curve for a shot in linear light, over the bits of a half float or the top 16 bits of a single.
+
+    Each sample is the red, green and blue planes of a frame.
+    """
+    sparse = np.s_[::SAMPLE_STEP_PX, ::SAMPLE_STEP_PX]
+    levels = np.concatenate([np.max([plane[sparse] for plane in planes], axis=0).ravel() for planes in samples])
+    levels = levels[np.isfinite(levels) & (levels > 0)].astype(np.float64)
+    bright, peak = np.percentile(levels, (BRIGHT_PERCENTILE, PEAK_PERCENTILE)) if levels.size else (1.0, 1.0)
+    gain = np.clip(bright, *BRIGHT_RANGE) / bright
+    values = CODES.astype(np.uint16).view(np.float16) if half else (CODES << 16 | 0x8000).view(np.float32)
+    with np.errstate(invalid="ignore"):
+        light = np.nan_to_num(values.astype(np.float64), nan=0, posinf=1e30, neginf=0)
+    light[0x7C00 if half else 0x7F80] = 1e30  # Infinity is white.
+    return _displayed(light * gain, float(np.clip(peak * gain, 1, MAX_WHITE)))
+
+
+def pq_curve() -> np.ndarray:
+    """For SMPTE ST 2084."""
+    power = (CODES / CODES[-1]) ** (32 / 2523)
+    nits = 10_000 * (np.maximum(power - 107 / 128, 0) / (2413 / 128 - 2392 / 128 * power)) ** (8192 / 1305)
+    return _displayed(nits / PAPER_WHITE_NITS, 10_000 / PAPER_WHITE_NITS)
+
+
+def _displayed(light: np.ndarray, white: float) -> np.ndarray:
+    """Reinhard's roll-off, which reaches 1 at `white` and changes nothing if that is 1, and then sRGB."""
+    light = np.clip(light, 0, white)
+    shown = light * (1 + light / white**2) / (1 + light)
+    encoded = np.where(shown <= 0.0031308, 12.92 * shown, 1.055 * shown ** (1 / 2.4) - 0.055)
+    return np.rint(255 * encoded).astype(np.uint8)
