@@ -19,7 +19,7 @@ from planetrack.evidence.edges import (
 )
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline_shape import SHARP_RAMP, OutlineShape, finest_step_px, learn_shape
-from planetrack.geometry.fit import Belief, Constraints, fit_quad, linearise
+from planetrack.geometry.fit import Belief, Constraints, linearise, misfits
 from planetrack.geometry.quad import NEXT, is_view_of
 
 MAX_REACH = 32
@@ -46,7 +46,7 @@ class OutlineMatch:
 
     def distances(self, quad: np.ndarray) -> np.ndarray:
         """How far outside the outline at this quad each edge lies, in pixels."""
-        return linearise(quad, self.rows)[0] / np.linalg.norm(self.rows.direction, axis=1)
+        return misfits(quad, self.rows) * self.edges.sigma_px
 
     def on(self, quad: np.ndarray) -> np.ndarray:
         return np.abs(self.distances(quad)) < self.tolerance_px[self.edges.side]
@@ -104,7 +104,10 @@ class Outline:
         sigma = (0.25 + 0.1 / support) * step_px[side]
         rows = Constraints(probes.plane[side, sample], seen, normal / sigma[:, None], np.ones(len(side)))
         misfit, jacobian = linearise(prior.quad, rows)
-        misfit, jacobian = np.r_[0, 0, misfit].reshape(-1, 2), np.vstack([np.zeros((2, 8)), jacobian]).reshape(-1, 2, 8)
+        misfit, jacobian = (
+            np.r_[0, 0, misfit].reshape(-1, 2),
+            np.vstack([np.zeros((2, 8)), jacobian.T]).reshape(-1, 2, 8),
+        )
         worth = np.r_[0, SIDE_WORTH * (support - CLUTTER * np.maximum(in_view[side], 0.5))[::2]]
         choices = np.array(list(product(*([0, *np.flatnonzero(side[::2] == each) + 1] for each in range(4)))))
         misfit, jacobian = misfit[choices].reshape(-1, 8, 1), jacobian[choices].reshape(-1, 8, 8)

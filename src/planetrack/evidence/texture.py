@@ -4,7 +4,9 @@ Every frame is compared with the reference frame, so nothing drifts. The referen
 would at this distance and speed.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -28,6 +30,12 @@ SHARP = 0.7
 NOISE_AREA = 6.0
 # Surroundings kept around each level, for motion to smear in.
 PAD = 12
+STREAK_STEP = 0.75
+X = dict(last=0.35, mid=0.7)
+
+_SIDE_MEANS = UNIT_SQUARE - 0.5
+_PAIRS = ((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2))
+_QUARTER_TURN = np.array([[1], [1j]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +51,15 @@ class _Level:
 
     def __init__(self, reference: Frame, quad: np.ndarray, size: tuple[int, int], block: int) -> None:
         self.canvas, self.block = Canvas(size, (-INSET, -INSET)), block
-        self.middle = (np.array(size) - 1) / 2
         x, y = np.meshgrid(np.arange(size[0] // block), np.arange(size[1] // block))
         self.centres = np.column_stack([x.ravel(), y.ravel()]) * block + (block - 1) / 2
+        self.room = np.minimum(self.centres + 0.5, size - self.centres - 0.5)  # To the canvas's nearest sides.
         self.plane = warp_points(self.canvas.square_from_canvas, self.centres)
         self._grey = self.canvas.padded(PAD).view(reference, quad).astype(np.float32)
         self.known = self.in_picture(reference, quad)
         self.textured = self.known & (self.blocks(_band_pass(self._grey[PAD:-PAD, PAD:-PAD])).std(1) > FLAT)
-        self._own_blur = self.footprint(quad)[0]
+        self._own_footprint = self._footprint(quad)[0]
+        self._comparisons = lru_cache(maxsize=6)(self._comparison)
 
     def blocks(self, image: np.ndarray) -> np.ndarray:
         height, width = image.shape
@@ -61,71 +70,87 @@ class _Level:
         seen = warp_points(quad_from_square(quad), self.plane)
         return frame.contains(seen, 0.6 * self.block * self.canvas.step_px(quad))
 
-    def expected(self, quad: np.ndarray, smear: np.ndarray) -> np.ndarray:
+    def comparison(self, quad: np.ndarray, smear: np.ndarray) -> "_Comparison":
         """The reference as a frame would show it at this quad, moving by `smear` pixels while exposed."""
-        blur, canvas_from_frame = self.footprint(quad)
-        variances, axes = np.linalg.eigh(blur - self._own_blur)
+        footprint, canvas_from_frame = self._footprint(quad)
+        (xx, xy), (_, yy) = (footprint - self._own_footprint).tolist()
         streak = canvas_from_frame @ smear
-        length = float(np.hypot(*streak))
-        if variances[1] + length**2 / 12 < 0.25:
-            return self._grey[PAD:-PAD, PAD:-PAD]
-        blurred = cv2.filter2D(self._grey, -1, _kernel(axes, np.clip(variances, 0, 9), streak))
-        return blurred[PAD:-PAD, PAD:-PAD]
+        # Rounded, so that frames in a row can share the work.
+        rounded = np.rint(streak / STREAK_STEP) * STREAK_STEP * (np.hypot(*streak) > 2) * np.sign(streak[0] + 1e-9)
+        softer = (round(math.sqrt(min(abs(v), 9)) * 2.5) ** 2 / 6.25 * np.sign(v) for v in (max(xx, 0), xy, max(yy, 0)))
+        return self._comparisons(*softer, *rounded.tolist())
 
-    def footprint(self, quad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _comparison(self, xx: float, xy: float, yy: float, *streak: float) -> "_Comparison":
+        grey = self._grey
+        if xx or yy or any(streak):
+            limit = math.sqrt(xx * yy)
+            grey = cv2.filter2D(grey, -1, _kernel(xx, min(max(xy, -limit), limit), yy, np.array(streak)))
+        return _Comparison(self, grey[PAD:-PAD, PAD:-PAD], np.array(streak))
+
+    def _footprint(self, quad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A frame pixel's footprint on the canvas as a covariance, and canvas offsets from frame offsets."""
-        canvas_from_frame = np.linalg.inv(local_linear(self.canvas.frame_from_canvas(quad), self.middle))
+        # The mean of opposite sides is near enough to the slope at the middle.
+        canvas_from_frame = cv2.invert(quad.T @ _SIDE_MEANS @ self.canvas.square_from_canvas[:2, :2])[1]
         return SHARP**2 * canvas_from_frame @ canvas_from_frame.T, canvas_from_frame
 
 
 class _Comparison:
     """One level's expected look, ready to be compared with a frame."""
 
-    def __init__(self, level: _Level, quad: np.ndarray, smear: np.ndarray) -> None:
-        self._level = level
-        expected = level.expected(quad, smear)
-        self._streak = level.footprint(quad)[1] @ smear
-        self._soften = _kernel(np.eye(2), np.zeros(2), 0.8 * self._streak) if np.hypot(*self._streak) > 2.5 else None
-        expected = _band_pass(expected, self._soften)
-        # Motion mixes the surroundings into the outer blocks, and those may have changed.
-        room = level.middle + 0.5 - np.abs(level.centres - level.middle)
-        self._mixed = np.clip((np.abs(self._streak) / 2 - room) / level.block + 0.5, 0, 1).max(1)
-        slopes = (cv2.Sobel(expected, -1, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0))
-        self._basis = np.stack([level.blocks(image) for image in (expected, *slopes)], axis=1)
-        products = (self._basis @ self._basis.transpose(0, 2, 1)).astype(float)
-        self._energy = products[:, 0, 0] + 1e-3
-        # A shift is read from the part of the slopes that a change of gain cannot mimic.
-        self._gain_like = products[:, 0, 1:] / self._energy[:, None]
-        tensor = products[:, 1:, 1:] - self._gain_like[:, :, None] * products[:, None, 0, 1:]
-        xx, xy, yy = tensor[:, 0, 0], tensor[:, 0, 1], tensor[:, 1, 1]
-        angle, spread = np.arctan2(2 * xy, xx - yy) / 2, np.hypot(xy, (xx - yy) / 2)
-        cos, sin = np.cos(angle), np.sin(angle)
-        self._axes = np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)
-        self._strengths = np.column_stack([spread, -spread]) + (xx + yy)[:, None] * 0.505 + 1e-3
+    def __init__(self, level: _Level, expected: np.ndarray, streak: np.ndarray) -> None:
+        self._level, self._expected, self._streak = level, expected, streak
+        self._soften = _kernel(0, 0, 0, 0.8 * streak) if np.hypot(*streak) > 2.5 else None
 
-    def measure(self, frame: Frame, quad: np.ndarray) -> tuple[Constraints, np.ndarray, np.ndarray]:
-        """Two rows a block, which blocks those are, and how well each block of the level correlates once shifted."""
+    @cached_property
+    def detail(self) -> np.ndarray:
+        return _band_pass(self._expected)
+
+    @cached_property
+    def levelled(self) -> np.ndarray:
+        return _levelled(self.detail)
+
+    @cached_property
+    def _blocks(self) -> tuple[np.ndarray, ...]:
+        """For each block: its look and two slopes, and what the least-squares shift needs of them."""
         level = self._level
+        look = self.detail if self._soften is None else _band_pass(self._expected, self._soften)
+        slopes = (cv2.Sobel(look, -1, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0))
+        basis = np.stack([level.blocks(image) for image in (look, *slopes)], axis=1)
+        energy, x, y, xx, xy, yy = (np.vecdot(basis[:, i], basis[:, j]).astype(float) for i, j in _PAIRS)
+        energy += 1e-3
+        # A shift is read from the part of the slopes that a change of gain cannot mimic.
+        xx, xy, yy = xx - x * x / energy, xy - x * y / energy, yy - y * y / energy
+        # The two directions in which a block is told best and worst, as complex numbers.
+        axes = np.exp(0.5j * np.arctan2(2 * xy, xx - yy)) * _QUARTER_TURN
+        gain_like = (axes.real * x + axes.imag * y) / energy
+        strengths = np.hypot(xy, (xx - yy) / 2) * [[1], [-1]] + (xx + yy) * 0.505 + 1e-3
+        least = 0.03**2 + np.square(0.02 * (axes.real * self._streak[0] + axes.imag * self._streak[1]))
+        # Motion mixes the surroundings into the outer blocks, and those may have changed.
+        mixed = np.clip((np.abs(self._streak) / 2 - level.room) / level.block + 0.5, 0, 1).max(1)
+        return basis, energy, axes, gain_like, strengths, least, 1 + 2 * mixed
+
+    def measure(self, frame: Frame, quad: np.ndarray, usable: np.ndarray) -> tuple[Constraints, np.ndarray]:
+        """Two rows for each usable block that matches at all, and how well those correlate once shifted."""
+        level, (basis, energy, axes, gain_like, strengths, least, doubt) = self._level, self._blocks
         seen = level.blocks(_band_pass(level.canvas.view(frame, quad), self._soften))
-        sums = (self._basis @ seen[..., None])[..., 0].astype(float)
-        total = np.einsum("ij,ij->i", seen, seen) + 1e-3
-        gain = np.sqrt(total / self._energy)
-        along = np.einsum("nij,nj->ni", self._axes, sums[:, 1:] - self._gain_like * sums[:, :1])
-        alike = np.square(np.maximum(sums[:, 0], 0)) / self._energy
+        look, x, y = np.vecdot(basis, seen[:, None]).T
+        total = np.vecdot(seen, seen) + 1e-3
+        gain = np.sqrt(total / energy)
+        along = axes.real * x + axes.imag * y - gain_like * look
+        alike, by_shift = np.square(np.maximum(look, 0)) / energy, along * along / strengths
         # Unrelated blocks can be explained by slopes alone, so a shift may explain no more than the look itself does.
-        correlation = np.sqrt(np.minimum(alike + np.minimum((along**2 / self._strengths).sum(1), alike), total) / total)
-        weight = np.clip((correlation - 0.5) / 0.35, 0, 1) * (level.textured & level.in_picture(frame, quad))
-        usual_gain = np.exp(weight @ np.log(gain) / (weight.sum() + 1e-9))
-        used = np.flatnonzero((weight > 0) & (gain < 3 * usual_gain) & (gain > usual_gain / 3))
-        gain, strengths, axes = gain[used, None], self._strengths[used], self._axes[used]
-        noise = NOISE_AREA * (total * (1.002 - correlation**2))[used, None] / level.block**2
-        sigma = np.sqrt(noise / (gain**2 * strengths) + 0.03**2 + (0.02 * axes @ self._streak) ** 2)
-        sigma *= 1 + 2 * self._mixed[used, None]
-        shift = np.einsum("ni,nij->nj", np.clip(-along[used] / (gain * strengths), -3, 3), axes)
+        correlation = np.sqrt(np.minimum((alike + np.minimum(by_shift[0] + by_shift[1], alike)) / total, 1))
+        weight = np.minimum(np.maximum(correlation - 0.5, 0) / 0.35, 1) * usable
+        log_gain = np.log(gain)
+        used = np.flatnonzero((weight > 0) & (np.abs(log_gain - weight @ log_gain / (weight.sum() + 1e-9)) < 1.1))
+        sigma = np.sqrt(NOISE_AREA / level.block**2 * energy * (1.002 - correlation**2) / strengths + least) * doubt
+        shifts = np.minimum(np.maximum(-along / (gain * strengths), -3), 3) * axes
+        places = level.centres[used] + (shifts[0] + shifts[1])[used, None].view(float)
         frame_from_canvas = level.canvas.frame_from_canvas(quad)
-        points = warp_points(frame_from_canvas, level.centres[used] + shift)
-        directions = axes / sigma[..., None] @ local_linear(np.linalg.inv(frame_from_canvas), points)
-        return Constraints.of_points(level.plane[used], points, directions, weight[used]), used, correlation
+        points = warp_points(frame_from_canvas, places)
+        directions = np.ascontiguousarray((axes / sigma).T[used])[..., None].view(float)
+        directions = directions @ local_linear(cv2.invert(frame_from_canvas)[1], points)
+        return Constraints.of_points(level.plane[used], points, directions, weight[used]), correlation[used]
 
 
 class Texture:
@@ -143,14 +168,21 @@ class Texture:
         """Share of the target that has any texture."""
         return max(float(level.textured.mean()) for level in self._levels)
 
-    def align(self, frame: Frame, prior: Belief, smear: np.ndarray) -> TextureMatch | None:
-        """Refine a quad that is within a few per cent of the target's size. `smear` is the (2,) motion blur."""
+    def align(self, frame: Frame, prior: Belief, smear: np.ndarray, *, off_px: float) -> TextureMatch | None:
+        """Refine a quad that is within a few per cent of the target's size, and most likely within `off_px`.
+
+        `smear` is the (2,) motion blur.
+        """
         quad, best = prior.quad, None
-        for level in self._levels:
-            step_px = level.canvas.step_px(quad)
-            if best is not None and (step_px < 0.55 or np.hypot(*smear) > MAX_SMEAR * step_px):
-                break
-            match = self._align_on(level, frame, prior, quad, smear)
+        levels = self._levels[:1] + [
+            level for level in self._levels[1:] if level.canvas.step_px(quad) > max(0.55, np.hypot(*smear) / MAX_SMEAR)
+        ]
+        # Start at the finest level that reaches that far. If that finds little, start again at the coarsest.
+        first = max(sum(level.canvas.step_px(quad) > off_px for level in levels) - 1, 0)
+        for level in levels[first:]:
+            match = _aligned(level, frame, prior, quad, smear, last=level is levels[-1])
+            if best is None and first and (match is None or match.support < 0.45 * match.in_view):
+                return self.align(frame, prior, smear, off_px=np.inf)
             if match is None or match.support < 0.12 * match.in_view:
                 break
             if best is not None and match.fit.error_px > best.fit.error_px and match.support < 0.7 * best.support:
@@ -163,14 +195,16 @@ class Texture:
         level = self._levels[0]
         reach = max(level.canvas.size) // 2
         # An affine stand-in for the quad: a steep plane's surroundings may reach past its horizon.
+        linear = quad.T @ _SIDE_MEANS
         centre = warp_points(quad_from_square(quad), np.full(2, 0.5))
-        linear = local_linear(quad_from_square(quad), np.full(2, 0.5))
-        around = level.canvas.padded(reach).view(frame, centre + (UNIT_SQUARE - 0.5) @ linear.T)
-        scores = cv2.matchTemplate(_levelled(around), _levelled(level.expected(quad, smear)), cv2.TM_CCORR)
+        around = _band_pass(level.canvas.padded(reach).view(frame, centre + (UNIT_SQUARE - 0.5) @ linear.T))
+        scores = cv2.matchTemplate(_levelled(around), level.comparison(quad, smear).levelled, cv2.TM_CCORR)
         # Of equal matches in a repeating pattern, take the nearest.
         distance = np.square(np.linspace(-1, 1, 2 * reach + 1, dtype=np.float32))
-        peak = cv2.minMaxLoc(scores * (1 - 0.2 * (distance + distance[:, None])))[3]
-        return quad + linear @ level.canvas.square_from_canvas[:2, :2] @ (np.array(peak) - reach)
+        x, y = cv2.minMaxLoc((scores * (1 - 0.2 * (distance + distance[:, None])))[1:-1, 1:-1])[3]
+        before, here, after = np.array([scores[y + 1, x : x + 3], scores[y : y + 3, x + 1]]).T
+        peak = [x + 1, y + 1] + np.clip((after - before) / (2 * np.maximum(2 * here - before - after, 1e-6)), -1, 1)
+        return quad + linear @ level.canvas.square_from_canvas[:2, :2] @ (peak - reach)
 
     def likeness(self, frame: Frame, quad: np.ndarray, smear: np.ndarray, fine: bool = False) -> float:
         """Mean correlation of the textured blocks in the picture, with no alignment: about 0 for unrelated pictures."""
@@ -178,40 +212,45 @@ class Texture:
         counted = level.textured & level.in_picture(frame, quad)
         known, seen = (
             level.blocks(detail)[counted]
-            for detail in (_band_pass(level.expected(quad, smear)), _band_pass(level.canvas.view(frame, quad)))
+            for detail in (level.comparison(quad, smear).detail, _band_pass(level.canvas.view(frame, quad)))
         )
         lengths = np.linalg.norm(known, axis=1) * np.linalg.norm(seen, axis=1)
         return float(((known * seen).sum(1) / (lengths + 1e-3)).sum() / max(len(known), 6))
 
-    @staticmethod
-    def _align_on(
-        level: _Level, frame: Frame, prior: Belief, quad: np.ndarray, smear: np.ndarray
-    ) -> TextureMatch | None:
-        comparison = _Comparison(level, quad, smear)
-        for _ in range(5):
-            rows, used, correlation = comparison.measure(frame, quad)
-            fit = fit_quad(rows, prior, quad, rounds=4) if len(used) >= 4 else None
-            if fit is None or not is_view_of(fit.quad, quad):
-                return None
-            moved, quad = corner_error(fit.quad, quad), fit.quad
-            if moved < 0.25 * level.canvas.step_px(quad):
-                break
-        off = np.abs(fit.misfit) / np.linalg.norm(rows.direction, axis=1) / level.canvas.step_px(quad)
-        fitting = ((off < 0.4) | (np.abs(fit.misfit) < 2)).reshape(-1, 2).all(1)
-        count = max(int(level.textured.sum()), 8)
-        support = (fitting & (correlation[used] > 0.72)).sum() / count
-        return TextureMatch(
-            rows, fit, float(support), float((level.textured & level.in_picture(frame, quad)).sum() / count)
-        )
+
+def _aligned(
+    level: _Level, frame: Frame, prior: Belief, quad: np.ndarray, smear: np.ndarray, last: bool
+) -> TextureMatch | None:
+    comparison, step_px = level.comparison(quad, smear), level.canvas.step_px(quad)
+    usable = level.textured & level.in_picture(frame, quad)
+    for _ in range(5):
+        rows, correlation = comparison.measure(frame, quad, usable)
+        fit = fit_quad(rows, prior, quad, rounds=3) if len(correlation) >= 4 else None
+        if fit is None or not is_view_of(fit.quad, quad):
+            return None
+        moved, quad = corner_error(fit.quad, quad), fit.quad
+        if moved < (X["last"] if last else X["mid"]) * step_px:
+            break
+    fitting = np.abs(fit.misfit) < np.maximum(0.4 * step_px * np.hypot(*rows.direction.T), 2)
+    count = max(np.count_nonzero(level.textured), 8)
+    support = np.count_nonzero(fitting[::2] & fitting[1::2] & (correlation > 0.72)) / count
+    return TextureMatch(rows, fit, support, np.count_nonzero(usable) / count)
 
 
-def _kernel(axes: np.ndarray, variances: np.ndarray, streak: np.ndarray) -> np.ndarray:
-    """A Gaussian with these variances along the columns of `axes`, drawn out along a streak."""
-    variances, length = variances + 0.15, float(np.hypot(*streak))
-    radius = int(min(length, 2 * MAX_SMEAR) / 2 + 2 * np.sqrt(variances.max())) + 1
-    grid = np.mgrid[-radius : radius + 1, -radius : radius + 1][::-1].reshape(2, -1).T
-    offsets = (grid[:, None] - np.linspace(-0.5, 0.5, int(length) + 3)[1:-1, None] * streak) @ axes
-    kernel = np.exp(-0.5 * np.square(offsets) @ (1 / variances)).sum(1).reshape(2 * radius + 1, -1)
+def _kernel(xx: float, xy: float, yy: float, streak: np.ndarray) -> np.ndarray:
+    """A Gaussian of this covariance, drawn out along a streak."""
+    reach = np.minimum(np.abs(streak) / 2, MAX_SMEAR) + 2 * np.sqrt([xx + 0.15, yy + 0.15])
+    x, y = (np.arange(-int(each + 0.5), int(each + 0.5) + 1) for each in reach)
+    certainty = cv2.invert(np.array([[xx + 0.15, xy], [xy, yy + 0.15]]))[1]
+    offsets = np.stack(np.broadcast_arrays(x, y[:, None]), axis=-1)
+    # The distance to the nearest point of the streak, in standard deviations.
+    pull = certainty @ streak
+    # Its ends fall off by the Gaussian, which lengthens it: take that off first.
+    half = max(0.5 - 1.25 / np.sqrt(streak @ pull + 1e-9), 0.0)
+    offsets = offsets - np.clip(offsets @ pull / (streak @ pull + 1e-9), -half, half)[..., None] * streak
+    kernel = np.exp(-0.5 * np.vecdot(offsets @ certainty, offsets))
+    # filter2D skips exact zeros.
+    kernel[kernel < 0.03] = 0
     return (kernel / kernel.sum()).astype(np.float32)
 
 
@@ -227,6 +266,5 @@ def _band_pass(view: np.ndarray, streak: np.ndarray | None = None) -> np.ndarray
     return smooth - cv2.blur(smooth, (7, 7))
 
 
-def _levelled(view: np.ndarray) -> np.ndarray:
-    detail = _band_pass(view)
+def _levelled(detail: np.ndarray) -> np.ndarray:
     return detail / cv2.sqrt(cv2.blur(detail * detail, (9, 9)) + (2 * FLAT) ** 2)

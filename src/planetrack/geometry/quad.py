@@ -24,8 +24,8 @@ def side_lengths(quad: np.ndarray) -> np.ndarray:
 
 def signed_area(quad: np.ndarray) -> float:
     """Positive for corners that run clockwise on the screen."""
-    (ax, ay), (bx, by) = quad[2] - quad[0], quad[3] - quad[1]
-    return float(ax * by - ay * bx) / 2
+    (x0, y0), (x1, y1), (x2, y2), (x3, y3) = quad.tolist()
+    return float((x2 - x0) * (y3 - y1) - (y2 - y0) * (x3 - x1)) / 2
 
 
 def extent(quad: np.ndarray) -> float:
@@ -40,11 +40,10 @@ def width(quad: np.ndarray) -> float:
 
 def is_convex(quad: np.ndarray) -> bool:
     """False also for a quad with a corner that is not finite, or absurdly far away."""
-    if not (np.abs(quad) <= MAX_COORDINATE_PX).all():
-        return False
-    edges = sides(quad)
-    turns = edges[:, 0] * edges[NEXT, 1] - edges[:, 1] * edges[NEXT, 0]
-    return bool(turns.min() > 0 or turns.max() < 0)
+    corners = [complex(x, y) for x, y in quad.tolist()]
+    turns = [((corners[i - 1] - corners[i - 2]).conjugate() * (corners[i] - corners[i - 1])).imag for i in range(4)]
+    near = all(abs(corner.real) <= MAX_COORDINATE_PX >= abs(corner.imag) for corner in corners)
+    return near and (min(turns) > 0 or max(turns) < 0)
 
 
 def is_view_of(quad: np.ndarray, reference: np.ndarray) -> bool:

@@ -11,7 +11,12 @@ import numpy as np
 from planetrack.geometry.homography import UNIT_SQUARE, homography_between
 
 CENTRE, SIZE, ROLL, TILT, FOCAL, SHAPE = slice(0, 2), 2, 3, slice(4, 6), 6, slice(7, 11)
-MOVING, PARAMETERS = 7, 11
+PARAMETERS = 11
+
+_X, _Y = _CORNERS = (UNIT_SQUARE - 0.5).T
+_COMPLEX = np.array([1, 1j])
+_NUDGE = 1e-6
+_NUDGES = _NUDGE * np.eye(PARAMETERS + 1, PARAMETERS, -1)
 
 
 def turn_towards(direction: np.ndarray) -> np.ndarray:
@@ -30,36 +35,39 @@ def rays(points: np.ndarray, focal_px: float) -> np.ndarray:
 
 
 def shape_corners(shape: np.ndarray) -> np.ndarray:
-    """(..., 4, 2) corners in the plane, of about unit area, for (..., 4) shapes."""
-    x, y = (UNIT_SQUARE - 0.5).T
-    aspect, shear, keystone_x, keystone_y = (shape[..., i, None] for i in range(4))
-    depth, stretch = 1 + keystone_x * x + keystone_y * y, np.exp(aspect / 2)
-    return np.stack([(x + shear * y) * stretch / depth, y / stretch / depth], axis=-1)
+    """(..., 4) corners in the plane as x + iy, of about unit area, for (..., 4) shapes."""
+    stretch = np.exp(shape[..., :1] / 2)
+    return ((_X + shape[..., 1:2] * _Y) * stretch + 1j * _Y / stretch) / (1 + shape[..., 2:] @ _CORNERS)
 
 
 def project(views: np.ndarray) -> np.ndarray:
-    """(N, 4, 2) corners in pixels from the principal point, for (N, 11) views."""
-    focal, tilt = np.exp(views[:, FOCAL, None]), views[:, TILT]
+    """(..., 8) corners in pixels from the principal point, for (..., 11) views.
+
+    Points and directions are complex numbers here, which keeps the two rotations to a few operations.
+    """
+    focal, corners = np.exp(views[..., FOCAL, None]), shape_corners(views[..., SHAPE])
     # The tilt is stereographic: close to radians, and regular well past edge-on.
-    facing = turn_towards(np.hstack([tilt, 1 - np.square(tilt).sum(1, keepdims=True) / 4]))
-    x, y, z = (shape_corners(views[:, SHAPE]) @ facing[:, :2]).transpose(2, 0, 1)
-    cos, sin = np.cos(views[:, ROLL, None]), np.sin(views[:, ROLL, None])
-    sighted = np.stack([cos * x - sin * y, sin * x + cos * y, z + focal * np.exp(-views[:, SIZE, None])], axis=-1)
-    seen = sighted @ turn_towards(np.hstack([views[:, CENTRE], focal])).transpose(0, 2, 1)
-    return focal[..., None] * seen[..., :2] / np.maximum(seen[..., 2:], 1e-3)
+    half_tilt = (views[..., TILT] @ _COMPLEX)[..., None] / 2
+    depth = 2 * (corners * half_tilt.conj()).real / (1 + np.abs(half_tilt) ** 2)
+    across = (corners - half_tilt * depth) * np.exp(1j * views[..., ROLL, None])
+    depth += focal * np.exp(-views[..., SIZE, None])
+    # From the line of sight to the camera's axes.
+    sight = (views[..., CENTRE] @ _COMPLEX)[..., None] / focal
+    length, along = np.sqrt(1 + np.abs(sight) ** 2), (across * sight.conj()).real
+    seen = focal * (length * across + sight * (depth - along / (1 + length))) / np.maximum(depth - along, 1e-3)
+    return seen.view(float)
 
 
 def project_with_jacobian(view: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One view's corners, (8,), and their (8, 11) derivatives."""
-    step = 1e-6
-    corners = project(view + step * np.eye(PARAMETERS + 1, PARAMETERS, -1)).reshape(-1, 8)
-    return corners[0], (corners[1:] - corners[0]).T / step
+    corners = project(view + _NUDGES)
+    return corners[0], (corners[1:] - corners[0]).T / _NUDGE
 
 
 def view_of(quad: np.ndarray, log_focal: float, shape: np.ndarray) -> np.ndarray:
     """A view of this shape through this lens that looks much like the quad; exactly like it, if one does."""
     focal = np.exp(log_focal)
-    columns = homography_between(shape_corners(shape), quad) / [[focal], [focal], [1.0]]
+    columns = homography_between(shape_corners(shape).view(float).reshape(4, 2), quad) / [[focal], [focal], [1.0]]
     columns /= columns[2, 2]
     lengths = np.linalg.norm(columns, axis=0)
     left, _, right = np.linalg.svd(columns[:, :2] / lengths[:2], full_matrices=False)

@@ -76,7 +76,7 @@ class FlowAligner:
         if not is_view_of(start, prewarp):
             return prewarp, 0.0
         directions = np.broadcast_to(np.eye(2) / (0.15 * step_px), (len(seen), 2, 2))
-        fit = fit_quad(Constraints.of_points(plane, seen, directions, weight), Belief.around(start, 100.0))
+        fit = fit_quad(Constraints.of_points(plane, seen, directions, weight), Belief.around(start, 100.0), rounds=6)
         if fit is None or not is_view_of(fit.quad, prewarp):
             return prewarp, 0.0
         distance = np.linalg.norm(warp_points(quad_from_square(fit.quad), plane) - seen, axis=1)

@@ -12,7 +12,7 @@ from planetrack.geometry.quad import area_in_picture, extent, is_view_of
 from planetrack.trackers.auto.course import Course
 from planetrack.trackers.auto.exposure import Exposure
 from planetrack.trackers.auto.motion import Motion
-from planetrack.trackers.auto.target import Lock, Target
+from planetrack.trackers.auto.target import DISTRUSTED, Lock, Target
 
 # A shift of all four corners alike, as a covariance.
 _SHIFT = np.tile(np.eye(2), (4, 4))
@@ -91,8 +91,8 @@ class Follower:
 
     def _best_lock(self, frame: Frame) -> Lock | None:
         best = None
-        for prior in self._priors(frame):
-            lock = self.target.lock(frame, prior, self._smear(prior.quad))
+        for prior, off_px in self._priors(frame):
+            lock = self.target.lock(frame, prior, self._smear(prior.quad), off_px)
             if lock is not None and (best is None or lock.strength > best.strength):
                 best = lock
             if best is not None and best.strength > max(0.75 * self.usual_strength, 0.45):
@@ -116,34 +116,35 @@ class Follower:
         off_px, length_px = (np.hypot(*each.mean(0)) for each in (smear - lock.smear, smear))
         if off_px < 0.01 * extent(lock.fit.quad) + tolerance * length_px:
             return lock
-        again = self.target.lock(frame, self._prior_at(lock.fit.quad), smear)
+        again = self.target.lock(frame, self._prior_at(lock.fit.quad), smear, off_px=0)
         return again if again is not None and again.strength > 0.75 * lock.strength else lock
 
-    def _priors(self, frame: Frame) -> Iterator[Belief]:
+    def _priors(self, frame: Frame) -> Iterator[tuple[Belief, float]]:
         """Where to look, the likeliest and cheapest first."""
         ahead = self.course.motion.coasted.belief.quad
         if not is_view_of(ahead, self.quad):
             return
         tried: list[np.ndarray] = []
-        for quad in self._guesses(frame, ahead):
+        for quad, off_px in self._guesses(frame, ahead):
             if quad is None or area_in_picture(quad, frame.size) == 0:
                 continue
             if all(np.abs(quad - other).max() > 0.02 * extent(ahead) for other in tried):
                 tried.append(quad)
-                yield self._prior_at(quad)
+                yield self._prior_at(quad), off_px
 
-    def _guesses(self, frame: Frame, ahead: np.ndarray) -> Iterator[np.ndarray | None]:
-        # Texture reaches only a few per cent of the target's size, so under shake it starts with a search for the shift.
-        shaken = self.course.motion.coasted.belief.error_px > 0.025 * extent(ahead)
-        if not shaken:
-            yield ahead
-        if self.target.trust >= 0:
-            yield self.target.texture.shifted(frame, ahead, self._smear(ahead).mean(0))
-        yield ahead
-        yield target_drift(self.frame, frame, self.quad, ahead)
+    def _guesses(self, frame: Frame, ahead: np.ndarray) -> Iterator[tuple[np.ndarray | None, float]]:
+        """Quads, each with how far off it most likely is."""
+        expected_px = self.course.motion.coasted.belief.error_px
+        # Texture reaches only a few per cent of the target's size, so under shake it starts by finding the shift.
+        if expected_px < 0.02 * extent(ahead):
+            yield ahead, 0.6 * expected_px
+        if self.target.trust > DISTRUSTED:
+            yield self.target.texture.shifted(frame, ahead, self._smear(ahead).mean(0)), 0.006 * extent(ahead)
+        yield ahead, np.inf
+        yield target_drift(self.frame, frame, self.quad, ahead), np.inf
         scene = scene_drift(self.frame, frame, self.course.velocity.mean(0))
         if scene is not None:
-            yield ahead + np.median(scene[1] - scene[0], axis=0) - (ahead - self.quad).mean(0)
+            yield ahead + np.median(scene[1] - scene[0], axis=0) - (ahead - self.quad).mean(0), np.inf
 
     def _prior_at(self, quad: np.ndarray) -> Belief:
         """The prediction, moved to a guess and widened: shake moves all corners alike, and often without warning."""

@@ -13,27 +13,53 @@ from planetrack.geometry.fit import Belief, Fit
 VIEW, MOVING, SPEED, SLACK = slice(0, 11), slice(0, 7), slice(11, 18), slice(18, 26)
 STATE = 26
 SLACK_KEPT = 0.98
+ZOOM_KEPT = 0.97
 # Accelerations a frame to expect at least, and before any has been seen; the centre's are in picture diagonals.
 CALM = np.array([4e-4, 4e-4, 4e-4, 6e-4, 8e-4, 8e-4, 2e-4])
 UNKNOWN = np.array([8e-3, 8e-3, 6e-3, 1.2e-2, 1.2e-2, 1.2e-2, 5e-4])
-# Standard deviations of the shape. Most things with four straight sides are rectangles; a patch of a wall may be any quad.
+# Standard deviations of the shape. Most things with four straight sides are rectangles; a patch may be any quad.
 RECTANGLE, LOOSE = np.array([1.0, 0.003, 0.004, 0.004]), np.array([0.05, 0.05, 0.08, 0.08])
 SHAPE_DRIFT = 5e-5
-ZOOM_KEPT = 0.97
-# A jolt multiplies the variance of the accelerations by one of these rows: none, a shake of the camera, and ever
-# larger ones of everything. The filter takes the likeliest, so it never lags behind one.
+# A jolt multiplies the variances of the accelerations and of the slack by one of these rows: none, a shake of the
+# camera, and ever larger ones of everything. The filter takes the likeliest, so it never lags behind one.
 JOLTS = np.array(
-    [[1] * 7, [30, 30, 1, 4, 1, 1, 1], [30, 30, 8, 8, 8, 8, 2], [300, 300, 64, 64, 64, 64, 64], [2000] * 7]
+    [[1] * 8, [30, 30, 1, 4, 1, 1, 1, 1], [30, 30, 8, 8, 8, 8, 2, 4], [300, 300, *[64] * 5, 30], [2000] * 8]
 )
-SLACK_JOLTS = np.array([1, 1, 4, 30, 1000])
+X = dict(bend=1.0, slack=0.02, fast=0.002, rise=0.4, fall=0.2, gain=2, pen=3)
 
 _STEP = np.eye(STATE)
 _STEP[MOVING, SPEED] = np.eye(7)
-_STEP[SLACK, SLACK] *= SLACK_KEPT
 _STEP[SPEED, SPEED][rigid.FOCAL] *= ZOOM_KEPT
+_STEP[SLACK, SLACK] *= SLACK_KEPT
+# The covariance that a unit variance adds, for each of the 7 accelerations, the slack, and the shape.
+_NOISES = np.zeros((9, STATE, STATE))
+for _axis in range(7):
+    _NOISES[_axis][np.ix_(*[[_axis, SPEED.start + _axis]] * 2)] = 1
+_NOISES[7, SLACK, SLACK], _NOISES[8, rigid.SHAPE, rigid.SHAPE] = np.eye(8), np.eye(4)
 _LOOSENING = np.diag(np.r_[np.zeros(7), LOOSE**2, np.zeros(15)])
-_PUSH = np.zeros((STATE, 7))
-_PUSH[MOVING], _PUSH[SPEED] = np.eye(7), np.eye(7)
+_SLACK_COLUMNS = np.eye(8, STATE, SLACK.start)
+
+
+@dataclass(frozen=True, eq=False)
+class _Point:
+    """A state, with its corners and their derivatives."""
+
+    state: np.ndarray
+    corners: np.ndarray  # (8,) from the principal point.
+    jacobian: np.ndarray  # (8, STATE)
+
+    @staticmethod
+    def at(state: np.ndarray) -> "_Point":
+        corners, by_view = rigid.project_with_jacobian(state[VIEW])
+        jacobian = _SLACK_COLUMNS.copy()
+        jacobian[:, VIEW] = by_view
+        return _Point(state, corners + state[SLACK], jacobian)
+
+    def moved_to(self, state: np.ndarray) -> "tuple[_Point, float]":
+        """Take a linear step. What it misses goes into the slack, so the corners land where meant; that is returned too."""
+        reached, meant = _Point.at(state), self.corners + self.jacobian @ (state - self.state)
+        missed = meant - reached.corners
+        return _Point(state + missed @ _SLACK_COLUMNS, meant, reached.jacobian), float(np.abs(missed).max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +67,23 @@ class Motion:
     """What is known after one frame. Immutable, so a copy can be run backwards or on another thread."""
 
     size: tuple[int, int]
-    state: np.ndarray
+    point: _Point
     covariance: np.ndarray
     unrest: np.ndarray  # (7,) variance of recent accelerations.
-    foreseen: np.ndarray | None = None  # The covariance before this frame's measurement.
+    foreseen: np.ndarray  # The covariance before this frame's measurement.
     strain: float = 0.0  # How unlike the learned shape the quad was when placed, as a squared Mahalanobis distance.
 
     @staticmethod
     def start(quad: np.ndarray, size: tuple[int, int], *, outlined: bool) -> "Motion":
         state, sigma = np.zeros(STATE), np.zeros(STATE)
-        state[rigid.FOCAL], sigma[rigid.FOCAL] = np.log(max(size)), 0.5
+        state[rigid.FOCAL], sigma[rigid.FOCAL] = np.log(max(size)), 0.45
         sigma[rigid.SHAPE] = RECTANGLE if outlined else RECTANGLE + LOOSE / 2
-        return Motion(size, state, np.diag(sigma**2), np.zeros(7)).placed_at(quad, sigma_px=0.2)
+        covariance = np.diag(sigma**2)
+        return Motion(size, _Point.at(state), covariance, np.zeros(7), covariance).placed_at(quad, sigma_px=0.2)
+
+    @property
+    def state(self) -> np.ndarray:
+        return self.point.state
 
     @property
     def focal_px(self) -> float:
@@ -60,116 +91,99 @@ class Motion:
 
     @property
     def principal_point(self) -> np.ndarray:
-        return (np.array(self.size) - 1) / 2
+        return np.array([self.size[0] - 1, self.size[1] - 1]) / 2
 
     @cached_property
     def belief(self) -> Belief:
-        corners, jacobian = self._observe(self.state)
-        return Belief(corners.reshape(4, 2), jacobian @ self.covariance @ jacobian.T + 1e-6 * np.eye(8))
+        jacobian = self.point.jacobian
+        return Belief(self.point.corners.reshape(4, 2) + self.principal_point, jacobian @ self.covariance @ jacobian.T)
 
-    def placed_at(self, quad: np.ndarray, sigma_px: float = 1.0) -> "Motion":
+    def placed_at(self, quad: np.ndarray, sigma_px: float) -> "Motion":
         """The same plane and lens at a new place, with unknown speed."""
-        accelerations = self._in_pixels(UNKNOWN)
+        accelerations, centred = self._in_pixels(UNKNOWN), quad - self.principal_point
         state, covariance = np.zeros(STATE), np.zeros((STATE, STATE))
-        state[VIEW] = rigid.view_of(quad - self.principal_point, self.state[rigid.FOCAL], self.state[rigid.SHAPE])
+        state[VIEW] = rigid.view_of(centred, self.state[rigid.FOCAL], self.state[rigid.SHAPE])
         lasting = slice(rigid.FOCAL, rigid.PARAMETERS)
         covariance[lasting, lasting] = self.covariance[lasting, lasting]
-        sigma = np.r_[1e3, 1e3, 1, 1, 1, 1, 0.1, np.zeros(4), 2 * accelerations, np.full(8, 0.2)]
-        covariance += np.diag(sigma**2)
-        rows = np.eye(8) / sigma_px
-        state, covariance, _, strain = self._condition(
-            state, np.stack([covariance, covariance + _LOOSENING]), rows, rows @ quad.ravel(), rounds=8
-        )
-        return Motion(self.size, state, covariance, accelerations**2, strain=strain)
+        covariance += np.diag(np.r_[1e3, 1e3, 1, 1, 1, 1, 0.1, np.zeros(4), 2 * accelerations, np.full(8, 0.2)] ** 2)
+        placed = replace(self, point=_Point.at(state), unrest=accelerations**2)
+        priors = np.stack([covariance, covariance + _LOOSENING])
+        return placed._conditioned(priors, np.eye(8) / sigma_px, centred.ravel() / sigma_px, rounds=8)
 
     def reversed(self) -> "Motion":
         """The same moment, with time running the other way."""
         flip = np.ones(STATE)
         flip[SPEED] = -1
-        return replace(self, state=self.state * flip, covariance=self.covariance * np.outer(flip, flip))
+        point = replace(self.point, state=self.state * flip)
+        return replace(self, point=point, covariance=self.covariance * np.outer(flip, flip))
 
     @cached_property
     def coasted(self) -> "Motion":
         """One frame later, with nothing measured."""
-        return replace(self, state=_STEP @ self.state, covariance=_STEP @ self.covariance @ _STEP.T + self._noises[0])
+        return replace(self, point=_Point.at(_STEP @ self.state), covariance=self._ahead[0])
 
     def corrected(self, fit: Fit) -> "Motion":
         """One frame later, with this measurement."""
         strengths, axes = np.linalg.eigh(fit.information)
         measured = strengths > 1e-4
-        rows = (axes[:, measured] * np.sqrt(strengths[measured])).T
-        values = rows @ fit.quad.ravel() + fit.pull @ axes[:, measured] / np.sqrt(strengths[measured])
-        ahead = self.coasted
-        covariances = ahead.covariance - self._noises[0] + self._noises
-        state, covariance, foreseen, _ = self._condition(ahead.state, covariances, rows, values, rounds=3)
-        pushed = 2 * np.square(state - ahead.state)[SPEED]
+        axes, scales = axes[:, measured], np.sqrt(strengths[measured])
+        rows = (axes * scales).T
+        values = rows @ (fit.quad - self.principal_point).ravel() + fit.pull @ axes / scales
+        motion = self.coasted._conditioned(self._ahead, rows, values, rounds=3)
+        pushed = X["gain"] * np.square(motion.state - self.coasted.state)[SPEED]
         # Quick to rise and slow to fall; the two axes of the centre and of the tilt are taken alike.
-        pushed[rigid.CENTRE], pushed[rigid.TILT] = pushed[rigid.CENTRE].mean(), pushed[rigid.TILT].mean()
-        unrest = self.unrest + np.where(pushed > self.unrest, 0.4, 0.2) * (pushed - self.unrest)
-        return Motion(self.size, state, covariance, np.minimum(unrest, self._in_pixels(4 * UNKNOWN) ** 2), foreseen)
+        pushed = (pushed + pushed[[1, 0, 2, 3, 5, 4, 6]]) / 2
+        unrest = self.unrest + np.where(pushed > self.unrest, X["rise"], X["fall"]) * (pushed - self.unrest)
+        return replace(motion, unrest=np.minimum(unrest, self._in_pixels(4 * UNKNOWN) ** 2))
 
     def smoothed(self, following: "Motion") -> "Motion":
         """This moment in the light of the next one, itself smoothed (Rauch, Tung and Striebel)."""
-        assert following.foreseen is not None
         gain = np.linalg.solve(following.foreseen, _STEP @ self.covariance).T
-        state = self.state + gain @ (following.state - _STEP @ self.state)
+        point, _ = self.point.moved_to(self._bounded(self.state + gain @ (following.state - _STEP @ self.state)))
         covariance = self.covariance + gain @ (following.covariance - following.foreseen) @ gain.T
-        return replace(self, state=self._landed(state, self.state), covariance=covariance)
+        return replace(self, point=point, covariance=covariance)
 
     @cached_property
-    def _noises(self) -> np.ndarray:
-        """What one frame adds to the covariance, under each jolt."""
-        noises = (_PUSH * (JOLTS * (self.unrest + self._in_pixels(CALM) ** 2))[:, None]) @ _PUSH.T
-        slack_px = 0.02 + 0.002 * np.hypot(*self.state[SPEED][rigid.CENTRE])
-        noises[:, SLACK, SLACK] = SLACK_JOLTS[:, None, None] * slack_px**2 * np.eye(8)
+    def _ahead(self) -> np.ndarray:
+        """The covariance one frame later, under each jolt."""
+        state = self.state
+        variances = np.empty((len(JOLTS), 9))
+        variances[:, :7] = self.unrest + self._in_pixels(CALM) ** 2
+        variances[:, 7] = (X["slack"] + X["fast"] * np.hypot(*state[SPEED][rigid.CENTRE])) ** 2
+        variances[:, :8] *= JOLTS
         # Slack that lasts means that the shape is wrong.
-        strained = min(np.abs(self.state[SLACK]).max() / np.exp(self.state[rigid.SIZE]), 0.03)
-        noises[:, rigid.SHAPE, rigid.SHAPE] = (SHAPE_DRIFT + 20 * strained**2) ** 2 * np.eye(4)
-        return noises
+        strained = min(np.abs(state[SLACK]).max() / np.exp(state[rigid.SIZE]), 0.03)
+        variances[:, 8] = (SHAPE_DRIFT + 20 * strained**2) ** 2
+        covariance = _STEP @ self.covariance @ _STEP.T
+        return covariance + (variances @ _NOISES.reshape(9, -1)).reshape(-1, STATE, STATE)
 
-    @property
-    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
-        """Bounds on a view, so that a measurement which fits no rigid one cannot send it off to infinity."""
-        log_width = np.log(max(self.size))
-        high = np.array([np.inf, np.inf, 14, np.inf, 2, 2, log_width + 3.5, 6, 3, 0.9, 0.9])
-        low = -high
-        low[rigid.SIZE], low[rigid.FOCAL] = 0, log_width - 1.5
-        return low, high
+    def _bounded(self, state: np.ndarray) -> np.ndarray:
+        """Keep a measurement that fits no rigid view from sending the state off to infinity."""
+        usual = np.zeros(STATE)
+        usual[rigid.SIZE], usual[rigid.FOCAL] = 7, np.log(max(self.size)) + 1
+        return np.minimum(np.maximum(state, usual - _BOUNDS), usual + _BOUNDS)
 
     def _in_pixels(self, accelerations: np.ndarray) -> np.ndarray:
         diagonal = np.hypot(*self.size)
         return accelerations * [diagonal, diagonal, 1, 1, 1, 1, 1]
 
-    def _observe(self, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        corners, by_view = rigid.project_with_jacobian(state[VIEW])
-        jacobian = np.zeros((8, STATE))
-        jacobian[:, VIEW], jacobian[:, SLACK] = by_view, np.eye(8)
-        return (corners.reshape(4, 2) + self.principal_point).ravel() + state[SLACK], jacobian
-
-    def _condition(
-        self, mean: np.ndarray, covariances: np.ndarray, rows: np.ndarray, values: np.ndarray, rounds: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        """Condition the likeliest of several priors on `rows @ corners = values`, each with unit noise."""
-        state = mean
+    def _conditioned(self, priors: np.ndarray, rows: np.ndarray, values: np.ndarray, rounds: int) -> "Motion":
+        """Condition this state, under the likeliest prior covariance, on `rows @ corners = values` with unit noise."""
+        point = self.point
         for _ in range(rounds):
-            corners, jacobian = self._observe(state)
-            by_state = rows @ jacobian
-            surprise = values - rows @ corners + by_state @ (state - mean)
-            spreads = by_state @ covariances @ by_state.T + np.eye(len(rows))
+            by_state = rows @ point.jacobian
+            surprise = values - rows @ point.corners + by_state @ (point.state - self.state)
+            spreads = by_state @ priors @ by_state.T + np.eye(len(rows))
             inverses = np.linalg.inv(spreads)
             distances = inverses @ surprise @ surprise
-            best = int(np.argmin(distances + np.linalg.slogdet(spreads)[1] + 3 * np.arange(len(spreads))))
-            gain = covariances[best] @ by_state.T @ inverses[best]
-            state, previous = mean + gain @ surprise, state
-            state[VIEW] = np.clip(state[VIEW], *self._limits)
-            if np.abs(jacobian[:, 2:] @ (state - previous)[2:]).max() < 1:
+            best = np.argmin(distances + np.linalg.slogdet(spreads)[1] + X["pen"] * np.arange(len(spreads)))
+            gain = priors[best] @ by_state.T @ inverses[best]
+            point, missed_px = point.moved_to(self._bounded(self.state + gain @ surprise))
+            if missed_px < 0.1:
                 break
         kept = np.eye(STATE) - gain @ by_state
-        covariance = kept @ covariances[best] @ kept.T + gain @ gain.T
-        return self._landed(state, previous), covariance, covariances[best], float(distances[0])
+        covariance = kept @ priors[best] @ kept.T + gain @ gain.T
+        return Motion(self.size, point, covariance, self.unrest, priors[best], float(distances[0]))
 
-    def _landed(self, state: np.ndarray, linearised_at: np.ndarray) -> np.ndarray:
-        """The state with what a linear step missed put into the slack, so that its corners land where meant."""
-        corners, jacobian = self._observe(linearised_at)
-        state[SLACK] += corners + jacobian @ (state - linearised_at) - self._observe(state)[0]
-        return state
+
+_BOUNDS = np.r_[np.inf, np.inf, 7, np.inf, 2, 2, 2.5, 6, 3, 0.9, 0.9, np.full(15, np.inf)]

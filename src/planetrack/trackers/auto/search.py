@@ -12,7 +12,7 @@ from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_p
 from planetrack.geometry.quad import is_view_of, share_in_picture, extent
 from planetrack.trackers.auto.bearing import Bearing
 from planetrack.trackers.auto.follower import Follower
-from planetrack.trackers.auto.target import Lock, Target
+from planetrack.trackers.auto.target import DISTRUSTED, TRUSTED, Lock, Target
 
 # An outline further than this from the target's true shape is not the target's.
 MAX_STRAIN = 15.0
@@ -39,7 +39,7 @@ class Search:
         if quad is None or not is_view_of(quad, self._last.quad) or share_in_picture(quad, frame.size) < 0.4:
             return None
         target, smear = self._last.target, self._smear(bearing)
-        if target.trust > 0:
+        if target.trust > DISTRUSTED:
             quad = target.texture.shifted(frame, quad, smear[0])
         return self._chosen(frame, [self._verified(frame, quad, bearing, 0.04)])
 
@@ -48,7 +48,7 @@ class Search:
 
     def _sightings(self, frame: Frame, bearing: Bearing) -> list[Sighting | None]:
         target, sightings = self._last.target, []
-        if target.trust > 0:
+        if target.trust > DISTRUSTED:
             if self._keypoints is None:
                 self._keypoints = [view_keypoints(view.frame, view.quad) for view in self._views]
             sightings += [
@@ -82,7 +82,7 @@ class Search:
         lock = target.lock(frame, prior, smear)
         if lock is None or lock.fit.error_px > 0.015 * extent(quad):
             return None
-        if lock.texture is None or lock.texture.support < 0.2 or lock.texture_share < 0.4:
+        if lock.texture is None or lock.texture.support < 0.2 or lock.texture_share < 0.4 or not target.is_seen(lock):
             if lock.sides.mean() > 0.15 and (relit := target.relit(frame, prior, smear)):
                 again = relit.lock(frame, prior, smear)
                 target, lock = (relit, again) if again and again.strength > lock.strength else (target, lock)
@@ -96,7 +96,11 @@ class Search:
         if self._strain(quad) > MAX_STRAIN:
             return False
         # What a frame holds may have changed while it was away; so may anything that is still in its place.
-        if target.trust < 1 or np.count_nonzero(target.outline.shape.band) >= 3 or bearing.surprise(quad)[0] < 0.03:
+        if (
+            target.trust < TRUSTED
+            or np.count_nonzero(target.outline.shape.band) >= 3
+            or bearing.surprise(quad)[0] < 0.03
+        ):
             return True
         usual = target.texture.likeness(view.frame, view.quad, view.course.shutter * view.course.velocity.mean(0))
         return target.texture.richness < 0.5 or target.texture.likeness(frame, quad, lock.smear.mean(0)) > 0.3 * usual

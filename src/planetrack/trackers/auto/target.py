@@ -11,8 +11,8 @@ from planetrack.evidence.texture import Texture, TextureMatch
 from planetrack.geometry.fit import Belief, Constraints, Fit, fit_quad
 from planetrack.geometry.quad import is_view_of
 
-# Trust in the texture runs between these. It counts fully from 1, and is not even measured under 0.
-MIN_TRUST, MAX_TRUST = -1.0, 2.0
+# Trust in the texture runs between the first and the last of these. At the second it is no longer measured at all.
+MIN_TRUST, DISTRUSTED, TRUSTED, MAX_TRUST = -1.0, -0.5, 1.0, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +58,15 @@ class Target:
         outline = Outline.learn(frame, quad)
         return Target(Texture(frame, quad), outline, 0.1 if outline.closed else MAX_TRUST)
 
-    def lock(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
-        """Measure the target near a prior. `smear` is how far each corner moves while the shutter is open."""
-        by_texture = self._by_texture(frame, prior, smear) if self.trust >= 0 else None
-        if by_texture is not None and (not self.outline.closed or (self.trust >= 1 and _sides_missing(by_texture) < 2)):
+    def lock(self, frame: Frame, prior: Belief, smear: np.ndarray, off_px: float = np.inf) -> Lock | None:
+        """Measure the target near a prior. `smear` is how far each corner moves while the shutter is open.
+
+        `off_px` says how far off the prior most likely is, which lets the coarser work be skipped.
+        """
+        by_texture = self._by_texture(frame, prior, smear, off_px) if self.trust > DISTRUSTED else None
+        if by_texture is not None and (
+            not self.outline.closed or (self.trust >= TRUSTED and _sides_missing(by_texture) < 2)
+        ):
             return by_texture
         by_outline = self._by_outline(frame, prior, smear)
         if by_texture is None or by_texture.texture is None or by_outline is None:
@@ -73,7 +78,7 @@ class Target:
         if (disputed & np.roll(disputed, 2)).any() and by_outline.outline_share > by_texture.outline_share - 0.05:
             return replace(by_outline, refutes_texture=True)
         if (
-            self.trust < 1
+            self.trust < TRUSTED
             and by_outline.solid_sides == 4
             and by_outline.fit.error_px < 0.5 + by_texture.fit.error_px
             and not disputed.any()
@@ -99,20 +104,20 @@ class Target:
     def taught(self, frame: Frame, lock: Lock) -> "Target":
         quad = lock.fit.quad
         if lock.refutes_texture:
-            change = -0.4
+            change = -0.45 * min(lock.outline_share / 0.7, 1) ** 3
         elif not self.outline.closed:
             change = 0.0
         elif lock.texture is not None:
             change = 0.12 if lock.solid_sides >= 3 or lock.texture_share > 0.6 else 0.03
-        elif lock.solid_sides == 4 and (self.trust >= 0 or frame.index % 4 == 0):
+        elif lock.solid_sides == 4 and (self.trust > DISTRUSTED or frame.index % 4 == 0):
             change = 0.2 if self.texture.likeness(frame, quad, lock.smear.mean(0), fine=True) > 0.5 else -0.1
         else:
             change = 0.0
         outline = self.outline if lock.outline is None else self.outline.taught(lock.outline, quad)
         return Target(self.texture, outline, float(np.clip(self.trust + change, MIN_TRUST, MAX_TRUST)))
 
-    def _by_texture(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
-        texture = self.texture.align(frame, prior, smear.mean(0))
+    def _by_texture(self, frame: Frame, prior: Belief, smear: np.ndarray, off_px: float) -> Lock | None:
+        texture = self.texture.align(frame, prior, smear.mean(0), off_px=off_px)
         if texture is None or texture.support < 0.05 + 0.12 * texture.in_view:
             return None
         alone = Lock(texture.fit, smear, texture, None, np.zeros(4))
@@ -120,7 +125,7 @@ class Target:
             return alone
         outline = self.outline.measure(frame, texture.fit.quad, smear)
         edges = _on_real_sides(outline, texture.fit.quad, slack=1 + texture.fit.error_px)
-        fit = fit_quad(texture.rows + edges, prior, texture.fit.quad)
+        fit = fit_quad(texture.rows + edges, prior, texture.fit.quad, rounds=2)
         return alone if fit is None else Lock(fit, smear, texture, outline, outline.support(fit.quad))
 
     def _by_outline(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
