@@ -26,13 +26,13 @@ def csv_text(planes: Mapping[str, Iterable[Result]]) -> str:
 
 
 def _cells(result: Result) -> list[str]:
-    cells = [str(result.frame), result.status, _decimal(result.confidence, DECIMALS)]
+    cells = [str(result.frame), result.status, decimal_text(result.confidence, DECIMALS)]
     if result.corners is None or result.homography is None:
         return cells + [""] * (len(CORNER_COLUMNS) + len(HOMOGRAPHY_COLUMNS))
-    cells += [_decimal(value, DECIMALS) for value in result.corners.ravel().tolist()]
-    return cells + [_decimal(value, HOMOGRAPHY_DECIMALS) for value in result.homography.ravel().tolist()]
+    cells += [decimal_text(value, DECIMALS) for value in result.corners.ravel().tolist()]
+    return cells + [decimal_text(value, HOMOGRAPHY_DECIMALS) for value in result.homography.ravel().tolist()]
 
 
-def _decimal(value: float, decimals: int) -> str:
+def decimal_text(value: float, decimals: int) -> str:
     """With no exponent, no trailing zeros and no negative zero."""
     return f"{value:z.{decimals}f}".rstrip("0").removesuffix(".")
