@@ -7,6 +7,8 @@ from planetrack.errors import FootageError, InputError, ModelError, OutputError,
 
 if TYPE_CHECKING:
     from planetrack.footage.reader import Footage
+    from planetrack.geometry.lens import Lens
+    from planetrack.geometry.pose import Pose
     from planetrack.options import Options
     from planetrack.render.preview import write_preview
     from planetrack.shot.run import IncompleteTrackError, track
@@ -21,10 +23,12 @@ __all__ = [
     "FootageError",
     "IncompleteTrackError",
     "InputError",
+    "Lens",
     "ModelError",
     "Options",
     "OutputError",
     "PlanetrackError",
+    "Pose",
     "Result",
     "Status",
     "Track",
@@ -39,7 +43,9 @@ __all__ = [
 _MODULES = {
     "Footage": "footage.reader",
     "IncompleteTrackError": "shot.run",
+    "Lens": "geometry.lens",
     "Options": "options",
+    "Pose": "geometry.pose",
     "Result": "trackers.result",
     "Status": "trackers.base",
     "Track": "shot.track",

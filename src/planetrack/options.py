@@ -6,6 +6,7 @@ from planetrack.errors import InputError
 
 METHODS = ("auto", "woftsam", "woft", "sam-h")
 MODES = ("file", "causal", "live")
+MOTIONS = ("translation", "similarity", "affine", "homography")
 # The segmenter's coarsest features are 1/32 of its input.
 MASK_SIZE_STEP_PX = 32
 MASK_SIZE_RANGE_PX = (128, 1024)
@@ -19,6 +20,10 @@ class Options:
     # "file" may look back and revise earlier frames. "causal" answers frame by frame and never revises. "live" is
     # causal, and searches for a lost target in the background, so its results depend on timing.
     mode: str = MODES[0]
+    # How the plane may move in the picture. Less freedom is steadier, where the shot allows it.
+    motion: str = MOTIONS[-1]
+    # On a whole clip, lost stretches of up to this many frames are bridged from the motion on both sides.
+    fill_gaps: int = 0
     # Side of the segmenter's square input in pixels: larger is sharper and slower, and 1024 is the published
     # setting. None takes the method's own default.
     mask_size: int | None = None
@@ -33,6 +38,10 @@ class Options:
             raise InputError(f"unknown method {self.method!r}: choose one of {', '.join(METHODS)}")
         if self.mode not in MODES:
             raise InputError(f"unknown mode {self.mode!r}: choose one of {', '.join(MODES)}")
+        if self.motion not in MOTIONS:
+            raise InputError(f"unknown motion {self.motion!r}: choose one of {', '.join(MOTIONS)}")
+        if not isinstance(self.fill_gaps, int) or self.fill_gaps < 0:
+            raise InputError(f"the longest gap to fill must be a number of frames, 0 or more, not {self.fill_gaps}")
         low, high = MASK_SIZE_RANGE_PX
         if self.mask_size is not None and self.mask_size not in range(low, high + 1, MASK_SIZE_STEP_PX):
             raise InputError(

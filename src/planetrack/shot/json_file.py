@@ -13,7 +13,9 @@ from pydantic import ValidationError
 
 from planetrack.errors import InputError
 from planetrack.footage.reader import FootageInfo
-from planetrack.shot.schema import FORMAT, VERSION, FileRecord, PlaneRecord
+from planetrack.geometry.lens import Lens
+from planetrack.geometry.pose import Pose
+from planetrack.shot.schema import FORMAT, VERSION, FileRecord, FrameRecord, PlaneRecord
 from planetrack.shot.track import Track
 from planetrack.trackers.result import Result
 
@@ -23,12 +25,12 @@ INDENTED_LEVELS = 4
 
 def json_text(tracks: Sequence[Track], path: Path) -> str:
     """The text of a track file that will be kept at `path`."""
-    footage = tracks[0].footage
+    footage, folder = tracks[0].footage, path.resolve().parent
     document = {
         "format": FORMAT,
         "version": VERSION,
         "footage": {
-            "path": _relative(footage.path, path.resolve().parent),
+            "path": _relative(footage.path, folder),
             "width": footage.size[0],
             "height": footage.size[1],
             "rate": footage.rate and footage.rate.as_integer_ratio(),
@@ -40,13 +42,29 @@ def json_text(tracks: Sequence[Track], path: Path) -> str:
                 "name": track.name,
                 "settings": track.settings,
                 "reference_frame": track.reference_frame,
+                **_present(
+                    lens=track.lens and asdict(track.lens),
+                    plane_size=track.plane_size,
+                    region=None if track.region is None else track.region.tolist(),
+                    holdouts=[_holdout(holdout, folder) for holdout in track.holdouts],
+                ),
                 "keys": [{"frame": frame, "corners": quad} for frame, quad in sorted(track.keys.items())],
-                "frames": [asdict(result) for result in track],
+                "frames": [result.as_json() for result in track],
             }
             for track in tracks
         ],
     }
-    return _laid_out(_validated(document, f"cannot write {path}").model_dump()) + "\n"
+    return _laid_out(_validated(document, f"cannot write {path}").model_dump(exclude_unset=True)) + "\n"
+
+
+def _holdout(holdout: Path | str, folder: Path) -> dict[str, str]:
+    if isinstance(holdout, Path):
+        return {"kind": "file", "name": _relative(holdout, folder)}
+    return {"kind": "plane", "name": holdout}
+
+
+def _present(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
 
 
 def read_json(path: Path) -> list[Track]:
@@ -63,25 +81,39 @@ def read_json(path: Path) -> list[Track]:
             f"{path} is a version {version} track file, and this planetrack reads up to {VERSION}: upgrade"
         )
     record = _validated(document, f"{path} is damaged")
+    folder = path.resolve().parent
     footage = FootageInfo(
-        path=Path(os.path.normpath(path.resolve().parent / record.footage.path)),
+        path=_absolute(record.footage.path, folder),
         size=(record.footage.width, record.footage.height),
         rate=Fraction(*record.footage.rate) if record.footage.rate else None,
         pixel_aspect=Fraction(*record.footage.pixel_aspect),
         first_frame=record.footage.first_frame,
     )
-    return [_track(plane, footage) for plane in record.planes]
+    return [_track(plane, footage, folder) for plane in record.planes]
 
 
-def _track(plane: PlaneRecord, footage: FootageInfo) -> Track:
+def _track(plane: PlaneRecord, footage: FootageInfo, folder: Path) -> Track:
     return Track(
         name=plane.name,
         footage=footage,
         settings=plane.settings,
         reference_frame=plane.reference_frame,
         keys={key.frame: np.array(key.corners) for key in plane.keys},
-        results=tuple(Result(**dict(frame)) for frame in plane.frames),
+        results=tuple(_result(frame) for frame in plane.frames),
+        lens=None if plane.lens is None else Lens(**dict(plane.lens)),
+        plane_size=plane.plane_size,
+        region=None if plane.region is None else np.array(plane.region),
+        holdouts=tuple(_absolute(each.name, folder) if each.kind == "file" else each.name for each in plane.holdouts),
     )
+
+
+def _result(frame: FrameRecord) -> Result:
+    fields: dict[str, Any] = dict(frame)
+    return Result(**fields | {"pose": frame.pose and Pose(**dict(frame.pose))})
+
+
+def _absolute(relative: str, folder: Path) -> Path:
+    return Path(os.path.normpath(folder / relative))
 
 
 def _validated(document: dict[str, Any], complaint: str) -> FileRecord:

@@ -4,10 +4,11 @@ Files of every released version must keep opening: add fields with defaults and 
 an existing field means.
 """
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
+from planetrack.geometry.lens import Lens
 from planetrack.shot.track import Setting, check_name
 from planetrack.trackers.base import Status
 
@@ -17,6 +18,7 @@ VERSION = 1
 Point = tuple[float, float]
 Corners = tuple[Point, Point, Point, Point]
 Row = tuple[float, float, float]
+Six = tuple[float, float, float, float, float, float]
 Ratio = tuple[PositiveInt, PositiveInt]
 
 
@@ -34,6 +36,30 @@ class FootageRecord(Record):
     first_frame: int
 
 
+class LensRecord(Record):
+    size: tuple[PositiveInt, PositiveInt]
+    focal: Point
+    centre: Point
+    model: str
+    coefficients: list[float]
+
+    @model_validator(mode="after")
+    def _check_lens(self) -> Self:
+        Lens(**dict(self))
+        return self
+
+
+class PoseRecord(Record):
+    rvec: Row
+    translation: Row
+    covariance: tuple[Six, Six, Six, Six, Six, Six]
+
+
+class HoldoutRecord(Record):
+    kind: Literal["file", "plane"]
+    name: str
+
+
 class KeyRecord(Record):
     frame: int
     corners: Corners
@@ -47,6 +73,8 @@ class FrameRecord(Record):
     revised: bool = False
     corners: Corners | None = None
     homography: tuple[Row, Row, Row] | None = None
+    filled: bool = False
+    pose: PoseRecord | None = None
 
     @model_validator(mode="after")
     def _check_lost(self) -> Self:
@@ -60,6 +88,10 @@ class PlaneRecord(Record):
     name: Annotated[str, AfterValidator(check_name)]
     settings: dict[str, Setting]
     reference_frame: int
+    lens: LensRecord | None = None
+    plane_size: tuple[PositiveFloat, PositiveFloat] | None = None
+    region: Annotated[list[Point], Field(min_length=3)] | None = None
+    holdouts: list[HoldoutRecord] = []
     keys: list[KeyRecord]
     frames: list[FrameRecord] = Field(min_length=1)
 

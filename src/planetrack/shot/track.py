@@ -8,6 +8,7 @@ import numpy as np
 
 from planetrack.errors import InputError
 from planetrack.footage.reader import FootageInfo
+from planetrack.geometry.lens import Lens
 from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
 from planetrack.ranges import Range, ranges_of
 from planetrack.shot.csv_file import csv_text
@@ -28,6 +29,10 @@ class Track:
     reference_frame: int  # The frame that every homography starts from.
     keys: Mapping[int, np.ndarray]  # The (4, 2) quads that the user gave, by frame.
     results: tuple[Result, ...]
+    lens: Lens | None = None  # For the footage's size. With one, homographies map undistorted pixels.
+    plane_size: tuple[float, float] | None = None  # Corner 1 to corner 2, and corner 1 to corner 4, in any unit.
+    region: np.ndarray | None = None  # The (N, 2) polygon that was tracked, in the reference frame; None for the quad.
+    holdouts: tuple[Path | str, ...] = ()  # What was ignored: files, and other planes by name.
 
     def __len__(self) -> int:
         return len(self.results)

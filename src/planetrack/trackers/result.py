@@ -1,10 +1,13 @@
 """Where a plane is in one frame, as a caller sees it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
 from planetrack.geometry.homography import homography_between
+from planetrack.geometry.lens import Lens, distorted
+from planetrack.geometry.pose import Pose, read_only
 from planetrack.trackers.base import Estimate, Status
 
 # h33 is 0 when the reference frame's origin maps to infinity, and dividing by it nearby would lose the precision.
@@ -20,27 +23,53 @@ class Result:
     status: Status
     confidence: float  # 0 to 1.
     corners: np.ndarray | None  # (4, 2) as (x, y) pixels, in the order of the quad that was given.
-    homography: np.ndarray | None  # (3, 3), from the reference frame's pixels to this frame's.
+    # (3, 3), from the reference frame's pixels to this frame's. Through a lens, both are undistorted pixels.
+    homography: np.ndarray | None
     revised: bool = False  # Found by looking back from a later frame.
+    filled: bool = False  # Not measured, but bridged from the frames on both sides.
+    pose: Pose | None = None  # Given a lens and the plane's size.
 
     def __post_init__(self) -> None:
         for name in ("corners", "homography"):
             if (values := getattr(self, name)) is not None:
-                array = np.array(values, dtype=float)
-                array.flags.writeable = False
-                object.__setattr__(self, name, array)
+                object.__setattr__(self, name, read_only(values))
+
+    def as_json(self) -> dict[str, Any]:
+        """Plain lists and numbers, as a frame stands in the track file."""
+        record: dict[str, Any] = {
+            "frame": self.frame,
+            "time": self.time,
+            "status": self.status,
+            "confidence": self.confidence,
+            "revised": self.revised,
+            "corners": None if self.corners is None else self.corners.tolist(),
+            "homography": None if self.homography is None else self.homography.tolist(),
+        }
+        if self.filled:
+            record["filled"] = True
+        if self.pose is not None:
+            record["pose"] = {name: values.tolist() for name, values in asdict(self.pose).items()}
+        return record
 
     @classmethod
     def from_estimate(
-        cls, estimate: Estimate, reference_quad: np.ndarray, frame: int, time: float | None, *, revised: bool = False
+        cls,
+        estimate: Estimate,
+        reference_quad: np.ndarray,
+        frame: int,
+        time: float | None,
+        *,
+        lens: Lens | None = None,
+        revised: bool = False,
     ) -> "Result":
+        """Both quads are in undistorted pixels."""
         homography = None if estimate.quad is None else _normalised(homography_between(reference_quad, estimate.quad))
         return cls(
             frame=frame,
             time=time,
             status=estimate.status,
             confidence=float(estimate.confidence),
-            corners=estimate.quad,
+            corners=None if estimate.quad is None else distorted(lens, estimate.quad),
             homography=homography,
             revised=revised,
         )
