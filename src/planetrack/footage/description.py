@@ -6,6 +6,9 @@ from pathlib import Path
 
 from planetrack.footage.sequence import images_beside, is_sequence
 
+# Frames a second, where a sequence must be given a rate.
+SEQUENCE_RATE = Fraction(24)
+
 
 @dataclass(frozen=True, kw_only=True)
 class FootageInfo:

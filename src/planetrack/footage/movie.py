@@ -70,10 +70,7 @@ class Movie(Source):
 
     def forwards(self, first: int, last: int | None) -> Generator[Decoded, None, None]:
         begun, self._begun = self._begun, None
-        if first:
-            frames = self._from_keyframe(first)
-        else:
-            frames = begun or self._from_start(Packets(self._path))
+        frames = self._from_keyframe(first) if first else begun or self._from_start(Packets(self._path))
         if first and begun:
             begun.close()
         with closing(frames):

@@ -27,7 +27,7 @@ class Packets:
         # AVI holds no timestamps, and those that FFmpeg makes up follow the stored order.
         self.has_timestamps = not (self.container.format.name == "avi" and self.stream.codec_context.has_b_frames)
         self.cut_short = False  # Known once the packets have run out.
-        self._bytes = self.container.size if self.container.size > 0 else math.inf
+        self._bytes = self.container.size or math.inf
         self._last_dts: int | None = None
 
     def __iter__(self) -> Iterator[av.Packet]:

@@ -18,7 +18,8 @@ from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.description import Encoding, FootageInfo
 from planetrack.footage.limits import check_size, checked_pixel_aspect
 from planetrack.footage.movie import Movie
-from planetrack.footage.pixels import RgbConverter, bit_depth, has_alpha, is_float, matrix_of
+from planetrack.footage.pixels import RgbConverter
+from planetrack.footage.planes import bit_depth, has_alpha, is_float, matrix_of
 from planetrack.footage.sequence import Sequence, is_pattern, is_sequence
 from planetrack.footage.source import Decoded, Source
 from planetrack.outputs import PathLike

@@ -94,7 +94,7 @@ def is_sequence(path: Path) -> bool:
 
 
 def is_pattern(path: Path) -> bool:
-    """Whether a name such as `shot.####.exr` or `shot.%04d.exr` stands for a sequence. A real file's name never does."""
+    """Whether a name such as `shot.####.exr` or `shot.%04d.exr` stands for a sequence. A real file's never does."""
     return is_sequence(path) and not path.exists() and PATTERN.fullmatch(path.stem) is not None
 
 
@@ -102,6 +102,12 @@ def images_beside(path: Path) -> list[Path]:
     """The images in a folder, or in the folder of a file. Hidden ones, such as macOS's `._*`, are left out."""
     files = (path if path.is_dir() else path.parent).iterdir()
     return sorted(file for file in files if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith("."))
+
+
+def first_file(path: Path) -> Path:
+    """The first image of a sequence, however it was named."""
+    files = _numbered_files(path)
+    return files[min(files)]
 
 
 def _numbered_files(path: Path) -> dict[int, Path]:
@@ -113,7 +119,7 @@ def _numbered_files(path: Path) -> dict[int, Path]:
     if is_pattern(path) and (match := PATTERN.fullmatch(path.stem)):
         name = re.compile(f"{re.escape(match[1])}([0-9]+){re.escape(match[2])}")
         beside = (file for file in images_beside(path) if file.suffix.lower() == path.suffix.lower())
-        found = [(int(number[1]), file) for file in beside if (number := name.fullmatch(file.stem))]
+        found = [(int(digits[1]), file) for file in beside if (digits := name.fullmatch(file.stem))]
         sequences = {path.name: found} if found else {}
     elif not path.is_dir():
         sequences = {pattern: files for pattern, files in sequences.items() if any(path == file for _, file in files)}

@@ -1,6 +1,7 @@
-"""Tone curves that bring linear light and HDR into the 8 bits that are tracked. Each is a table over 16-bit codes."""
+"""Tone curves that bring linear light and HDR into the 8 bits that are tracked. Each is a look-up table."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -32,9 +33,10 @@ def linear_curve(samples: Sequence[Sequence[np.ndarray]], *, half: bool) -> np.n
     return _displayed(light * gain, float(np.clip(peak * gain, 1, MAX_WHITE)))
 
 
+@cache
 def pq_curve() -> np.ndarray:
-    """For SMPTE ST 2084."""
-    power = (CODES / CODES[-1]) ** (32 / 2523)
+    """For SMPTE ST 2084, over 8-bit codes."""
+    power = np.linspace(0, 1, 256) ** (32 / 2523)
     nits = 10_000 * (np.maximum(power - 107 / 128, 0) / (2413 / 128 - 2392 / 128 * power)) ** (8192 / 1305)
     return _displayed(nits / PAPER_WHITE_NITS, 10_000 / PAPER_WHITE_NITS)
 

@@ -1,0 +1,98 @@
+"""The channels of a frame of more than 8 bits, read from its memory.
+
+FFmpeg's own conversions clip floats at 1, bring white to 65283, and can garble 10-bit 4:2:0.
+"""
+
+import re
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange
+
+BT709_MATRIX, UNSPECIFIED_MATRIX, BT601_MATRIX = 1, 2, 6
+# The shares of red and blue in luma, by FFmpeg's number for the matrix.
+LUMA_WEIGHTS = {
+    BT709_MATRIX: (0.2126, 0.0722),
+    4: (0.30, 0.11),
+    5: (0.299, 0.114),
+    BT601_MATRIX: (0.299, 0.114),
+    7: (0.212, 0.087),
+    9: (0.2627, 0.0593),
+}
+# Players take untagged footage of this many lines or more for BT.709, and FFmpeg takes all of it for BT.601.
+HD_LINES = 720
+# Formats with one whole number or float for each channel of each pixel, packed in that order or in planes.
+PLAIN_RGB = re.compile(r"(gbra?p|rgba?|gray|ya)(9|1[0246]|48|64|f16|f32)[lb]e")
+
+
+def bit_depth(frame: av.VideoFrame) -> int:
+    return max(component.bits for component in frame.format.components)
+
+
+def is_float(frame: av.VideoFrame) -> bool:
+    return "f16" in frame.format.name or "f32" in frame.format.name
+
+
+def is_deep_rgb(frame: av.VideoFrame) -> bool:
+    return PLAIN_RGB.fullmatch(frame.format.name) is not None
+
+
+def is_deep_yuv(frame: av.VideoFrame) -> bool:
+    return frame.format.name.startswith("yuv") and bit_depth(frame) > 8
+
+
+def has_alpha(frame: av.VideoFrame) -> bool:
+    if frame.format.has_palette:
+        return bool((_rows(frame, 1, np.dtype(np.uint32)) >> 24 < 255).any())
+    return len(frame.format.components) in (2, 4)
+
+
+def matrix_of(frame: av.VideoFrame) -> int:
+    """FFmpeg's number for the YUV matrix that the frame is read with."""
+    if frame.colorspace != UNSPECIFIED_MATRIX or frame.format.is_rgb:
+        return frame.colorspace
+    return BT709_MATRIX if frame.height >= HD_LINES else BT601_MATRIX
+
+
+def channels(frame: av.VideoFrame) -> list[np.ndarray]:
+    """(H, W) views of the three colours and any alpha, for deep RGB, grey or 4:4:4. Grey is given three times."""
+    kind = f"f{bit_depth(frame) // 8}" if is_float(frame) else "u2"
+    dtype = np.dtype((">" if frame.format.is_big_endian else "<") + kind)
+    components = frame.format.components
+    views = []
+    for position, component in enumerate(components):
+        offset, step = (position, len(components)) if len(frame.planes) == 1 else (0, 1)
+        views.append(_rows(frame, component.plane, dtype)[:, offset : frame.width * step : step])
+    return views if len(views) > 2 else [views[0]] * 2 + views
+
+
+def interleaved(frame: av.VideoFrame, count: int) -> np.ndarray:
+    """A new (H, W, count) array of the stored values, as uint16 or float32. Missing alpha is opaque."""
+    dtype, opaque = (np.float32, 1) if is_float(frame) else (np.uint16, 2 ** bit_depth(frame) - 1)
+    planes = [plane.astype(dtype, copy=False) for plane in channels(frame)[:count]]
+    return cv2.merge(planes + [np.full_like(planes[0], opaque) for _ in range(count - len(planes))])
+
+
+def rgb_from_yuv(image: np.ndarray, bits: int, matrix: int, colour_range: int) -> np.ndarray:
+    """(H, W, 3 or 4) uint16 YUV of the given depth as RGB that reaches 65535."""
+    red, blue = LUMA_WEIGHTS.get(matrix, LUMA_WEIGHTS[BT709_MATRIX])
+    green, top, unit = 1 - red - blue, 2**bits - 1, 2 ** (bits - 8)
+    black, luma_span, chroma_span = (
+        (0, top, top) if colour_range == ColorRange.JPEG else unit * np.array([16, 219, 224])
+    )
+    mix = np.eye(4)
+    mix[:3, :3] = [
+        [1, 0, 2 * (1 - red)],
+        [1, -2 * blue * (1 - blue) / green, -2 * red * (1 - red) / green],
+        [1, 2 * (1 - blue), 0],
+    ]
+    count = image.shape[2]
+    mix = (65535 * mix / [luma_span, chroma_span, chroma_span, top])[:count, :count]
+    zero = np.array([black, 128 * unit, 128 * unit, 0])[:count]
+    return cv2.transform(image, np.column_stack([mix, -mix @ zero]))
+
+
+def _rows(frame: av.VideoFrame, index: int, dtype: np.dtype) -> np.ndarray:
+    plane = frame.planes[index]
+    return np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)  # type: ignore[arg-type]
