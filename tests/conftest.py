@@ -11,6 +11,14 @@ settings.register_profile("repeatable", derandomize=True, deadline=None, databas
 settings.load_profile("repeatable")
 
 
+@pytest.fixture(autouse=True)
+def checkpoints(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> Path:
+    """Where this test's unfinished runs are kept, in place of the user's cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("planetrack.shot.checkpoint.cache_folder", lambda: folder)
+    return folder / "resume"
+
+
 @pytest.fixture(scope="session")
 def poster() -> Scene:
     """A short, easy shot that every method can hold."""

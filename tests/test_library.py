@@ -56,7 +56,7 @@ def test_only_file_mode_revises_and_gaps_do_not_misplace_it(poster, gapped_folde
 
     assert track.lost_ranges == lost
     assert [result.frame for result in track if result.revised] == ([1004] if mode == "file" else [])
-    assert [result.frame for result in seen] == track.frames.tolist() == list(range(1001, 1006))
+    assert [each.result.frame for each in seen] == track.frames.tolist() == list(range(1001, 1006))
     assert np.isnan(track.corners[1]).all() and np.isnan(track.homographies[1]).all() and track.confidences[1] == 0
     np.testing.assert_allclose(track.at(1005).corners, poster.quad(0) + 3)
     with pytest.raises(InputError, match="from 1001 to 1005"):

@@ -11,9 +11,12 @@ if TYPE_CHECKING:
     from planetrack.geometry.pose import Pose
     from planetrack.options import Options
     from planetrack.render.preview import write_preview
-    from planetrack.shot.run import IncompleteTrackError, track
+    from planetrack.shot.plane import Plane
+    from planetrack.shot.run import IncompleteTrackError, retrack, track, track_planes
+    from planetrack.shot.sweep import Progress
     from planetrack.shot.track import Track, load_tracks, save_tracks
     from planetrack.trackers.base import Status
+    from planetrack.trackers.calibration import load_lens
     from planetrack.trackers.result import Result
     from planetrack.trackers.tracker import Tracker
 
@@ -27,15 +30,20 @@ __all__ = [
     "ModelError",
     "Options",
     "OutputError",
+    "Plane",
     "PlanetrackError",
     "Pose",
+    "Progress",
     "Result",
     "Status",
     "Track",
     "Tracker",
+    "load_lens",
     "load_tracks",
+    "retrack",
     "save_tracks",
     "track",
+    "track_planes",
     "write_preview",
 ]
 
@@ -46,13 +54,18 @@ _MODULES = {
     "Lens": "geometry.lens",
     "Options": "options",
     "Pose": "geometry.pose",
+    "Plane": "shot.plane",
+    "Progress": "shot.sweep",
     "Result": "trackers.result",
     "Status": "trackers.base",
     "Track": "shot.track",
     "Tracker": "trackers.tracker",
+    "load_lens": "trackers.calibration",
     "load_tracks": "shot.track",
+    "retrack": "shot.run",
     "save_tracks": "shot.track",
     "track": "shot.run",
+    "track_planes": "shot.run",
     "write_preview": "render.preview",
 }
 

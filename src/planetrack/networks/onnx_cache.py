@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import tempfile
 import zlib
 from pathlib import Path
 
+from planetrack.cache import cache_folder
 from planetrack.networks.files import CONFIG_FILE, WEIGHTS_FILE, model_type
 
 log = logging.getLogger(__name__)
@@ -21,12 +21,6 @@ RECIPE = ("definitions/*.py", "export.py", "quantise.py")
 
 class ExportError(Exception):
     """The network could not be exported. It can still run through PyTorch."""
-
-
-def cache_folder() -> Path:
-    if named := os.environ.get("PLANETRACK_CACHE"):
-        return Path(named)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "planetrack"
 
 
 def exported(folder: Path, size: int) -> Path:

@@ -1,119 +1,258 @@
-"""Tracking a clip from its first frame to its last."""
+"""Tracking planes through a clip, and correcting their tracks."""
 
-from collections.abc import Callable
-from contextlib import closing, nullcontext
-from dataclasses import asdict
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import asdict, fields, replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from planetrack.errors import InputError, PlanetrackError
-from planetrack.evidence.frame import Frame
-from planetrack.footage.reader import Footage, Picture
-from planetrack.geometry.quad import checked_quad
+from planetrack.footage.reader import Footage
+from planetrack.geometry.homography import homography_between, warp_points
+from planetrack.geometry.lens import Lens, distorted, undistorted
+from planetrack.geometry.pose_filter import checked_plane_size
+from planetrack.geometry.region import checked_polygon
 from planetrack.options import Options
 from planetrack.outputs import PathLike
+from planetrack.shot.checkpoint import Checkpoint
+from planetrack.shot.holdout import Holdouts
+from planetrack.shot.itinerary import Itinerary
+from planetrack.shot.plane import Plane, checked_keys
+from planetrack.shot.sweep import Progress, Sweeper
 from planetrack.shot.track import Track, check_name
-from planetrack.trackers.base import LOST
-from planetrack.trackers.methods import start_method
-from planetrack.trackers.result import Result
+from planetrack.trackers.calibration import lens_for
+from planetrack.trackers.finder import Finder
+from planetrack.trackers.images import picture_from
+from planetrack.trackers.optics import Optics
+from planetrack.trackers.pursuit import refuse_masks
+
+MAX_PLANES = 64
+
+Frames = tuple[int, int | None]
+OnProgress = Callable[[Progress], object] | None
 
 
 class IncompleteTrackError(PlanetrackError):
-    """The footage or a network failed part of the way through. `track` holds the frames before that."""
+    """The footage or a network failed part of the way through. `tracks` hold the frames that were reached."""
 
-    def __init__(self, message: str, track: Track) -> None:
+    def __init__(self, message: str, tracks: Sequence[Track]) -> None:
         super().__init__(message)
-        self.track = track
+        self.tracks = list(tracks)
+
+    @property
+    def track(self) -> Track:
+        """The first plane's."""
+        return self.tracks[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (str(self), self.track)
+        return type(self), (str(self), self.tracks)
 
 
-def track(
+def track(footage: PathLike | Footage, quad: ArrayLike | None = None, **details: Any) -> Track:
+    """Follow one plane through a clip. `details` are the fields of `Plane`, and the keywords of `track_planes`."""
+    own = {field.name: details.pop(field.name) for field in fields(Plane) if field.name in details}
+    return track_planes(footage, [Plane(quad, **own)], **details)[0]
+
+
+def track_planes(
     footage: PathLike | Footage,
-    quad: ArrayLike,
+    planes: Sequence[Plane],
     *,
-    name: str = "plane1",
-    progress: Callable[[Result], object] | None = None,
+    frames: tuple[int | None, int | None] = (None, None),
+    lens: Lens | PathLike | None = None,
+    progress: OnProgress = None,
+    resume: bool = False,
     **options: Any,
-) -> Track:
-    """Follow the plane inside `quad` from the first frame of a clip to its last.
+) -> list[Track]:
+    """Follow several planes through a clip, both ways from their keys, sharing the decoding and the image features.
 
     Args:
-        footage: A movie, a folder of numbered images, one of those images, or an open `Footage`.
-        quad: Four (x, y) corners in order around the target, or the same eight numbers in a row.
-        name: What the plane is called in the track's files.
-        progress: Called with each frame's result as it comes, before any revision.
-        options: Any field of `Options`, such as `method`.
+        footage: A movie, numbered images, or an open `Footage`.
+        frames: The first and last frame to track, in the footage's own numbers; None for that end of the footage.
+        lens: A `Lens`, or a calibration file from OpenCV or ROS.
+        progress: Called after every frame. To cancel, raise an exception of your own from it.
+        resume: Keep a checkpoint every few seconds, and carry on from one that the same call left unfinished.
+        options: Any field of `Options`, such as `method`, `motion` or `fill_gaps`.
 
     Raises:
         IncompleteTrackError: Something failed part of the way through. It holds the frames tracked so far.
-        PlanetrackError: The footage, the quad, an option or a model cannot be used.
+        PlanetrackError: The footage, a plane, an option or a model cannot be used.
     """
-    settings = Options(**options)
-    if settings.mode == "live":
+    settings, names = Options(**options), [check_name(plane.name) for plane in planes]
+    if not 1 <= len(names) <= MAX_PLANES or len(set(names)) != len(names):
+        raise InputError(f"give from 1 to {MAX_PLANES} planes, each with a name of its own")
+    with _opened(footage) as clip:
+        span, fitted = _checked_range(frames, clip), lens_for(lens, clip.info.size)
+        plans = [_plan(plane, names, clip, span, fitted, settings) for plane in planes]
+        pictures = {plane.name: picture_from(plane.picture) for plane in planes if plane.picture is not None}
+        job = _description(plans, span, [image.tobytes() for image in pictures.values()]) if resume else None
+        with _sweeper(clip, plans, span, tracks := dict[str, Track](), progress, job) as sweeper:
+            finders = {name: Finder(image, sweeper.optics) for name, image in pictures.items()}
+            plans = [
+                _found(plan, finders[plan.name], sweeper, span) if plan.name in finders else plan for plan in plans
+            ]
+            return _run(sweeper, [Itinerary(plan, span) for plan in plans], tracks)
+
+
+def retrack(
+    track: Track,
+    *,
+    add: Mapping[int, ArrayLike] | None = None,
+    remove: Iterable[int] = (),
+    footage: PathLike | Footage | None = None,
+    others: Iterable[Track] = (),
+    progress: OnProgress = None,
+    resume: bool = False,
+) -> Track:
+    """A new track with keys added, moved or removed. Only the frames out to their neighbouring keys are tracked again.
+
+    Args:
+        add: Quads by frame. One on a frame that has a key replaces it.
+        remove: Frames whose keys go. If the reference frame's does, the earliest key becomes the reference.
+        footage: The track's footage, if it is already open or has moved.
+        others: The planes that this one holds out by name.
+        progress, resume: As for `track_planes`.
+    """
+    removed, span = set(remove), (track.results[0].frame, track.results[-1].frame)
+    if unknown := removed - track.keys.keys():
+        raise InputError(f"{track.name!r} has no key on frame {min(unknown)}")
+    with _opened(track.footage.path if footage is None else footage) as clip:
+        if (clip.info.size, clip.info.first_frame) != (track.footage.size, track.footage.first_frame):
+            raise InputError(f"{clip.info.path} is not the footage that {track.name!r} was tracked on")
+        keys = checked_keys({**{f: q for f, q in track.keys.items() if f not in removed}, **(add or {})}, clip, *span)
+        if not keys:
+            raise InputError(f"{track.name!r} must keep at least one key")
+        plan = replace(track, keys=keys, results=(), footage=replace(track.footage, path=clip.info.path))
+        if track.reference_frame not in keys:
+            old = undistorted(track.lens, track.keys[track.reference_frame])
+            region = None if track.region is None else undistorted(track.lens, track.region)
+            plan = _rebased(plan, min(keys), old, region)
+        tracks = {other.name: other for other in others if other.name != track.name}
+        before = [each.corners.tobytes() for each in (track, *tracks.values())] if resume else []
+        job = _description([plan], span, before) if resume else None
+        with _sweeper(clip, [plan], span, tracks, progress, job) as sweeper:
+            return _run(sweeper, [Itinerary(plan, span, track)], tracks)[0]
+
+
+def _opened(footage: PathLike | Footage) -> "nullcontext[Footage] | Footage":
+    return nullcontext(footage) if isinstance(footage, Footage) else Footage(footage)
+
+
+def _checked_range(frames: tuple[int | None, int | None], clip: Footage) -> Frames:
+    start = clip.info.first_frame
+    first, last = start if frames[0] is None else frames[0], frames[1]
+    if last is not None and last < first:
+        raise InputError(f"frames {first} to {last} run backwards: give the earlier one first")
+    if first != start and not start <= first <= clip.last_frame:
+        raise InputError(f"there is no frame {first}: the footage runs from {start} to {clip.last_frame}")
+    # Past the end, reading on is what tells a broken movie from a short one.
+    return first, None if last is None or last > clip.last_frame else last
+
+
+def _plan(plane: Plane, names: list[str], clip: Footage, span: Frames, lens: Lens | None, options: Options) -> Track:
+    """A track with everything but its results. One that starts from a picture has no reference frame yet."""
+    keys, reference = dict(plane.keys), span[0] if plane.frame is None else plane.frame
+    try:
+        if plane.picture is not None and (plane.quad is not None or plane.frame is not None):
+            raise InputError("give either a quad on a frame or a picture of the target, not both")
+        if plane.quad is not None:
+            if reference in keys:
+                raise InputError(f"frame {reference} has both the quad and a key")
+            keys[reference] = plane.quad
+        elif plane.picture is None and (not keys or (plane.frame is not None and plane.frame not in keys)):
+            raise InputError("give a quad, a key or a picture of the target")
+        checked = checked_keys(keys, clip, *span)
+        return Track(
+            name=plane.name,
+            footage=clip.info,
+            settings=asdict(options),
+            reference_frame=min(checked) if checked and plane.quad is None and plane.frame is None else int(reference),
+            keys=checked,
+            results=(),
+            lens=lens,
+            plane_size=checked_plane_size(plane.plane_size, lens),
+            region=None if plane.region is None else checked_polygon(plane.region),
+            holdouts=plane.holdouts(names),
+        )
+    except InputError as error:
+        raise InputError(f"{plane.name}: {error}" if len(names) > 1 else str(error)) from None
+
+
+def _found(plan: Track, finder: Finder, sweeper: Sweeper, span: Frames) -> Track:
+    """The plan, with a key where its picture is found. A key that the user gave on that frame stands."""
+    frame, quad = sweeper.search(plan.name, finder, span)
+    keys = checked_keys({frame: distorted(plan.lens, quad), **plan.keys}, sweeper.clip, *span)
+    return _rebased(replace(plan, keys=keys), frame, finder.corners, plan.region)
+
+
+def _rebased(plan: Track, frame: int, quad: np.ndarray, region: np.ndarray | None) -> Track:
+    """The plan with another key as its reference. `region` lies beside `quad`, both undistorted."""
+    if region is not None:
+        key_from_old = homography_between(quad, undistorted(plan.lens, plan.keys[frame]))
+        region = distorted(plan.lens, warp_points(key_from_old, region))
+    return replace(plan, reference_frame=frame, region=region)
+
+
+def _description(plans: Sequence[Track], span: Frames, data: list[bytes]) -> object:
+    """All that decides a job's results, besides its files."""
+    described = [
+        vars(plan)
+        | {"keys": [(f, quad.tolist()) for f, quad in plan.keys.items()], "region": np.asarray(plan.region).tolist()}
+        for plan in plans
+    ]
+    return described, span, [hashlib.sha256(each).hexdigest() for each in data]
+
+
+@contextmanager
+def _sweeper(
+    clip: Footage, plans: Sequence[Track], span: Frames, tracks: Mapping[str, Track], progress: OnProgress, job: object
+) -> Iterator[Sweeper]:
+    """`tracks` are the finished planes that others may hold out. `job` describes the work, if it is to be resumable."""
+    known = {field.name for field in fields(Options)}
+    settings: dict[str, Any] = {name: value for name, value in plans[0].settings.items() if name in known}
+    options = Options(**settings)
+    if options.mode == "live":
         raise InputError("mode 'live' is for a Tracker that is fed in real time: use 'file' or 'causal' on a clip")
-    check_name(name)
-    with nullcontext(footage) if isinstance(footage, Footage) else Footage(footage) as clip:
-        corners = checked_quad(quad, clip.info.size)
-        with closing(_Plane(next(clip, None), corners, settings)) as plane:
-            failure = None
-            try:
-                _follow(plane, clip, progress or (lambda _: None))
-            except PlanetrackError as error:
-                if len(plane.results) == 1:  # Nothing was tracked, so there is nothing to keep.
-                    raise
-                failure = error
-    reference_frame = plane.results[0].frame
-    finished = Track(
-        name=name,
-        footage=clip.info,
-        settings=asdict(settings),
-        reference_frame=reference_frame,
-        keys={reference_frame: corners},
-        results=tuple(plane.results),
-    )
+    with closing(Holdouts(clip, span, tracks)) as holdouts:
+        for holdout in (holdout for plan in plans for holdout in plan.holdouts):
+            refuse_masks(options, "a holdout")
+            if isinstance(holdout, str) and holdout not in [*tracks, *(plan.name for plan in plans)]:
+                raise InputError(f"the plane {holdout!r} is held out, but its track was not given")
+            holdouts.open(holdout)
+        files: list[Path] = [] if job is None else [*clip.info.files(), *holdouts.files]
+        optics = Optics(clip.info.size, plans[0].lens, float(plans[0].footage.pixel_aspect))
+        with closing(Checkpoint(job, files)) as checkpoint:
+            yield Sweeper(
+                clip=clip, optics=optics, options=options, holdouts=holdouts, checkpoint=checkpoint, progress=progress
+            )
+            checkpoint.discard()
+
+
+def _run(sweeper: Sweeper, itineraries: Sequence[Itinerary], tracks: dict[str, Track]) -> list[Track]:
+    """Track the planes together, except that those which hold others out wait for them."""
+    planes = {each.plan.name: each for each in itineraries}
+    order = TopologicalSorter({name: planes.keys() & each.plan.holdouts for name, each in planes.items()})
+    try:
+        order.prepare()
+    except CycleError as error:
+        raise InputError(f"planes cannot hold each other out: {' and '.join(sorted(set(error.args[1])))}") from None
+    legs = [leg for plane in itineraries for leg in plane.legs]
+    sweeper.expect(legs)
+    failure = None
+    while order.is_active():
+        ready = order.get_ready()
+        stopped = sweeper.follow({name: planes[name] for name in ready})
+        failure = failure or stopped
+        if failure and all(len(leg.samples) <= 1 for leg in legs):
+            raise failure  # Nothing worth keeping was tracked.
+        tracks |= {name: planes[name].track() for name in ready}
+        order.done(*ready)
+    finished = [tracks[name] for name in planes]
     if failure:
         raise IncompleteTrackError(str(failure), finished) from failure
     return finished
-
-
-class _Plane:
-    """A method, and the results that it has given so far."""
-
-    def __init__(self, reference: Picture | None, quad: np.ndarray, options: Options) -> None:
-        if reference is None or reference.image is None:
-            raise InputError("the footage has already been read: open it again")
-        self._quad = quad
-        self._method = start_method(Frame(reference.image), quad.copy(), options)
-        self._looks_back = options.mode == "file"
-        self.results = [Result.of_reference(quad, reference.frame, reference.time)]
-        # A method never sees the frames that a sequence lacks, so its indices are not positions in `results`.
-        self._positions = [0]
-
-    def add(self, picture: Picture) -> None:
-        estimate = LOST
-        if picture.image is not None:
-            estimate = self._method.update(Frame(picture.image, len(self._positions)))
-            self._positions.append(len(self.results))
-        self.results.append(Result.from_estimate(estimate, self._quad, picture.frame, picture.time))
-        self._revise()
-
-    def _revise(self) -> None:
-        if self._looks_back:
-            for index, better in self._method.revisions().items():
-                old = self.results[position := self._positions[index]]
-                self.results[position] = Result.from_estimate(better, self._quad, old.frame, old.time, revised=True)
-
-    def close(self) -> None:
-        self._method.close()
-        self._revise()
-
-
-def _follow(plane: _Plane, clip: Footage, progress: Callable[[Result], object]) -> None:
-    progress(plane.results[0])
-    for picture in clip:
-        plane.add(picture)
-        progress(plane.results[-1])

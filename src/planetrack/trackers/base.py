@@ -25,6 +25,11 @@ class Estimate:
 LOST = Estimate(Status.LOST, None, 0.0)
 
 
+def given(quad: np.ndarray) -> Estimate:
+    """A quad from the user, which is taken to be exact."""
+    return Estimate(Status.TRACKED, quad, 1.0)
+
+
 class Method(ABC):
     """Follows one plane. Built as `Method(reference: Frame, quad, options)` from a checked quad."""
 

@@ -23,5 +23,5 @@ BLANK_RANGE_LEVELS = 4
 def start_method(reference: Frame, quad: np.ndarray, options: Options) -> Method:
     """Begin to follow a checked quad."""
     if max(np.ptp(channel) for channel in cv2.split(reference.image)) <= BLANK_RANGE_LEVELS:
-        raise InputError("the first frame is blank: start from a frame that shows the target")
+        raise InputError("the frame is blank: put the quad on one that shows the target")
     return resolve_name(CLASSES[options.method])(reference, quad, options)

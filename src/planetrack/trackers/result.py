@@ -60,10 +60,13 @@ class Result:
         time: float | None,
         *,
         lens: Lens | None = None,
-        revised: bool = False,
+        **details: Any,
     ) -> "Result":
-        """Both quads are in undistorted pixels."""
-        homography = None if estimate.quad is None else _normalised(homography_between(reference_quad, estimate.quad))
+        """Both quads are in undistorted pixels. `details` are the fields that have defaults."""
+        homography = None
+        if estimate.quad is not None:
+            same = (estimate.quad == reference_quad).all()
+            homography = np.eye(3) if same else _normalised(homography_between(reference_quad, estimate.quad))
         return cls(
             frame=frame,
             time=time,
@@ -71,12 +74,8 @@ class Result:
             confidence=float(estimate.confidence),
             corners=None if estimate.quad is None else distorted(lens, estimate.quad),
             homography=homography,
-            revised=revised,
+            **details,
         )
-
-    @classmethod
-    def of_reference(cls, quad: np.ndarray, frame: int, time: float | None) -> "Result":
-        return cls(frame=frame, time=time, status=Status.TRACKED, confidence=1.0, corners=quad, homography=np.eye(3))
 
 
 def _normalised(homography: np.ndarray) -> np.ndarray:

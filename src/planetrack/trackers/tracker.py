@@ -2,16 +2,24 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from planetrack.errors import InputError
 from planetrack.evidence.frame import Frame
-from planetrack.footage.limits import check_size
+from planetrack.geometry.lens import Lens, undistorted
+from planetrack.geometry.pose import Pose
+from planetrack.geometry.pose_filter import PoseFilter, checked_plane_size
 from planetrack.geometry.quad import checked_quad
+from planetrack.geometry.region import checked_polygon, in_square
 from planetrack.options import Options
-from planetrack.trackers.methods import start_method
+from planetrack.outputs import PathLike
+from planetrack.trackers.base import Estimate, given
+from planetrack.trackers.calibration import lens_for
+from planetrack.trackers.finder import Finder, is_whole
+from planetrack.trackers.images import checked_mask, picture_from, rgb_copy
+from planetrack.trackers.optics import Optics
+from planetrack.trackers.pursuit import Pursuit, refuse_masks
 from planetrack.trackers.result import Result
 
 
@@ -22,11 +30,17 @@ class Tracker:
     copied, so a caller may reuse its buffer.
 
     Args:
-        first_image: The reference frame, which is frame 0.
+        first_image: Frame 0, which is the reference frame.
         quad: Four (x, y) corners in order around the target, or the same eight numbers in a row.
+        picture: In place of a quad, a front view of the target, or its file. Results are lost until it is found, and
+            it is the reference: `region` is in its pixels, and homographies start from them.
+        region: The polygon to track, if not the quad, as (x, y) points on the same plane.
+        holdout: An (H, W) mask, nonzero where pixels are to be ignored. It holds until `update` is given another.
+        lens: A `Lens`, or a calibration file from OpenCV or ROS.
+        plane_size: The target's real (width, height). With a lens, each result then has a pose.
         time: When the first image was taken, in seconds. It is only passed on to the result.
         mode: "causal" gives the same results every time. "live" searches for a lost target in the background.
-        options: Any other field of `Options`, such as `method`.
+        options: Any other field of `Options`, such as `method` or `motion`.
 
     Attributes:
         result: The latest result, which at first is the quad itself.
@@ -35,37 +49,60 @@ class Tracker:
     def __init__(
         self,
         first_image: ArrayLike,
-        quad: ArrayLike,
+        quad: ArrayLike | None = None,
         *,
+        picture: ArrayLike | PathLike | None = None,
+        region: ArrayLike | None = None,
+        holdout: ArrayLike | None = None,
+        lens: Lens | PathLike | None = None,
+        plane_size: tuple[float, float] | None = None,
         time: float | None = None,
         mode: str = "causal",
         **options: Any,
     ) -> None:
         self.options = Options(mode=mode, **options)
-        if mode == "file":
-            raise InputError("a Tracker cannot revise its results: use mode 'causal' or 'live', or planetrack.track")
-        reference = Frame(_rgb_copy(first_image))
-        self._size = reference.size
-        self._quad = checked_quad(quad, self._size)
-        self._method = start_method(reference, self._quad.copy(), self.options)
+        if mode == "file" or self.options.fill_gaps:
+            raise InputError(
+                "a Tracker cannot revise its results: for mode 'file' or to fill gaps, use planetrack.track"
+            )
+        if (quad is None) == (picture is None):
+            raise InputError("give either a quad or a picture of the target")
+        image = rgb_copy(first_image)
+        size = image.shape[1], image.shape[0]
+        self.lens = lens_for(lens, size)
+        self._optics = Optics(size, self.lens)
+        self._plane_size = checked_plane_size(plane_size, self.lens)
+        self._held_out: np.ndarray | None = None
+        self._pursuit: Pursuit | None = None
+        self._poses: PoseFilter | None = None
+        self._finder = None if picture is None else Finder(picture_from(picture), self._optics)
         self._closed = False
-        self.result = Result.of_reference(self._quad, 0, time)
+        frame = self._frame(image, holdout)
+        polygon = None if region is None else checked_polygon(region)
+        if self._finder is not None:
+            self._reference = self._finder.corners
+            self._region = None if polygon is None else in_square(self._reference, polygon)
+            estimate = self._estimate(frame)
+        else:
+            assert quad is not None
+            self._reference = undistorted(self.lens, checked_quad(quad, size))
+            self._region = None if polygon is None else in_square(self._reference, undistorted(self.lens, polygon))
+            self._pursuit = Pursuit(frame, self._reference, self._region, self._optics, self.options)
+            estimate = given(self._reference)
+        self.result = self._result(estimate, 0, time)
 
-    def update(self, image: ArrayLike, time: float | None = None) -> Result:
+    def update(self, image: ArrayLike, time: float | None = None, *, holdout: ArrayLike | None = None) -> Result:
         """Find the plane in the next image, taken at `time`. Losing it is a status, not an exception."""
         if self._closed:
             raise InputError("the tracker is closed")
-        frame = Frame(_rgb_copy(image), self.result.frame + 1)
-        if frame.size != self._size:
-            raise InputError("the image is {} x {}, but the first was {} x {}".format(*frame.size, *self._size))
-        self.result = Result.from_estimate(self._method.update(frame), self._quad, frame.index, time)
+        self.result = self._result(self._estimate(self._frame(rgb_copy(image), holdout)), self.result.frame + 1, time)
         return self.result
 
     def close(self) -> None:
         """Stop any work in the background."""
-        if not self._closed:
-            self._closed = True
-            self._method.close()
+        if not self._closed and self._pursuit is not None:
+            self._pursuit.close()
+        self._closed = True
 
     def __enter__(self) -> "Tracker":
         return self
@@ -73,15 +110,27 @@ class Tracker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _frame(self, image: np.ndarray, holdout: ArrayLike | None) -> Frame:
+        if (size := image.shape[1::-1]) != self._optics.size:
+            raise InputError("the image is {} x {}, but the first was {} x {}".format(*size, *self._optics.size))
+        if holdout is not None:
+            refuse_masks(self.options, "a holdout")
+            self._held_out = self._optics.mask(checked_mask(holdout, self._optics.size))
+        return self._optics.frame(image, self._held_out)
 
-def _rgb_copy(image: ArrayLike) -> np.ndarray:
-    array = np.asarray(image)
-    if array.dtype != np.uint8:
-        found = array.dtype if array.ndim else type(image).__name__
-        raise InputError(f"an image must be an array of uint8, from 0 to 255, not {found}")
-    if array.ndim < 2 or array.shape[2:] not in {(), (1,), (3,), (4,)}:
-        raise InputError(f"an image must be (H, W, 3) RGB, (H, W, 4) RGBA or (H, W) grey, not {array.shape}")
-    check_size((array.shape[1], array.shape[0]), "the image", InputError)
-    if array.shape[2:] == (3,):
-        return array.copy(order="C")
-    return cv2.cvtColor(array, cv2.COLOR_RGBA2RGB if array.shape[2:] == (4,) else cv2.COLOR_GRAY2RGB)
+    def _estimate(self, frame: Frame) -> Estimate:
+        if self._pursuit is not None:
+            return self._pursuit.update(frame)
+        assert self._finder is not None
+        find = self._finder.find(frame)
+        if find.quad is not None and is_whole(find):
+            self._pursuit = Pursuit(frame, find.quad, self._region, self._optics, self.options)
+        return find
+
+    def _result(self, estimate: Estimate, frame: int, time: float | None) -> Result:
+        return Result.from_estimate(estimate, self._reference, frame, time, lens=self.lens, pose=self._pose(estimate))
+
+    def _pose(self, estimate: Estimate) -> Pose | None:
+        if self._poses is None and self.lens and self._plane_size and estimate.quad is not None:
+            self._poses = PoseFilter(self.lens, self._plane_size, estimate.quad)
+        return self._poses and self._poses.update(estimate.quad, estimate.confidence)

@@ -1,0 +1,202 @@
+"""Work in progress, kept so that a run that was stopped can carry on exactly where it was.
+
+Results are appended to one file, and the methods' states replace another. The pictures in those states are stored as
+frame numbers, and decoded again. Both files are pickles, so they live in a folder of the user's own cache that nobody
+else may write to, and never beside the footage.
+"""
+
+import hashlib
+import io
+import logging
+import os
+import pickle
+import shutil
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from planetrack.cache import cache_folder
+from planetrack.errors import OutputError
+from planetrack.evidence.flow import DisFlow
+from planetrack.evidence.frame import Frame
+from planetrack.outputs import atomic_output
+from planetrack.shot.leg import Leg, Samples
+from planetrack.trackers.pursuit import Pursuit
+
+log = logging.getLogger(__name__)
+
+EVERY_S = 2.0
+KEPT_DAYS = 14
+PACKAGE = Path(__file__).parent.parent
+
+
+class NumberedFrame(Frame):
+    """A frame that knows its place in the footage."""
+
+    number: int
+
+
+class Checkpoint:
+    """For the job that `settings` and the sizes and dates of `files` describe. Without settings, it keeps nothing.
+
+    Attributes:
+        notes: Small things to keep besides the legs.
+    """
+
+    def __init__(self, settings: object | None, files: Iterable[Path] = ()) -> None:
+        self.notes: dict[str, Any] = {}
+        self._legs: list[Leg] = []
+        self._states: dict[tuple[str, int, int], tuple[bool, list[int], set[int], bytes]] = {}
+        self._samples: dict[tuple[str, int, int], Samples] = {}
+        self._length, self._saved_at = 0, time.monotonic()
+        self._lock: Any = None
+        self._folder = None
+        if settings is not None:
+            stamps = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in _with_code(files)]
+            self._folder = (
+                cache_folder() / "resume" / hashlib.sha256(repr((settings, stamps)).encode()).hexdigest()[:32]
+            )
+            if os.path.isdir(self._folder):  # noqa: PTH112  # Unlike Path's, it is False where we may not look.
+                self._guarded(self._load)
+
+    def adopt(self, leg: Leg, image_of: Callable[[int], np.ndarray]) -> None:
+        """Bring a new leg to where it had got, and keep it from now on."""
+        self._legs.append(leg)
+        if leg.name in self._states:
+            leg.finished, leg.missing, numbers, state = self._states[leg.name]
+            leg.samples |= self._samples.pop(leg.name, {})
+            leg.pursuit = _Unpickler(state, {number: image_of(number) for number in sorted(numbers)}).load()
+
+    def save_if_due(self) -> None:
+        if time.monotonic() - self._saved_at >= EVERY_S:
+            self._guarded(self._save)
+            self._saved_at = time.monotonic()
+
+    def stop(self) -> None:
+        """Save no more: legs that were cut short by a failure are not finished, should the job be run again."""
+        self._saved_at = float("inf")
+
+    def discard(self) -> None:
+        """The job is done."""
+        if self._folder is not None and self._lock is not None:
+            self.close()
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def close(self) -> None:
+        if self._lock is not None:
+            self._lock.release()
+
+    def _guarded(self, action: Callable[[Path], None]) -> None:
+        """Tracking matters more than its checkpoint: on any trouble, go on without one."""
+        if self._folder is None:
+            return
+        try:
+            if self._lock is None:
+                self._lock = _claim(self._folder)
+            action(self._folder)
+        except (OSError, OutputError, pickle.PickleError) as error:
+            log.warning("this run cannot be resumed if it stops: %s", error)
+            self._folder = None
+
+    def _load(self, folder: Path) -> None:
+        try:
+            digest, saved = (data := (folder / "state").read_bytes())[:32], data[32:]
+            if hashlib.sha256(saved).digest() != digest:
+                return
+            length, notes, states = pickle.loads(saved)
+            samples: dict[tuple[str, int, int], Samples] = {}
+            with (folder / "results").open("rb") as results:
+                while results.tell() < length:
+                    for name, batch in pickle.load(results):
+                        samples.setdefault(name, {}).update(batch)
+        except (FileNotFoundError, EOFError, pickle.UnpicklingError):
+            return  # Stopped before its first save, or cut short by a power failure: start again.
+        self._length, self.notes, self._states, self._samples = length, notes, states, samples
+        log.info("carrying on from an earlier run, which tracked %d frames", sum(map(len, samples.values())))
+
+    def _save(self, folder: Path) -> None:
+        changed = [leg for leg in self._legs if leg.unsaved or (leg.finished and leg.name in self._states)]
+        with (folder / "results").open("ab") as results:
+            results.truncate(self._length)
+            pickle.dump([(leg.name, {frame: leg.samples[frame] for frame in leg.unsaved}) for leg in changed], results)
+            results.flush()
+            os.fsync(results.fileno())
+        self._length = (folder / "results").stat().st_size
+        for leg in changed:
+            self._states[leg.name] = (leg.finished, list(leg.missing), *_pickled(leg.pursuit))
+            leg.unsaved.clear()
+        saved = pickle.dumps((self._length, self.notes, self._states))
+        with atomic_output(folder / "state") as scratch:
+            scratch.write_bytes(hashlib.sha256(saved).digest() + saved)
+
+
+def _with_code(files: Iterable[Path]) -> list[Path]:
+    """A state is of no use to another version of the code."""
+    return [*sorted(files), *sorted(PACKAGE.rglob("*.py"))]
+
+
+def _claim(folder: Path) -> Any:
+    """Make the job's private folder and lock it, and clear away those of jobs long given up."""
+    from filelock import FileLock, Timeout
+
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    stat = folder.parent.stat()
+    if os.name == "posix" and (stat.st_uid != os.getuid() or stat.st_mode & 0o022):
+        raise OutputError(f"others can write to {folder.parent}")
+    for other in folder.parent.iterdir():
+        with suppress(OSError):
+            if other != folder and time.time() - other.stat().st_mtime > KEPT_DAYS * 86400:
+                shutil.rmtree(other)
+    folder.mkdir(exist_ok=True)
+    lock = FileLock(folder / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise OutputError("the same job is already running") from None
+    return lock
+
+
+def _pickled(pursuit: Pursuit | None) -> tuple[set[int], bytes]:
+    """The frames that a pursuit remembers, and the rest of it."""
+    pickler = _Pickler(state := io.BytesIO())
+    try:
+        pickler.dump(pursuit)
+    except (TypeError, AttributeError) as error:
+        raise pickle.PicklingError(f"the method's state cannot be saved ({error})") from error
+    return pickler.numbers, state.getvalue()
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self.numbers: set[int] = set()
+        self._packed: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+    def persistent_id(self, thing: object) -> object:
+        if not isinstance(thing, NumberedFrame):
+            return None
+        self.numbers.add(thing.number)
+        if (mask := thing.held_out) is not None and id(mask) not in self._packed:
+            self._packed[id(mask)] = mask, np.packbits(mask)
+        return thing.number, thing.index, None if mask is None else self._packed[id(mask)][1]
+
+    def reducer_override(self, thing: object) -> Any:
+        return (DisFlow, ()) if isinstance(thing, DisFlow) else NotImplemented
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, state: bytes, images: dict[int, np.ndarray]) -> None:
+        super().__init__(io.BytesIO(state))
+        self._images = images
+
+    def persistent_load(self, saved: tuple[int, int, np.ndarray | None]) -> Frame:
+        number, index, packed = saved
+        frame = NumberedFrame(image := self._images[number], index)
+        frame.number = number
+        if packed is not None:
+            frame.held_out = np.unpackbits(packed, count=image[..., 0].size).reshape(image.shape[:2]).view(bool)
+        return frame

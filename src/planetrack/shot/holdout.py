@@ -1,0 +1,113 @@
+"""The pixels that a plane ignores in each frame: mattes, and other planes."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import lru_cache, partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from planetrack.errors import InputError
+from planetrack.footage.reader import Footage
+from planetrack.geometry.homography import warp_points
+from planetrack.geometry.lens import distorted, undistorted
+from planetrack.geometry.quad import MAX_COORDINATE_PX, quad_mask
+from planetrack.ranges import Range
+from planetrack.shot.track import Track, load_tracks
+
+# A matte hides a pixel from this share of white: its soft edge is partly the thing in front.
+MATTE_THRESHOLD = 0.1
+# A plane hides this much more than its outline, as a share of the picture's width, for its blurred edge.
+PLANE_MARGIN = 0.003
+# Through a lens a side is a curve, drawn in this many pieces.
+SIDE_PIECES = 16
+
+Source = Callable[[int], np.ndarray | None]
+
+
+class Holdouts:
+    """Opens each file once, however many planes name it.
+
+    Args:
+        frames: The first and last frame that will be asked for.
+        tracks: The planes that may be named. They are looked up only when a mask is asked for.
+    """
+
+    def __init__(self, clip: Footage, frames: tuple[int, int | None], tracks: Mapping[str, Track]) -> None:
+        self._clip, self._frames, self._tracks = clip, frames, tracks
+        self._sources: dict[Path | str, list[Source]] = {}
+        self._resources = ExitStack()
+        self.files: list[Path] = []
+
+    def open(self, holdout: Path | str) -> None:
+        if holdout in self._sources:
+            return
+        if isinstance(holdout, str):
+            self._sources[holdout] = [lambda frame: _plane_mask(self._tracks[holdout], frame)]
+        elif holdout.suffix.lower() == ".json":
+            tracks = load_tracks(holdout)
+            if tracks[0].footage.size != self._clip.info.size:
+                raise InputError(f"the holdout {holdout} was tracked on footage of another size")
+            self._sources[holdout] = [partial(_plane_mask, track) for track in tracks]
+            self.files.append(holdout)
+        else:
+            matte = self._resources.enter_context(Footage(holdout, precise=True))
+            self._sources[holdout] = [self._matte_source(matte)]
+            self.files += matte.info.files()
+
+    def mask(self, holdouts: tuple[Path | str, ...], frame: int) -> np.ndarray | None:
+        """(H, W) boolean, in the footage's own pixels."""
+        masks = [mask for each in holdouts for source in self._sources[each] if (mask := source(frame)) is not None]
+        return None if not masks else masks[0] if len(masks) == 1 else np.logical_or.reduce(masks)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _matte_source(self, matte: Footage) -> Source:
+        size, own = self._clip.info.size, matte.info.size
+        if abs(own[0] * size[1] / (own[1] * size[0]) - 1) > 0.01:
+            raise InputError("the matte {} is {} x {}, but the footage is {} x {}".format(matte.info.path, *own, *size))
+        if gaps := matte.missing_frames():
+            raise InputError(f"the matte {matte.info.path} lacks frame {gaps[0][0]}")
+        read = lru_cache(1)(lambda number: _matte_mask(matte.frame(number).image, size))
+        held = matte.info.first_frame, matte.last_frame
+        if held[0] == held[1]:
+            return lambda _: read(held[0])
+        offset = self._offset(held, matte.info.path)
+        return lambda frame: read(frame + offset)
+
+    def _offset(self, held: Range, path: Path) -> int:
+        """A matte as long as the footage starts with it. Any other has the footage's numbers."""
+        start, end = self._clip.info.first_frame, self._clip.last_frame
+        if held[1] - held[0] == end - start:
+            return held[0] - start
+        first, last = self._frames[0], end if self._frames[1] is None else self._frames[1]
+        if held[0] > first or held[1] < last:
+            raise InputError(f"the matte {path} has frames {held[0]} to {held[1]}, but {first} to {last} are tracked")
+        return 0
+
+
+def _matte_mask(image: np.ndarray | None, size: tuple[int, int]) -> np.ndarray:
+    """From the alpha channel, unless that is opaque throughout; then from the brightest colour."""
+    assert image is not None
+    level = MATTE_THRESHOLD * (1 if image.dtype.kind == "f" else np.iinfo(image.dtype).max)
+    red, green, blue, *alpha = cv2.split(image)
+    matte = alpha[0] if alpha and alpha[0].min() <= level else cv2.max(cv2.max(red, green), blue)
+    return cv2.resize(matte, size) > level
+
+
+def _plane_mask(track: Track, frame: int) -> np.ndarray | None:
+    """Where a track's region, or else its quad, lies in a frame."""
+    if not track.results[0].frame <= frame <= track.results[-1].frame:
+        return None
+    if (homography := track.at(frame).homography) is None:
+        return None
+    outline = undistorted(track.lens, track.keys[track.reference_frame] if track.region is None else track.region)
+    outline = np.linspace(outline, np.roll(outline, -1, 0), SIDE_PIECES, endpoint=False, axis=1).reshape(-1, 2)
+    outline = np.nan_to_num(distorted(track.lens, warp_points(homography, outline)))
+    outline = outline.clip(-MAX_COORDINATE_PX, MAX_COORDINATE_PX)
+    mask = quad_mask(outline, track.footage.size)
+    thickness = 2 * round(PLANE_MARGIN * track.footage.size[0]) + 1
+    cv2.polylines(mask.view(np.uint8), [outline.round().astype(np.int32)], True, (1,), thickness)
+    return mask

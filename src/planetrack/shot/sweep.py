@@ -1,0 +1,188 @@
+"""Passes over a clip, in which every leg that wants a frame gets the same decoded picture."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from copy import copy
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from planetrack.errors import FootageError, InputError, ModelError, PlanetrackError
+from planetrack.evidence.frame import Frame
+from planetrack.footage.ahead import ReadAhead
+from planetrack.footage.reader import Footage, Picture
+from planetrack.options import Options
+from planetrack.shot.checkpoint import Checkpoint, NumberedFrame
+from planetrack.shot.holdout import Holdouts
+from planetrack.shot.itinerary import Itinerary
+from planetrack.shot.leg import Leg, Sample
+from planetrack.trackers.base import LOST, Estimate, given
+from planetrack.trackers.finder import Finder, is_whole
+from planetrack.trackers.optics import Optics
+from planetrack.trackers.pursuit import Pursuit
+from planetrack.trackers.result import Result
+
+# Planes are tracked side by side on this many threads. Python's lock leaves little for more to gain.
+THREADS = 2
+# A picture is looked for in every so many frames. The rest are tracked from where it is found.
+SEARCH_EVERY = 4
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Progress:
+    """Frames between two keys are visited twice, once from each."""
+
+    done: int  # Visits to a frame by a plane, so far.
+    total: int | None  # As many as are expected; None where a movie does not state its length, or during a search.
+    plane: str
+    result: Result | None  # As first found: it may yet be revised or blended, and has no pose. None during a search.
+
+
+@dataclass(eq=False, kw_only=True)
+class Sweeper:
+    clip: Footage
+    optics: Optics
+    options: Options
+    holdouts: Holdouts
+    checkpoint: Checkpoint
+    progress: Callable[[Progress], object] | None
+    done: int = 0
+    total: int | None = None
+
+    def search(self, name: str, finder: Finder, frames: tuple[int, int | None]) -> tuple[int, np.ndarray]:
+        """The first frame that shows a picture whole, or else the one that shows most of it; and its quad there."""
+        start, at, best = self.checkpoint.notes.get(name, (frames[0], frames[0], LOST))
+        with closing(self.clip.frames(start, frames[1])) as pictures:
+            while not is_whole(best) and (picture := next(pictures, None)) is not None:
+                if picture.image is not None and (picture.frame - frames[0]) % SEARCH_EVERY == 0:
+                    if _merit(find := finder.find(self.optics.frame(picture.image))) > _merit(best):
+                        at, best = picture.frame, find
+                    self.checkpoint.notes[name] = picture.frame, at, best
+                    self.checkpoint.save_if_due()
+                if self.progress:
+                    self.progress(Progress(done=picture.frame - frames[0] + 1, total=None, plane=name, result=None))
+        if best.quad is None:
+            raise InputError(f"the picture of {name!r} was not found in the footage: crop it to the target's edges")
+        return at, best.quad
+
+    def expect(self, legs: Sequence[Leg]) -> None:
+        """Work out the total that progress is counted against."""
+        count = self.clip.expected_frames
+        ends = [count and self.clip.info.first_frame + count - 1 if leg.end is None else leg.end for leg in legs]
+        lengths = [abs(end - leg.key) + 1 for end, leg in zip(ends, legs, strict=True) if end is not None]
+        self.total = sum(lengths) if len(lengths) == len(legs) else None
+
+    def follow(self, planes: Mapping[str, Itinerary]) -> PlanetrackError | None:
+        """Run all legs, forwards and then backwards. A failure ends the legs that meet it, and is returned."""
+        legs, failure = [leg for plane in planes.values() for leg in plane.legs], None
+        for leg in legs:
+            self.checkpoint.adopt(leg, self._view)
+            self.done += len(leg.samples)
+        try:
+            with ThreadPoolExecutor(THREADS, thread_name_prefix="planetrack-plane") as threads:
+                for step in (1, -1):
+                    while waiting := [leg for leg in legs if leg.step == step and not leg.finished]:
+                        error = self._sweep(waiting, planes, threads)
+                        failure = failure or error
+        finally:
+            for leg in legs:
+                if leg.pursuit is not None:
+                    leg.pursuit.close()
+        return failure
+
+    def _sweep(
+        self, legs: Sequence[Leg], planes: Mapping[str, Itinerary], threads: ThreadPoolExecutor
+    ) -> PlanetrackError | None:
+        """From the first frame that any leg wants, for as long as one is under way."""
+        step, ends = legs[0].step, [leg.end for leg in legs if leg.end is not None]
+        number = step * min(step * leg.next_frame for leg in legs)
+        end = step * max(step * end for end in ends) if len(ends) == len(legs) else None
+        pictures = None
+        while active := [leg for leg in legs if leg.next_frame == number and not leg.finished]:
+            failure = None
+            try:
+                if pictures is None:
+                    pictures = self._pictures(number, end, step)
+                if (picture := next(pictures, None)) is not None:
+                    self._visit(picture, active, planes, threads)
+            except (FootageError, ModelError) as error:
+                picture, failure = None, error
+            for leg in active:
+                if picture is None or leg.end == number:
+                    leg.finish()
+            if failure:
+                self.checkpoint.stop()
+            if picture is None:
+                break
+            self.checkpoint.save_if_due()
+            self._report(number, active, planes)
+            number += step
+        if pictures is not None:
+            pictures.close()
+        return failure
+
+    def _pictures(self, start: int, end: int | None, step: int) -> ReadAhead[Picture]:
+        if step < 0:
+            return self.clip.frames(end, start, backwards=True)
+        if start == self.clip.info.first_frame or start <= self.clip.last_frame:
+            return self.clip.frames(start, end)
+        # A run was stopped on the last frame. Reading past it tells whether the footage ends there or breaks.
+        next(pictures := self.clip.frames(start - 1))
+        return pictures
+
+    def _visit(
+        self, picture: Picture, legs: Sequence[Leg], planes: Mapping[str, Itinerary], threads: ThreadPoolExecutor
+    ) -> None:
+        frames = self._frames(picture, {planes[leg.plane].plan.holdouts for leg in legs})
+
+        def advance(leg: Leg) -> None:
+            plane = planes[leg.plane]
+            frame = frames.get(plane.plan.holdouts)
+            if leg.pursuit is not None:
+                leg.advance(frame, picture.time)
+                return
+            assert frame is not None
+            try:
+                leg.pursuit = Pursuit(frame, plane.keys[leg.key], plane.region, self.optics, self.options)
+            except InputError as error:
+                raise InputError(f"{leg.plane}, frame {leg.key}: {error}") from None
+            leg.record(leg.key, Sample(given(plane.keys[leg.key]), picture.time))
+
+        if len(legs) == 1:
+            advance(legs[0])
+        else:
+            for future in wait([threads.submit(advance, leg) for leg in legs]).done:
+                future.result()
+
+    def _frames(self, picture: Picture, wanted: set[tuple[Path | str, ...]]) -> dict[tuple[Path | str, ...], Frame]:
+        """The picture as planes with each set of holdouts see it. All share what is derived from it."""
+        if picture.image is None:
+            return {}
+        view = self.optics.frame(picture.image)
+        shared = NumberedFrame(view.image)
+        shared.number, shared.held_out = picture.frame, view.held_out
+        frames: dict[tuple[Path | str, ...], Frame] = {}
+        for holdouts in wanted:
+            frames[holdouts] = frame = copy(shared)
+            if (mask := self.holdouts.mask(holdouts, picture.frame)) is not None:
+                frame.held_out = self.optics.mask(mask)
+        return frames
+
+    def _view(self, number: int) -> np.ndarray:
+        image = self.clip.frame(number).image
+        assert image is not None
+        return self.optics.frame(image).image
+
+    def _report(self, number: int, legs: Sequence[Leg], planes: Mapping[str, Itinerary]) -> None:
+        for leg in legs:
+            self.done += 1
+            if self.progress:
+                result = planes[leg.plane].result(number, leg.samples[number])
+                total = self.total and max(self.total, self.done)
+                self.progress(Progress(done=self.done, total=total, plane=leg.plane, result=result))
+
+
+def _merit(find: Estimate) -> tuple[bool, float]:
+    return is_whole(find), find.confidence

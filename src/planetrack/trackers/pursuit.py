@@ -1,0 +1,82 @@
+"""A method following a plane from one key, within the user's region and model of motion."""
+
+from copy import copy
+
+import numpy as np
+
+from planetrack.errors import InputError
+from planetrack.evidence.frame import Frame
+from planetrack.geometry.homography import quad_from_square, warp_points
+from planetrack.geometry.motion_models import nearest_motion
+from planetrack.geometry.quad import MIN_WIDTH_PX, area_in_picture, corner_error, is_convex, is_view_of, quad_mask
+from planetrack.geometry.region import enclosing_quad, is_quad
+from planetrack.options import Options
+from planetrack.trackers.base import LOST, Estimate, Status
+from planetrack.trackers.methods import start_method
+from planetrack.trackers.optics import Optics
+
+# A model of motion that leaves the quad further than this from where it was measured gives only a guess.
+MAX_MISFIT_PX = 5.0
+
+
+class Pursuit:
+    """Quads in and out are in undistorted pixels; frames are those of `optics`.
+
+    Args:
+        region: The (N, 2) polygon to track, in the quad's unit square; None for the quad itself.
+    """
+
+    def __init__(
+        self, reference: Frame, quad: np.ndarray, region: np.ndarray | None, optics: Optics, options: Options
+    ) -> None:
+        self._quad, self._motion, self._pixel_aspect = quad, options.motion, optics.pixel_aspect
+        self._undistorted_from_view = np.linalg.inv(optics.view_from_undistorted)
+        self._followed = quad if region is None else warp_points(quad_from_square(quad), enclosing_quad(region))
+        in_view = warp_points(optics.view_from_undistorted, self._followed)
+        if not is_convex(in_view) or area_in_picture(in_view, reference.size) < MIN_WIDTH_PX**2:
+            raise InputError(f"the {'quad' if region is None else 'region'} lies outside the picture")
+        if region is not None and not is_quad(region):
+            refuse_masks(options, "a region that is not a convex quad")
+            polygon = warp_points(optics.view_from_undistorted @ quad_from_square(quad), region)
+            reference = reference.without(~quad_mask(polygon, reference.size))
+        if reference.held_out is not None:
+            shown = quad_mask(in_view, reference.size) & ~reference.held_out
+            if np.count_nonzero(shown) < MIN_WIDTH_PX**2:
+                raise InputError("the holdout covers the whole target: a matte is white where pixels are to be ignored")
+        self._index, self._looks_back = 0, options.mode == "file"
+        self._method = start_method(self._counted(reference), in_view, options)
+
+    def update(self, frame: Frame) -> Estimate:
+        self._index += 1
+        return self._reported(self._method.update(self._counted(frame)))
+
+    def revisions(self) -> dict[int, Estimate]:
+        """Better estimates for earlier frames, by how many updates after the key each came."""
+        revisions = self._method.revisions() if self._looks_back else {}
+        return {index: self._reported(estimate) for index, estimate in revisions.items()}
+
+    def close(self) -> None:
+        self._method.close()
+
+    def _counted(self, frame: Frame) -> Frame:
+        """Each pursuit counts the frames from its own key, and all share what is derived from them."""
+        frame = copy(frame)
+        frame.index = self._index
+        return frame
+
+    def _reported(self, estimate: Estimate) -> Estimate:
+        if estimate.quad is None:
+            return estimate
+        seen = warp_points(self._undistorted_from_view, estimate.quad)
+        frame_from_key = nearest_motion(self._motion, self._followed, seen, self._pixel_aspect)
+        quad = warp_points(frame_from_key, self._quad)
+        if not is_view_of(quad, self._quad):
+            return LOST
+        if (misfit_px := corner_error(warp_points(frame_from_key, self._followed), seen)) > MAX_MISFIT_PX:
+            return Estimate(Status.COARSE, quad, estimate.confidence * MAX_MISFIT_PX / misfit_px / 2)
+        return Estimate(estimate.status, quad, estimate.confidence)
+
+
+def refuse_masks(options: Options, what: str) -> None:
+    if options.method == "sam-h":
+        raise InputError(f"sam-h follows the target's whole outline, so it cannot use {what}: choose another method")
