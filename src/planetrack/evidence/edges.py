@@ -79,6 +79,7 @@ def find_edges(
     reach: int,
     ramp_px: np.ndarray,
     band_px: np.ndarray,
+    gain: float,
     exact: bool = False,
 ) -> Edges:
     """Search `reach` steps to either side of each probe.
@@ -87,6 +88,7 @@ def find_edges(
         step_px: (4,) spacing of the profiles' samples, on average over each side.
         ramp_px: (4,) how far each side's edges are spread by softness and motion.
         band_px: (4,) where each band's other edge lies: positive outward, 0 for no band.
+        gain: What the picture's levels are multiplied by.
         exact: Place each edge without its band, where the two stand clear: a bezel's far edge is seldom in the plane.
     """
     ramp, band = ramp_px / step_px, band_px / step_px
@@ -94,7 +96,7 @@ def find_edges(
     half = int(np.maximum(np.abs(band) + _flank(ramp), depth).max()) + 1
     # Steps follow the perspective, so that a band is equally many steps wide all along its side.
     steps_px = step_px[:, None] * probes.depth_px / probes.depth_px.mean(1, keepdims=True)
-    profiles = _profiles(frame, probes, steps_px, reach + half, frame.level_for(float(step_px.min())))
+    profiles = _profiles(frame, probes, steps_px, reach + half, frame.level_for(float(step_px.min())), gain)
     filters, window, colours_from_parts = _model(ramp, band, half)
     parts, strength, quality = _responses(profiles, filters, window)
     # A lone edge is placed best by its strength. With a band that would favour the stronger of the two edges.
@@ -163,7 +165,7 @@ def _model(ramp: np.ndarray, band: np.ndarray, half: int) -> tuple[np.ndarray, n
     return whitening @ weighted, window, regions @ whitening.transpose(0, 2, 1)
 
 
-def _profiles(frame: Frame, probes: Probes, steps_px: np.ndarray, half: int, level: int) -> np.ndarray:
+def _profiles(frame: Frame, probes: Probes, steps_px: np.ndarray, half: int, level: int, gain: float) -> np.ndarray:
     """(4, 3 channels, SAMPLES, 2 * half + 1) colours, from inside to outside."""
     scale = 0.5**level
     spacing = (probes.points[:, -1] - probes.points[:, 0])[:, None, None] / (SAMPLES - 1)
@@ -174,7 +176,7 @@ def _profiles(frame: Frame, probes: Probes, steps_px: np.ndarray, half: int, lev
     x, y = ((starts[..., i, None] + strides[..., i, None, None] * steps).reshape(-1, len(steps)) for i in (0, 1))
     sampled = cv2.remap(frame.colour(level), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     summed = sampled.reshape(4 * SAMPLES, _TAPS, -1).sum(1, dtype=np.float32).reshape(4, -1, 3)
-    return (_OPPONENT / _TAPS @ summed.transpose(0, 2, 1)).reshape(4, 3, SAMPLES, -1)
+    return (_OPPONENT * (gain / _TAPS) @ summed.transpose(0, 2, 1)).reshape(4, 3, SAMPLES, -1)
 
 
 def line_votes(edges: Edges, score: np.ndarray, reach: int, lean: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from planetrack.evidence.edges import (
+    ALONG,
     BAND,
     INSIDE,
     LEAN_SHARE,
@@ -28,6 +29,7 @@ LINES_A_SIDE = 3
 # Mean score of a line through clutter, and what a whole side is worth against the prior, in log-likelihood.
 CLUTTER = 0.12
 SIDE_WORTH = 14.0
+_BOW_BASIS = np.column_stack([np.ones(SAMPLES), LEAN_SHARE, 4 * ALONG * (1 - ALONG)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,8 @@ class OutlineMatch:
     edges: Edges
     in_view: np.ndarray  # (4,) share of each side that lies in the picture.
     tolerance_px: np.ndarray  # (4,) how far off an edge may lie and still be the outline.
+    usual: np.ndarray
+    depth_px: np.ndarray  # (4,) frame pixels to a unit of the quad, across each side.
 
     @property
     def sharpness(self) -> float:
@@ -53,7 +57,7 @@ class OutlineMatch:
 
     def support(self, quad: np.ndarray) -> np.ndarray:
         """(4,) how much of each side is seen where this quad puts it, 0 to 1."""
-        return np.bincount(self.edges.side, self.rows.weight * self.on(quad), 4) / SAMPLES
+        return np.bincount(self.edges.side, self.rows.weight * self.on(quad), 4) / (SAMPLES * self.usual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,8 @@ class Outline:
     """Immutable; `taught` returns the outline with what one more frame showed."""
 
     shape: OutlineShape
+    usable: np.ndarray  # (4, SAMPLES) the probes that lie on the outline.
+    usual: np.ndarray  # (4,) how well each side showed in the reference frame, 0 to 1.
     recent: np.ndarray  # (4, SAMPLES, 3 regions, 3 channels) colours when last seen.
     lasting: np.ndarray  # The same, averaged over many frames.
     closed: bool  # Whether there is enough of it to track by, or to overrule the texture.
@@ -69,11 +75,16 @@ class Outline:
 
     @staticmethod
     def learn(frame: Frame, quad: np.ndarray) -> "Outline":
-        unknown = np.zeros((4, SAMPLES, 3, 3))
-        outline = Outline(learn_shape(frame, quad), unknown, unknown, False, False, np.zeros((4, 3)))
+        shape, unknown = learn_shape(frame, quad), np.zeros((4, SAMPLES, 3, 3))
+        usable = shape.present[:, None].repeat(SAMPLES, 1)
+        outline = Outline(shape, usable, np.ones(4), unknown, unknown, False, False, np.zeros((4, 3)))
         _, edges, _, _ = outline._edges(frame, quad, np.zeros((4, 2)), 0.0)
-        edges = edges[best_per_sample(edges, edges.quality * (np.abs(edges.steps) < 1.5))]
-        present = outline.shape.present & (np.bincount(edges.side, minlength=4) >= 4)
+        edges = edges[best_per_sample(edges, edges.quality * (np.abs(edges.steps) < 1.2))]
+        present = shape.present & (np.bincount(edges.side, minlength=4) >= 4)
+        # A straight side goes on where it does not show; a curve is known only where it does.
+        usable = present[:, None].repeat(SAMPLES, 1) & (not shape.rounded)
+        usable[edges.side, edges.sample] = present[edges.side]
+        usual = np.bincount(edges.side, edges.quality, 4) / SAMPLES
         colours, steadiness = _spread(edges, unknown), np.zeros((4, 3))
         for side in np.flatnonzero(present):
             own = edges[edges.side == side]
@@ -81,8 +92,17 @@ class Outline:
             steadiness[side] = 0.2 + 0.6 * _alike(edges.colours, np.median(own.colours, axis=0), LASTING).mean(0)
         steadiness[:, BAND] = np.where(outline.shape.band != 0, steadiness[:, BAND] + 0.2, 0)
         plain = not outline.shape.band.all() and _is_plain(edges)
-        closed = bool((np.bincount(edges.side, edges.quality, 4) > 0.5 * SAMPLES).sum() >= 3)
-        return Outline(replace(outline.shape, present=present), colours, colours, closed, plain, steadiness)
+        closed = bool((usual > 0.5).sum() >= 3)
+        return Outline(
+            replace(shape, present=present),
+            usable,
+            np.clip(usual / 0.9, 0.65, 1),
+            colours,
+            colours,
+            closed,
+            plain,
+            steadiness,
+        )
 
     def locate(self, frame: Frame, prior: Belief, smear: np.ndarray) -> np.ndarray | None:
         """The quad whose sides best balance the edges in the frame against the prior. `smear` is (4, 2) motion blur."""
@@ -132,7 +152,12 @@ class Outline:
         in_view = frame.contains(probes.points, 2 + ramp_px[:, None] / 2).mean(1) * self.shape.present
         tolerance_px = 0.7 * step_px + 0.15 * ramp_px
         return OutlineMatch(
-            Constraints(probes.plane[side, sample], seen, direction, score), edges, in_view, tolerance_px
+            Constraints(probes.plane[side, sample], seen, direction, score),
+            edges,
+            in_view,
+            tolerance_px,
+            self.usual,
+            probes.depth_px.mean(1),
         )
 
     def taught(self, match: OutlineMatch, quad: np.ndarray) -> "Outline":
@@ -154,7 +179,9 @@ class Outline:
         # A band that does not keep its colour was the background's.
         false_band = (self.shape.band > 0) & (steadiness[:, BAND] < 0.45)
         steadiness[false_band, BAND] = 0
-        shape = replace(self.shape, band=np.where(false_band, 0, self.shape.band))
+        shape = replace(
+            self.shape, band=np.where(false_band, 0, self.shape.band), offsets=self.shape.offsets + _bowing(match, quad)
+        )
         return replace(self, shape=shape, recent=recent, lasting=lasting, steadiness=steadiness)
 
     @property
@@ -175,16 +202,23 @@ class Outline:
             self, recent=self.lasting + change, lasting=self.lasting + change, plain=self.plain and _is_plain(edges)
         )
 
+    @property
+    def framed(self) -> bool:
+        return np.count_nonzero(self.shape.band) >= 3
+
+    @property
+    def own_colour(self) -> np.ndarray:
+        """The (3,) colour that is most surely the target's, as the picture shows it."""
+        return np.median(self.lasting[self.usable, self.steadiness.sum(0).argmax()], axis=0) / self.shape.gain
+
     def familiar(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         """How much edges with these (N, 3) colours on their two sides look like any part of the outline, 0 to 1."""
-        score = np.zeros(len(inside))
+        score, seen = np.zeros(len(inside)), self.shape.gain * np.stack([inside, outside], axis=1)[:, None]
         for side in np.flatnonzero(self.shape.present):
-            band = self.shape.band[side]
-            regions = [BAND if band < 0 else INSIDE, BAND if band > 0 else OUTSIDE]
-            weights = (self.steadiness[side, regions] / self.steadiness[side].max()) ** 3
-            known = self.lasting[side, 2::4][:, regions]
-            alike = _alike(np.stack([inside, outside], axis=1)[:, None], known, 1.6 * LASTING)
-            score = np.maximum(score, (alike * weights).max((1, 2)))
+            for regions in ([INSIDE, BAND], [BAND, OUTSIDE]) if self.shape.band[side] else ([INSIDE, OUTSIDE],):
+                weights = (self.steadiness[side, regions] / self.steadiness[side].max()) ** 3
+                alike = _alike(seen, self.lasting[side, 4::8][:, regions], 1.6 * LASTING)
+                score = np.maximum(score, (alike * weights).max((1, 2)))
         return np.minimum(1.5 * score, 1)
 
     def _edges(
@@ -199,9 +233,16 @@ class Outline:
         band_px = self.shape.band * probes.depth_px.mean(1)
         ramp_px = np.maximum(ramp_px, 1.5 * step_px)
         edges = find_edges(
-            frame, probes, step_px=step_px, reach=reach, ramp_px=ramp_px, band_px=band_px, exact=not reach_px
+            frame,
+            probes,
+            step_px=step_px,
+            reach=reach,
+            ramp_px=ramp_px,
+            band_px=band_px,
+            gain=self.shape.gain,
+            exact=not reach_px,
         )
-        return probes, edges[self.shape.present[edges.side]], step_px, reach
+        return probes, edges[self.usable[edges.side, edges.sample]], step_px, reach
 
     def _score(self, edges: Edges) -> np.ndarray:
         """How much each edge looks like the outline, 0 to 1."""
@@ -238,6 +279,20 @@ def _alike(colours: np.ndarray, known: np.ndarray, tolerance: np.ndarray) -> np.
     off = np.square((seen - level) / (tolerance[0] + tolerance[1] * np.maximum(level, seen)))
     hue = np.square(colours[..., 1] - gain * known[..., 1]) + np.square(colours[..., 2] - gain * known[..., 2])
     return 1 / (1 + (off + hue / np.square(tolerance[2] + tolerance[3] * level)) / 4) ** 2
+
+
+def _bowing(match: OutlineMatch, quad: np.ndarray) -> np.ndarray:
+    """(4, SAMPLES) a step towards how the sides bow in this frame, as they do through a wide lens. The corners stay."""
+    distances, edges = match.distances(quad), match.edges
+    weight = np.zeros((4, SAMPLES))
+    weight[edges.side, edges.sample] = match.rows.weight / (1 + (distances / match.tolerance_px[edges.side]) ** 2) ** 2
+    off = np.zeros((4, SAMPLES, 1))
+    off[edges.side, edges.sample, 0] = distances
+    weighted = _BOW_BASIS.T * weight[:, None]
+    bow_px = np.linalg.solve(weighted @ _BOW_BASIS + 0.5 * np.eye(3), weighted @ off)[:, 2, 0]
+    # Only a side that is seen from end to end can tell, and a bow within the noise is left alone.
+    told = (weight.reshape(4, 4, -1).mean(2).min(1) > 0.2) & (match.tolerance_px < 2 * match.tolerance_px.min())
+    return np.outer(0.3 * told * (bow_px - np.clip(bow_px, -0.25, 0.25)) / match.depth_px, _BOW_BASIS[:, 2])
 
 
 def _is_plain(edges: Edges) -> bool:

@@ -37,6 +37,8 @@ class OutlineShape:
     present: np.ndarray  # (4,) which sides have an edge at all.
     offsets: np.ndarray  # (4, SAMPLES) of the edge, outward, in units of the quad.
     band: np.ndarray  # (4,) from that edge to a second one beside it, likewise; 0 where there is none.
+    rounded: bool
+    gain: float  # Lifts dark or flat footage to the contrast that the thresholds suit.
 
 
 def finest_step_px(quad: np.ndarray) -> float:
@@ -63,9 +65,14 @@ def learn_shape(frame: Frame, quad: np.ndarray) -> OutlineShape:
     reach = max(8, int(MAX_DISTANCE * extent(quad) / step_px))
     offsets, present = np.zeros((4, SAMPLES)), np.zeros(4, bool)
 
+    darkest, brightest = np.percentile(frame.grey(frame.level_for(max(frame.size) / 160)), [0.5, 99.5])
+    gain = float(np.clip(180 / (brightest - darkest + 1), 1, 4))
+
     def look() -> tuple[Probes, Edges, np.ndarray]:
         probes, steps = Probes.at(quad, offsets), np.full(4, step_px)
-        edges = find_edges(frame, probes, step_px=steps, reach=reach, ramp_px=SHARP_RAMP * steps, band_px=np.zeros(4))
+        edges = find_edges(
+            frame, probes, step_px=steps, reach=reach, ramp_px=SHARP_RAMP * steps, band_px=np.zeros(4), gain=gain
+        )
         contrast = np.linalg.norm(edges.colours[:, 0] - edges.colours[:, 2], axis=1)
         return probes, edges, edges.quality * contrast / (contrast + 6)
 
@@ -84,10 +91,10 @@ def learn_shape(frame: Frame, quad: np.ndarray) -> OutlineShape:
             line = middles.flat[best] + leans.flat[best] * LEAN_SHARE
             traces[side] = [_traced(edges[own], score[own], line, stiffness) for stiffness in (STRAIGHT, BOWED)]
     # Clutter can tempt one side into a curve, but a rounded target is rounded on most.
-    gains = {side: bowed[1] / straight[1] for side, (straight, bowed) in traces.items()}
-    rounded = sum(gain > 1.2 for gain in gains.values()) >= 3
+    gained = {side: bowed[1] / straight[1] for side, (straight, bowed) in traces.items()}
+    rounded = sum(each > 1.15 for each in gained.values()) >= 3
     for side, (straight, bowed) in traces.items():
-        curve, _ = bowed if gains[side] > (1.1 if rounded else 1.6) else straight
+        curve, _ = bowed if gained[side] > (1.0 if rounded else 1.6) else straight
         offsets[side], present[side] = curve * step_px / probes.depth_px[side].mean(), True
 
     probes, edges, score = look()
@@ -96,7 +103,7 @@ def learn_shape(frame: Frame, quad: np.ndarray) -> OutlineShape:
     band *= step_px / depth_px
     # Where a frame's near edge did not show, its far one was traced. Every side is to stand on the same one.
     odd = band * np.sign(band).sum() < 0 if np.count_nonzero(band) >= 3 else np.zeros(4, bool)
-    return OutlineShape(present, offsets + (odd * band)[:, None], np.where(odd, -band, band))
+    return OutlineShape(present, offsets + (odd * band)[:, None], np.where(odd, -band, band), rounded, gain)
 
 
 def _traced(edges: Edges, score: np.ndarray, line: np.ndarray, stiffness: float) -> tuple[np.ndarray, float]:

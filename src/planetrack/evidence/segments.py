@@ -11,18 +11,29 @@ from planetrack.geometry.homography import UNIT_SQUARE, warp_points
 from planetrack.geometry.quad import corner_error, is_view_of
 
 SEARCH_WIDTH_PX = 640
-MAX_SEGMENTS = 160
-MAX_LINES = 36
+MAX_SEGMENTS = 200
+MAX_LINES = 44
 MAX_PLACES = 4
 # All lengths are in pixels of the searched picture.
 MIN_SEGMENT = 9.0
 MIN_SIDE = 14.0
 
 
-def segment_proposals(frame: Frame, familiar: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> list[np.ndarray]:
-    """Clockwise quads, best first. `familiar` scores (N, 3) colours inside and outside an edge, 0 to 1."""
+def segment_proposals(
+    frame: Frame, familiar: Callable[[np.ndarray, np.ndarray], np.ndarray], colour: np.ndarray | None = None
+) -> list[np.ndarray]:
+    """Clockwise quads, best first.
+
+    Args:
+        familiar: Scores the (N, 3) colours inside and outside edges, 0 to 1.
+        colour: Look for the borders of this colour, which may not differ from its surroundings in brightness.
+    """
     level = frame.level_for(max(frame.size) / SEARCH_WIDTH_PX)
-    segments, right, left = frame.derived("segments", lambda: _segments(frame, level))
+    image = frame.colour(level)
+    if colour is None:
+        segments, right, left = frame.derived("segments", lambda: _segments(image, _stretched(frame.grey(level))))
+    else:
+        segments, right, left = _segments(image, _nearness(image, colour))
     # Each segment is tried both ways, with the inside on its right.
     segments, score = (
         np.vstack([segments, segments[:, ::-1]]),
@@ -36,15 +47,25 @@ def segment_proposals(frame: Frame, familiar: Callable[[np.ndarray, np.ndarray],
     return [warp_points(np.linalg.inv(level_from_frame(level)), quad) for quad in quads]
 
 
-def _segments(frame: Frame, level: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _stretched(grey: np.ndarray) -> np.ndarray:
+    return cv2.convertScaleAbs(grey, alpha=min(255 / (float(grey.max()) + 1), 4))
+
+
+def _nearness(image: np.ndarray, colour: np.ndarray) -> np.ndarray:
+    """255 at a colour in opponent space, falling to 0 well away from it."""
+    scale = np.array([1.0, 4.0, 4.0]) / (1 + colour[0] / 100)
+    off = cv2.transform(image.astype(np.float32), np.column_stack([opponent(np.eye(3)).T, -colour]) * scale[:, None])
+    return cv2.convertScaleAbs(255 / (1 + cv2.transform(off * off, np.full((1, 3), 1 / 25**2))))
+
+
+def _segments(image: np.ndarray, grey: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(N, 2, 2) ends, and the (N, 3) colours on their right and left."""
-    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE, quant=1.2).detect(frame.grey(level))[0]
+    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE, quant=1.2).detect(grey)[0]
     segments = np.zeros((0, 2, 2)) if found is None else found.reshape(-1, 2, 2).astype(float)
     segments = segments[np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1) > MIN_SEGMENT]
     run = segments[:, 1] - segments[:, 0]
     along = segments[:, :1] + np.linspace(0.1, 0.9, 7)[:, None] * run[:, None]
     aside = 1.8 * _right_of(run / np.linalg.norm(run, axis=1, keepdims=True))[:, None]
-    image = frame.colour(level)
     x, y = np.moveaxis(
         np.clip(np.rint([along + aside, along - aside]), 0, np.array(image.shape[1::-1]) - 1).astype(int), -1, 0
     )
@@ -97,11 +118,11 @@ def _closed_quads(
     last = np.arange(len(origin))
     score = side[i, j, k] * side[j, k, last] * side[k, last, i] * side[last, i, j] * (last > i)
     quads: list[np.ndarray] = []
-    rows, lasts = np.nonzero(score > 0.3**4)
+    rows, lasts = np.nonzero(score > 0.22**4)
     for best in np.argsort(-score[rows, lasts])[: 5 * MAX_PLACES]:
         lines = np.array([i[rows[best], 0], j[rows[best], 0], k[rows[best], 0], lasts[best]])
         quad = origin[lines] + crossing[lines, np.roll(lines, 1), None] * direction[lines]
-        distinct = all(corner_error(np.roll(quad, shift, 0), other) > 4 for other in quads for shift in range(4))
+        distinct = all(corner_error(np.roll(quad, shift, 0), other) > 6 for other in quads for shift in range(4))
         if distinct and is_view_of(quad, UNIT_SQUARE):
             quads.append(quad)
     return quads[:MAX_PLACES]

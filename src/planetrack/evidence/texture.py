@@ -49,7 +49,9 @@ class TextureMatch:
 class _Level:
     """The reference on one canvas, cut into square blocks."""
 
-    def __init__(self, reference: Frame, quad: np.ndarray, size: tuple[int, int], block: int) -> None:
+    def __init__(
+        self, reference: Frame, quad: np.ndarray, smear: np.ndarray, size: tuple[int, int], block: int
+    ) -> None:
         self.canvas, self.block = Canvas(size, (-INSET, -INSET)), block
         x, y = np.meshgrid(np.arange(size[0] // block), np.arange(size[1] // block))
         self.centres = np.column_stack([x.ravel(), y.ravel()]) * block + (block - 1) / 2
@@ -58,7 +60,9 @@ class _Level:
         self._grey = self.canvas.padded(PAD).view(reference, quad).astype(np.float32)
         self.known = self.in_picture(reference, quad)
         self.textured = self.known & (self.blocks(_band_pass(self._grey[PAD:-PAD, PAD:-PAD])).std(1) > FLAT)
-        self._own_footprint = self._footprint(quad)[0]
+        self._own_footprint, canvas_from_frame = self._footprint(quad)
+        own_streak = canvas_from_frame @ smear
+        self._own_blur = _kernel(0, 0, 0, own_streak) if np.hypot(*own_streak) > 2 else None
         self._comparisons = lru_cache(maxsize=6)(self._comparison)
 
     def blocks(self, image: np.ndarray) -> np.ndarray:
@@ -69,6 +73,14 @@ class _Level:
     def in_picture(self, frame: Frame, quad: np.ndarray) -> np.ndarray:
         seen = warp_points(quad_from_square(quad), self.plane)
         return frame.contains(seen, 0.6 * self.block * self.canvas.step_px(quad))
+
+    def view(self, frame: Frame, quad: np.ndarray, reach: int = 0) -> np.ndarray:
+        """A frame on this canvas, given the reference's motion blur as the reference is given the frame's."""
+        if self._own_blur is None:
+            return (self.canvas.padded(reach) if reach else self.canvas).view(frame, quad)
+        return cv2.filter2D(self.canvas.padded(reach + PAD).view(frame, quad), cv2.CV_32F, self._own_blur)[
+            PAD:-PAD, PAD:-PAD
+        ]
 
     def comparison(self, quad: np.ndarray, smear: np.ndarray) -> "_Comparison":
         """The reference as a frame would show it at this quad, moving by `smear` pixels while exposed."""
@@ -132,7 +144,7 @@ class _Comparison:
     def measure(self, frame: Frame, quad: np.ndarray, usable: np.ndarray) -> tuple[Constraints, np.ndarray]:
         """Two rows for each usable block that matches at all, and how well those correlate once shifted."""
         level, (basis, energy, axes, gain_like, strengths, least, doubt) = self._level, self._blocks
-        seen = level.blocks(_band_pass(level.canvas.view(frame, quad), self._soften))
+        seen = level.blocks(_band_pass(level.view(frame, quad), self._soften))
         look, x, y = np.vecdot(basis, seen[:, None]).T
         total = np.vecdot(seen, seen) + 1e-3
         gain = np.sqrt(total / energy)
@@ -154,11 +166,14 @@ class _Comparison:
 
 
 class Texture:
-    def __init__(self, reference: Frame, quad: np.ndarray) -> None:
+    def __init__(self, reference: Frame, quad: np.ndarray, smear: np.ndarray | None = None) -> None:
+        """`smear` is the reference frame's own (2,) motion blur."""
+        smear = np.zeros(2) if smear is None else smear
+        self._own_smear_px = float(np.hypot(*smear))
         width, height = Canvas.shaped_like(quad, min(FINEST_PIXELS, abs(signed_area(quad))), multiple=32).size
         fine_block = 16 if width * height > 160**2 else 8
         levels = [
-            _Level(reference, quad, (width // shrink, height // shrink), block)
+            _Level(reference, quad, smear, (width // shrink, height // shrink), block)
             for shrink, block in ((4, 8), (2, 8), (1, fine_block))
         ]
         self._levels = [level for level in levels[:-1] if len(level.centres) >= 12] + levels[-1:]
@@ -173,21 +188,17 @@ class Texture:
 
         `smear` is the (2,) motion blur.
         """
-        quad, best = prior.quad, None
+        quad = prior.quad
         levels = self._levels[:1] + [
-            level for level in self._levels[1:] if level.canvas.step_px(quad) > max(0.55, np.hypot(*smear) / MAX_SMEAR)
+            level
+            for level in self._levels[1:]
+            if level.canvas.step_px(quad) > max(0.55, max(np.hypot(*smear), self._own_smear_px) / MAX_SMEAR)
         ]
         # Start at the finest level that reaches that far. If that finds little, start again at the coarsest.
         first = max(sum(level.canvas.step_px(quad) > off_px for level in levels) - 1, 0)
-        for level in levels[first:]:
-            match = _aligned(level, frame, prior, quad, smear, last=level is levels[-1])
-            if best is None and first and (match is None or match.support < 0.45 * match.in_view):
-                return self.align(frame, prior, smear, off_px=np.inf)
-            if match is None or match.support < 0.12 * match.in_view:
-                break
-            if best is not None and match.fit.error_px > best.fit.error_px and match.support < 0.7 * best.support:
-                break  # Only noise is left at this scale.
-            quad, best = match.fit.quad, match
+        best = _through(levels[first:], frame, prior, smear)
+        if first and (best is None or best.support < 0.4 * best.in_view):
+            best = max(best, _through(levels, frame, prior, smear), key=lambda match: match.support if match else 0)
         return best
 
     def shifted(self, frame: Frame, quad: np.ndarray, smear: np.ndarray) -> np.ndarray:
@@ -197,7 +208,7 @@ class Texture:
         # An affine stand-in for the quad: a steep plane's surroundings may reach past its horizon.
         linear = quad.T @ _SIDE_MEANS
         centre = warp_points(quad_from_square(quad), np.full(2, 0.5))
-        around = _band_pass(level.canvas.padded(reach).view(frame, centre + (UNIT_SQUARE - 0.5) @ linear.T))
+        around = _band_pass(level.view(frame, centre + (UNIT_SQUARE - 0.5) @ linear.T, reach))
         scores = cv2.matchTemplate(_levelled(around), level.comparison(quad, smear).levelled, cv2.TM_CCORR)
         # Of equal matches in a repeating pattern, take the nearest.
         distance = np.square(np.linspace(-1, 1, 2 * reach + 1, dtype=np.float32))
@@ -212,10 +223,24 @@ class Texture:
         counted = level.textured & level.in_picture(frame, quad)
         known, seen = (
             level.blocks(detail)[counted]
-            for detail in (level.comparison(quad, smear).detail, _band_pass(level.canvas.view(frame, quad)))
+            for detail in (level.comparison(quad, smear).detail, _band_pass(level.view(frame, quad)))
         )
         lengths = np.linalg.norm(known, axis=1) * np.linalg.norm(seen, axis=1)
         return float(((known * seen).sum(1) / (lengths + 1e-3)).sum() / max(len(known), 6))
+
+
+def _through(levels: list[_Level], frame: Frame, prior: Belief, smear: np.ndarray) -> TextureMatch | None:
+    quad, best = prior.quad, None
+    for level in levels:
+        match = _aligned(level, frame, prior, quad, smear, last=level is levels[-1])
+        if match is None or match.support < 0.12 * match.in_view:
+            if best is None and level is levels[0]:
+                continue  # A fine pattern may have nothing to show at the coarsest level.
+            break
+        if best is not None and match.fit.error_px > best.fit.error_px and match.support < 0.7 * best.support:
+            break  # Only noise is left at this scale.
+        quad, best = match.fit.quad, match
+    return best
 
 
 def _aligned(

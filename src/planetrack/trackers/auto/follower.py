@@ -54,6 +54,11 @@ class Follower:
         follower, lock = self._under_present_light(frame, self._best_lock(frame))
         if lock is None:
             return None
+        if self.frame.index == 0:
+            target = follower.target.unblurred(self.frame, self.quad, (lock.fit.quad - self.quad).mean(0))
+            if target is not follower.target:
+                follower = replace(follower, target=target)
+                lock = follower._best_lock(frame) or lock
         exposure = self.exposure.taught(follower.target, frame, lock, self._move(lock.fit.quad))
         follower = replace(follower, exposure=exposure)
         return follower._advanced(frame, follower._with_blur(frame, lock, follower._smear(lock.fit.quad), 0.25))

@@ -15,7 +15,7 @@ from planetrack.trackers.auto.hindsight import Hindsight
 from planetrack.trackers.auto.search import Search
 from planetrack.trackers.base import LOST, Estimate, Method
 
-SEARCH_EVERY = {"file": 6, "causal": 2, "live": 1}
+SEARCH_EVERY = {"file": 5, "causal": 2, "live": 1}
 
 
 class Auto(Method):

@@ -9,7 +9,7 @@ from planetrack.evidence.keypoints import Keypoints, keypoint_proposals, view_ke
 from planetrack.evidence.segments import segment_proposals
 from planetrack.geometry.fit import Belief
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
-from planetrack.geometry.quad import is_view_of, share_in_picture, extent
+from planetrack.geometry.quad import corner_error, is_view_of, share_in_picture, extent
 from planetrack.trackers.auto.bearing import Bearing
 from planetrack.trackers.auto.follower import Follower
 from planetrack.trackers.auto.target import DISTRUSTED, TRUSTED, Lock, Target
@@ -25,6 +25,13 @@ class Sighting:
     merit: float
 
 
+def _whole(lock: Lock, target: Target) -> bool:
+    """Whether enough of an outline shows to be no chance. A frame's two edges and its colour say more than a bare edge."""
+    if target.outline.framed:
+        return lock.solid_sides >= 3 and lock.sides.min() > 0.2 and lock.sides.mean() > 0.42
+    return lock.solid_sides == 4 and lock.sides.mean() > 0.5
+
+
 class Search:
     """One search for one loss. `views` are moments at which the target was seen well, the last of them the latest."""
 
@@ -32,6 +39,7 @@ class Search:
         self._last, self._views = last, views
         self._keypoints: list[Keypoints] | None = None
         self._twins: list[np.ndarray] | None = None
+        self._searches = 0
 
     def nearby(self, frame: Frame, bearing: Bearing) -> Follower | None:
         """A quick look where the target is expected, as after something has passed in front of it."""
@@ -44,6 +52,7 @@ class Search:
         return self._chosen(frame, [self._verified(frame, quad, bearing, 0.04)])
 
     def everywhere(self, frame: Frame, bearing: Bearing) -> Follower | None:
+        self._searches += 1
         return self._chosen(frame, self._sightings(frame, bearing))
 
     def _sightings(self, frame: Frame, bearing: Bearing) -> list[Sighting | None]:
@@ -55,7 +64,9 @@ class Search:
                 self._verified(frame, quad, bearing, 0.04) for quad in keypoint_proposals(frame, self._keypoints)
             ]
         if target.outline.closed and not any(sightings):
-            for quad in segment_proposals(frame, target.outline.familiar):
+            # Brightness and colour take turns, as each finds what the other misses.
+            colour = target.outline.own_colour if self._searches % 2 else None
+            for quad in segment_proposals(frame, target.outline.familiar, colour):
                 sightings.append(self._verified(frame, self._turned(frame, quad, bearing), bearing, 0.012))
         return sightings
 
@@ -80,13 +91,22 @@ class Search:
             return None
         prior, smear = Belief.around(quad, looseness * extent(quad)), self._smear(bearing)
         lock = target.lock(frame, prior, smear)
+        if (
+            lock is not None
+            and lock.texture is None
+            and lock.solid_sides >= 2
+            and corner_error(lock.fit.quad, quad) > 0.02 * extent(quad)
+        ):
+            # The search was coarse, to reach that far.
+            prior = Belief.around(lock.fit.quad, 0.015 * extent(quad))
+            lock = target.lock(frame, prior, smear)
         if lock is None or lock.fit.error_px > 0.015 * extent(quad):
             return None
         if lock.texture is None or lock.texture.support < 0.2 or lock.texture_share < 0.4 or not target.is_seen(lock):
             if lock.sides.mean() > 0.15 and (relit := target.relit(frame, prior, smear)):
                 again = relit.lock(frame, prior, smear)
                 target, lock = (relit, again) if again and again.strength > lock.strength else (target, lock)
-            if lock.solid_sides < 4 or lock.sides.mean() < 0.5 or not self._may_be_target(frame, lock, bearing):
+            if not _whole(lock, target) or not self._may_be_target(frame, lock, bearing):
                 return None
         return Sighting(target, lock, 10 * lock.strength + self._plausibility(frame, lock.fit.quad, bearing))
 
@@ -96,11 +116,7 @@ class Search:
         if self._strain(quad) > MAX_STRAIN:
             return False
         # What a frame holds may have changed while it was away; so may anything that is still in its place.
-        if (
-            target.trust < TRUSTED
-            or np.count_nonzero(target.outline.shape.band) >= 3
-            or bearing.surprise(quad)[0] < 0.03
-        ):
+        if target.trust < TRUSTED or target.outline.framed or bearing.surprise(quad)[0] < 0.03:
             return True
         usual = target.texture.likeness(view.frame, view.quad, view.course.shutter * view.course.velocity.mean(0))
         return target.texture.richness < 0.5 or target.texture.likeness(frame, quad, lock.smear.mean(0)) > 0.3 * usual

@@ -7,6 +7,7 @@ import numpy as np
 from planetrack.evidence.edges import SAMPLES
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline import Outline, OutlineMatch
+from planetrack.evidence.streak import find_streak
 from planetrack.evidence.texture import Texture, TextureMatch
 from planetrack.geometry.fit import Belief, Constraints, Fit, fit_quad
 from planetrack.geometry.quad import is_view_of
@@ -64,25 +65,30 @@ class Target:
         `off_px` says how far off the prior most likely is, which lets the coarser work be skipped.
         """
         by_texture = self._by_texture(frame, prior, smear, off_px) if self.trust > DISTRUSTED else None
-        if by_texture is not None and (
-            not self.outline.closed or (self.trust >= TRUSTED and _sides_missing(by_texture) < 2)
-        ):
+        if by_texture is not None and not self._needs_second_opinion(by_texture):
             return by_texture
         by_outline = self._by_outline(frame, prior, smear)
-        if by_texture is None or by_texture.texture is None or by_outline is None:
+        if by_texture is None or by_outline is None or by_outline.solid_sides < 3:
             return by_texture or by_outline
-        if by_outline.solid_sides < 3:
-            return by_texture
+        return self._weighed(by_texture, by_outline)
+
+    def _needs_second_opinion(self, by_texture: Lock) -> bool:
+        missing = _sides_missing(by_texture)
+        return self.outline.closed and (self.trust < TRUSTED or missing > (by_texture.texture_share > 0.5))
+
+    def _weighed(self, by_texture: Lock, by_outline: Lock) -> Lock:
+        assert by_texture.texture is not None
         disputed = _disputed_sides(by_texture.texture.fit, by_outline)
+        lead = by_outline.outline_share - by_texture.outline_share
         # A side or two may have slipped onto neighbouring lines, but only a moving picture leaves two opposite ones.
-        if (disputed & np.roll(disputed, 2)).any() and by_outline.outline_share > by_texture.outline_share - 0.05:
+        if (disputed & np.roll(disputed, 2)).any() and lead > -0.05:
             return replace(by_outline, refutes_texture=True)
-        if (
-            self.trust < TRUSTED
-            and by_outline.solid_sides == 4
-            and by_outline.fit.error_px < 0.5 + by_texture.fit.error_px
-            and not disputed.any()
-        ):
+        # The outline also outweighs a sparse texture, which may be that of something in front or behind.
+        if by_texture.texture_share < 0.5 and lead > 0.1 and (by_outline.solid_sides == 4 or self.trust < 0.5):
+            return replace(by_outline, refutes_texture=self.trust < TRUSTED)
+        # While it is on trial, the texture is only compared, lest a slowly moving picture drag the fit.
+        exact = by_outline.solid_sides == 4 and by_outline.fit.error_px < 0.5 + by_texture.fit.error_px
+        if self.trust < TRUSTED and exact and not disputed.any():
             return replace(by_outline, texture=by_texture.texture)
         return by_texture
 
@@ -95,6 +101,11 @@ class Target:
             return None
         outline = self.outline.relit(lock.outline, lock.fit.quad)
         return None if outline is None else replace(self, outline=outline)
+
+    def unblurred(self, reference: Frame, quad: np.ndarray, move: np.ndarray) -> "Target":
+        """Allow for the reference frame's own motion blur, once the (2,) move to the next frame says where to look."""
+        smear = find_streak(reference, quad, move)
+        return self if smear is None else replace(self, texture=Texture(reference, quad, smear))
 
     def is_seen(self, lock: Lock) -> bool:
         """Whether a lock holds more of the target than chance or a moving picture could explain."""
