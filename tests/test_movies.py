@@ -20,6 +20,7 @@ IMAGES = [numbered_image(number) for number in range(30)]
         ("a.mp4", "libx264", "yuv420p"),
         ("a.mkv", "libx264", "yuv420p10le"),
         ("a.ts", "libx264", "yuv420p"),
+        ("a.m2ts", "libx264", "yuv420p"),
         ("a.h264", "libx264", "yuv420p"),
         ("a.mov", "prores_ks", "yuv422p10le"),
         ("a.avi", "mjpeg", "yuvj420p"),
@@ -111,8 +112,10 @@ def test_any_name_is_a_file_name(tmp_path, monkeypatch, name):
     assert len(read_all(name)) == 2
 
 
-@pytest.mark.parametrize("share", [0.45, 0.6, 0.8])
-@pytest.mark.parametrize(("name", "options"), [("a.mp4", {"movflags": "faststart"}), ("a.mkv", {}), ("a.avi", {})])
+@pytest.mark.parametrize("share", [0.45, 0.61, 0.81])
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.mp4", {"movflags": "faststart"}), ("a.mkv", {}), ("a.avi", {}), ("a.ts", {})]
+)
 def test_a_truncated_movie_gives_its_good_frames_and_names_the_break(tmp_path, name, options, share):
     path, numbers = cut_short(encode(tmp_path / name, IMAGES, container_options=options), share), []
 
@@ -133,6 +136,13 @@ def test_a_movie_cut_between_two_frames_is_noticed(tmp_path):
     path.write_bytes(path.read_bytes()[:last_start])
     with pytest.raises(FootageError, match="frame 8: the file is cut short"):
         read_all(path)
+
+
+def test_a_transport_stream_cut_between_two_cells_warns_of_its_torn_frame(tmp_path, caplog):
+    path = encode(tmp_path / "a.ts", IMAGES[:9], options={"bf": "0"})
+    path.write_bytes(path.read_bytes()[: -188 * 10])
+    assert len(read_all(path)) == 9
+    assert "frame 8 is damaged" in caplog.text
 
 
 def test_a_change_of_size_names_the_frame(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from media import cut_short, encode, numbered_image, write_images
 
 from planetrack import Footage, FootageError, InputError
-from planetrack.footage import movie
+from planetrack.footage import movie, spill
 
 COUNT = 40
 TEXTURE = np.kron(np.random.default_rng(0).integers(0, 256, (16, 64, 3), np.uint8), np.ones((4, 4, 1), np.uint8))
@@ -73,6 +73,12 @@ def test_a_movie_is_frame_exact_in_any_order(tmp_path, name):
     with Footage(path) as footage:
         assert footage.times().tolist() == [picture.time for picture in whole]
         assert footage.damage() is None
+
+
+@pytest.mark.parametrize("room", [0, 100_000])
+def test_going_backwards_with_little_or_no_disk(tmp_path, monkeypatch, room):
+    monkeypatch.setattr(spill, "MAX_BYTES", room)
+    assert len(assert_every_way_agrees(encode(tmp_path / "a.mp4", IMAGES, **OPEN))) == COUNT
 
 
 def test_a_recording_that_starts_inside_a_group_of_pictures(tmp_path):

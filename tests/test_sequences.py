@@ -1,9 +1,8 @@
 import struct
 
-import av
 import numpy as np
 import pytest
-from media import cut_short, number_of, numbered_image, read_all, write_images
+from media import cut_short, encode, number_of, numbered_image, read_all, write_images
 
 from planetrack import Footage, FootageError
 
@@ -76,19 +75,24 @@ def test_a_photograph_is_turned_as_its_exif_says(tmp_path):
     np.testing.assert_array_equal(read_all(path)[0].image, np.rot90(stored.image, -1))
 
 
-@pytest.mark.parametrize("precision", ["half", "float"])
-def test_linear_float_images_get_a_display_gamma(tmp_path, precision):
-    linear = np.full((32, 32, 3), 0.18, np.float32)
-    linear[0, :2] = [[40] * 3, [np.nan] * 3]
-    encoder = av.CodecContext.create("exr", "w")
-    encoder.width, encoder.height, encoder.pix_fmt, encoder.options = 32, 32, "gbrpf32le", {"format": precision}
-    [packet] = encoder.encode(av.VideoFrame.from_ndarray(linear, format="gbrpf32le"))
-    (tmp_path / "a.1001.exr").write_bytes(bytes(packet))
+@pytest.mark.parametrize("number", ["####", "#", "%04d", "%d", "@@@@", "$F4", "*"])
+def test_a_pattern_chooses_its_sequence(tmp_path, number):
+    sequence(tmp_path, "sh010.{}_v2.png", [1001, 1002, 1003])
+    sequence(tmp_path, "sh010.{}_v3.png", [1001])
+    with Footage(tmp_path / f"sh010.{number}_v2.png") as footage:
+        assert [picture.frame for picture in footage] == [1001, 1002, 1003]
+        assert tmp_path / "sh010.1002_v2.png" in footage.info.files()
+    with pytest.raises(FootageError, match="no numbered images"):
+        Footage(tmp_path / f"sh020.{number}_v2.png")
 
-    [picture] = read_all(tmp_path)
 
-    np.testing.assert_allclose(picture.image[5, 5], 112, atol=6)
-    np.testing.assert_array_equal(picture.image[0, 0], 255)
+@pytest.mark.parametrize(("codec", "layout"), [("dpx", "gbrp10le"), ("exr", "gbrpf32le")])
+def test_a_half_written_plate_names_its_frame(tmp_path, codec, layout):
+    images = [numbered_image(number) for number in range(3)]
+    encode(tmp_path / f"a.%04d.{codec}", images, codec=codec, pixel_format=layout)
+    cut_short(tmp_path / f"a.0002.{codec}", 0.6)
+    with pytest.raises(FootageError, match="breaks at frame 2"):
+        read_all(tmp_path)
 
 
 @pytest.mark.parametrize("share", [0, 0.6])

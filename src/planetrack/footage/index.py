@@ -59,7 +59,9 @@ class FrameIndex:
         before = self._keys[: np.searchsorted(self._keys, self.packet_of_frame[frame], side="right")]
         return next((int(key) for key in before[::-1] if self.frame_of_packet[key] <= frame), 0)
 
-    def first_frame_from(self, packet: int) -> int:
+    def keyframe_for(self, frame: int) -> int:
+        """The first frame that comes of decoding towards this one."""
+        packet = self.start_for(frame)
         return max(0, int(self.frame_of_packet[packet])) if packet else 0
 
     def _is_ordered(self) -> bool:
@@ -73,8 +75,8 @@ def decode_numbered(packets: Packets, numbered: Iterator[tuple[int, av.Packet]])
     """Each picture with the number of its packet, which rides through the decoder in place of the timestamp."""
     for number, packet in numbered:
         packet.pts = number
-        yield from ((picture.pts or 0, picture) for picture in packets.stream.decode(packet))
-    yield from ((picture.pts or 0, picture) for picture in packets.stream.decode(None))
+        yield from ((picture.pts or 0, picture) for picture in packets.decode(packet))
+    yield from ((picture.pts or 0, picture) for picture in packets.decode(None))
 
 
 def _decoded_order(path: Path) -> Iterator[int]:

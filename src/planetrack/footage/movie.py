@@ -14,10 +14,11 @@ from planetrack.errors import FootageError
 from planetrack.footage.index import NO_TIME, FrameIndex, decode_numbered
 from planetrack.footage.packets import Packets
 from planetrack.footage.source import Decoded, Source
+from planetrack.footage.spill import reversed_on_disk, spill_room
 
 CUT_SHORT = "the file is cut short"
-# Decoded frames kept for going backwards: 92 at 720p, 41 at 1080p and 10 at 4K, in 8-bit 4:2:0.
-HELD_BYTES = 128_000_000
+# Decoded frames kept for going backwards: 69 at 720p, 30 at 1080p and 7 at 4K, in 8-bit 4:2:0.
+HELD_BYTES = 96_000_000
 HELD_FRAMES = (2, 300)
 # After a jump a viewer is likely to step back a little, so this many frames before the target are kept.
 JUMP_MARGIN_FRAMES = 4
@@ -46,7 +47,8 @@ class Movie(Source):
             raise FootageError(f"cannot read {path}: it holds no frames")
         self.opening, self._first = opening, opening.picture
         self.start_time = self._first.time or 0.0
-        self._held_frames = int(np.clip(HELD_BYTES // sum(p.buffer_size for p in self._first.planes), *HELD_FRAMES))
+        self._frame_bytes = sum(plane.buffer_size for plane in self._first.planes)
+        self._held_frames = int(np.clip(HELD_BYTES // self._frame_bytes, *HELD_FRAMES))
 
     @property
     def index(self) -> FrameIndex:
@@ -69,30 +71,33 @@ class Movie(Source):
         return CUT_SHORT if self.index.cut_short else None
 
     def forwards(self, first: int, last: int | None) -> Generator[Decoded, None, None]:
-        begun, self._begun = self._begun, None
+        begun = None if first else self._take_begun()
         frames = self._from_keyframe(first) if first else begun or self._from_start(Packets(self._path))
-        if first and begun:
-            begun.close()
         with closing(frames):
             every = chain([self.opening], frames) if frames is begun else frames
             yield from islice(every, None if last is None else last - first + 1)
 
     def backwards(self, first: int, last: int) -> Generator[Decoded, None, None]:
+        """Stretch by stretch, each decoded forwards. One that is too long for memory goes through a temporary file."""
         while last >= first:
+            keyframe = max(first, self.index.keyframe_for(last))
             start = max(first, last - self._held_frames + 1)
-            # A stretch that reached back past a keyframe would decode the whole group before it for a few frames.
-            keyframe = self.index.first_frame_from(self.index.start_for(last))
-            if start < keyframe and self.index.first_frame_from(self.index.start_for(start)) < start:
-                start = keyframe
-            held = list(self.forwards(start, last))
-            while held:
-                yield held.pop()
+            if keyframe < start and (room := spill_room() // self._frame_bytes) > self._held_frames:
+                start = max(keyframe, last - room + 1)
+                yield from reversed_on_disk(self._afresh(start, last))
+            else:
+                # Reaching back into the group before would decode all of it for the sake of its last few frames.
+                if start < keyframe and self.index.keyframe_for(start) < start:
+                    start = keyframe
+                held = list(self._afresh(start, last))
+                while held:
+                    yield held.pop()
             last = start - 1
 
     def frame(self, number: int) -> Decoded:
         if number in self._recent:
             return self._recent[number]
-        keyframe = self.index.first_frame_from(self.index.start_for(number))
+        keyframe = self.index.keyframe_for(number)
         reached = next(reversed(self._recent), -2)
         if self._cursor is None or not keyframe - 1 <= reached < number:
             margin = self._held_frames - 1 if number + 1 in self._recent else JUMP_MARGIN_FRAMES
@@ -110,8 +115,21 @@ class Movie(Source):
 
     def close(self) -> None:
         self._forget()
-        if self._begun:
-            self._begun.close()
+        self._drop_begun()
+
+    def _afresh(self, first: int, last: int) -> Iterator[Decoded]:
+        """Frames that nothing else holds, not even their decoder once the last has been given."""
+        with closing(self._from_keyframe(first)) as frames:
+            yield from islice(frames, last - first + 1)
+
+    def _take_begun(self) -> Generator[Decoded, None, None] | None:
+        with self._lock:
+            begun, self._begun = self._begun, None
+        return begun
+
+    def _drop_begun(self) -> None:
+        if begun := self._take_begun():
+            begun.close()
 
     def _forget(self) -> None:
         if self._cursor:
@@ -133,6 +151,7 @@ class Movie(Source):
                 raise FootageError(CUT_SHORT)
 
     def _from_keyframe(self, first: int) -> Generator[Decoded, None, None]:
+        self._drop_begun()
         index, wanted = self.index, first
         packets, numbered = self._packets_from(index.start_for(first))
 
@@ -181,5 +200,5 @@ class Movie(Source):
 
 def _pictures(packets: Packets) -> Iterator[av.VideoFrame]:
     for packet in packets:
-        yield from packets.stream.decode(packet)
-    yield from (picture for picture in packets.stream.decode(None) if not packets.may_follow_hole(picture.pts))
+        yield from packets.decode(packet)
+    yield from (picture for picture in packets.decode(None) if not packets.may_follow_hole(picture.pts))

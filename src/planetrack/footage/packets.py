@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import av
@@ -13,6 +14,8 @@ LENGTH_TOLERANCE_FRAMES = 3
 LENGTH_TOLERANCE_S = 0.1
 # MPEG-TS is made of cells of one size: plain, with a Blu-ray or AVCHD timecode, or with error correction.
 TRANSPORT_CELL_BYTES = (188, 192, 204)
+TRANSPORT_SYNC = b"G"
+COLOUR_TAGS, UNSPECIFIED = ("colorspace", "color_primaries", "color_trc"), 2
 
 
 class Packets:
@@ -27,13 +30,15 @@ class Packets:
         # AVI holds no timestamps, and those that FFmpeg makes up follow the stored order.
         self.has_timestamps = not (self.container.format.name == "avi" and self.stream.codec_context.has_b_frames)
         self.cut_short = False  # Known once the packets have run out.
-        self._bytes = self.container.size or math.inf
+        self._bytes = path.stat().st_size or math.inf
+        codec = self.stream.codec_context
+        self._tags = {tag: getattr(codec, tag) for tag in COLOUR_TAGS if getattr(codec, tag) != UNSPECIFIED}
+        self._torn_cell = self.container.format.name == "mpegts" and _ends_inside_cell(path)
         self._last_dts: int | None = None
 
     def __iter__(self) -> Iterator[av.Packet]:
         """The whole packets of the picture stream, from where the file stands."""
         reached_s, waiting = 0.0, None
-        torn_cell = self.container.format.name == "mpegts" and all(self._bytes % n for n in TRANSPORT_CELL_BYTES)
         for packet in self.container.demux():
             if packet.size == 0:
                 continue
@@ -45,11 +50,20 @@ class Packets:
             if packet.stream.index != self.stream.index:
                 continue
             # A transport stream does not say how long a picture is, so the last one of a torn file is not trusted.
-            ready, waiting = (waiting, packet) if torn_cell else (packet, None)
+            ready, waiting = (waiting, packet) if self._torn_cell else (packet, None)
             if ready is not None:
                 self._last_dts = ready.dts
                 yield ready
-        self.cut_short = torn_cell or self._falls_short(reached_s)
+        self.cut_short = self._torn_cell or self._falls_short(reached_s)
+
+    def decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
+        """The pictures that a packet releases. None releases the rest."""
+        pictures = self.stream.decode(packet)
+        # ProRes gives the tags in a frame's header, which are often blank where the container's are not.
+        for picture, (tag, value) in product(pictures, self._tags.items()):
+            if getattr(picture, tag) == UNSPECIFIED:
+                setattr(picture, tag, value)
+        return pictures
 
     def may_follow_hole(self, pts: int | None) -> bool:
         """Frames are stored out of order, so those shown after the last one was decoded may follow one that is gone."""
@@ -65,3 +79,12 @@ class Packets:
         if "matroska" not in self.container.format.name or not self.rate:
             return any(entry.pos + entry.size > self._bytes for entry in self.stream.index_entries[-1:])
         return self.duration_s - reached_s > max(LENGTH_TOLERANCE_S, float(LENGTH_TOLERANCE_FRAMES / self.rate))
+
+
+def _ends_inside_cell(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 1024))
+        tail = file.read(1024)
+    # The timecode comes before a cell's sync byte, and the error correction after it.
+    starts = {cell: len(tail) - (188 if cell == 192 else cell) for cell in TRANSPORT_CELL_BYTES}
+    return not any(tail[start::-cell].startswith(TRANSPORT_SYNC * 3) for cell, start in starts.items())

@@ -70,7 +70,7 @@ def channels(frame: av.VideoFrame) -> list[np.ndarray]:
 def interleaved(frame: av.VideoFrame, count: int) -> np.ndarray:
     """A new (H, W, count) array of the stored values, as uint16 or float32. Missing alpha is opaque."""
     dtype, opaque = (np.float32, 1) if is_float(frame) else (np.uint16, 2 ** bit_depth(frame) - 1)
-    planes = [plane.astype(dtype, copy=False) for plane in channels(frame)[:count]]
+    planes: list[np.ndarray] = [plane.astype(dtype, copy=False) for plane in channels(frame)[:count]]
     return cv2.merge(planes + [np.full_like(planes[0], opaque) for _ in range(count - len(planes))])
 
 
@@ -95,4 +95,4 @@ def rgb_from_yuv(image: np.ndarray, bits: int, matrix: int, colour_range: int) -
 
 def _rows(frame: av.VideoFrame, index: int, dtype: np.dtype) -> np.ndarray:
     plane = frame.planes[index]
-    return np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)  # type: ignore[arg-type]
+    return np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)

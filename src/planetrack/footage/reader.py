@@ -14,6 +14,7 @@ import av
 import numpy as np
 
 from planetrack.errors import FootageError, InputError
+from planetrack.footage.address import URL, public_name
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.description import Encoding, FootageInfo
 from planetrack.footage.limits import check_size, checked_pixel_aspect
@@ -22,6 +23,7 @@ from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.planes import bit_depth, has_alpha, is_float, matrix_of
 from planetrack.footage.sequence import Sequence, is_pattern, is_sequence
 from planetrack.footage.source import Decoded, Source
+from planetrack.footage.timing import is_off_beat
 from planetrack.outputs import PathLike
 from planetrack.ranges import Range, describe_ranges
 
@@ -62,6 +64,7 @@ class Footage(Iterator[Picture]):
         self._path, self._lock = Path(path), Lock()
         self._passes: WeakSet[ReadAhead[Picture]] = WeakSet()
         self._whole: Iterator[Picture] | None = None
+        self._steady = self._intact = True
         override = None if pixel_aspect is None else checked_pixel_aspect(pixel_aspect)
         self._source = source = _open(self._path)
         first = source.opening.picture
@@ -171,10 +174,19 @@ class Footage(Iterator[Picture]):
                     if (decoded := next(frames, None)) is None:
                         return
                     picture = self._picture(decoded, convert)
+                self._watch_rate(picture)
                 yield picture
                 number += step
 
+    def _watch_rate(self, picture: Picture) -> None:
+        if self._steady and picture.time is not None and is_off_beat(picture.frame, picture.time, self.info.rate):
+            self._steady = False
+            log.warning("the frame rate varies: a program that retimes the clip will number its frames differently")
+
     def _picture(self, decoded: Decoded, convert: RgbConverter) -> Picture:
+        if decoded.picture is not None and decoded.picture.is_corrupt and self._intact:
+            self._intact = False
+            log.warning("frame %d is damaged, and the decoder has guessed at part of it", decoded.frame)
         image = None if decoded.picture is None else convert(decoded.picture)
         if image is not None and (size := image.shape[1::-1]) != self.info.size:
             raise FootageError("the size changes from {} x {} to {} x {}".format(*self.info.size, *size))
@@ -191,6 +203,8 @@ def _breaking(path: Path, frame: int) -> Iterator[None]:
 
 
 def _open(path: Path) -> Source:
+    if URL.match(str(path)):
+        raise FootageError(f"{public_name(path)} is a stream, not a file: it can only be tracked live")
     try:
         (path.parent if is_pattern(path) else path).stat()
         return Sequence(path) if is_sequence(path) else Movie(path)

@@ -12,6 +12,7 @@ from pathlib import Path
 import av
 
 from planetrack.errors import FootageError
+from planetrack.footage.exr import check_exr
 from planetrack.footage.limits import MAX_SEQUENCE_SPAN
 from planetrack.footage.source import DECODER_THREADS, Decoded, Source, open_video
 from planetrack.ranges import Range
@@ -56,6 +57,8 @@ class Sequence(Source):
             if stream.codec_context.name == "mjpeg":
                 # It would otherwise pass a half-written image for a whole one.
                 stream.codec_context.options = {"err_detect": "explode"}
+            if stream.codec_context.name == "exr":
+                check_exr(self._files[number])
             picture = next(container.decode(stream), None)
             if number == self.first_frame:
                 self.codec = stream.codec_context.name
@@ -69,7 +72,7 @@ class Sequence(Source):
 
     def samples(self) -> list[av.VideoFrame]:
         numbers, pictures = sorted(self._files), super().samples()
-        for number in sorted({numbers[len(numbers) // 2], numbers[-1]} - {self.first_frame}):
+        for number in sorted({numbers[len(numbers) // 3], numbers[2 * len(numbers) // 3]} - {self.first_frame}):
             with suppress(FootageError, av.FFmpegError):  # A broken frame is reported when it is reached.
                 pictures.append(self.frame(number).picture or pictures[0])
         return pictures

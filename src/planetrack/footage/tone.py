@@ -21,10 +21,9 @@ def linear_curve(samples: Sequence[Sequence[np.ndarray]], *, half: bool) -> np.n
 
     Each sample is the red, green and blue planes of a frame.
     """
-    sparse = np.s_[::SAMPLE_STEP_PX, ::SAMPLE_STEP_PX]
-    levels = np.concatenate([np.max([plane[sparse] for plane in planes], axis=0).ravel() for planes in samples])
-    levels = levels[np.isfinite(levels) & (levels > 0)].astype(np.float64)
-    bright, peak = np.percentile(levels, (BRIGHT_PERCENTILE, PEAK_PERCENTILE)) if levels.size else (1.0, 1.0)
+    # The median passes over a flash, or a fade from black.
+    levels = [found for planes in samples if (found := _bright_and_peak(planes)) is not None]
+    bright, peak = np.median(levels or [np.ones(2)], axis=0)
     gain = np.clip(bright, *BRIGHT_RANGE) / bright
     values = CODES.astype(np.uint16).view(np.float16) if half else (CODES << 16 | 0x8000).view(np.float32)
     with np.errstate(invalid="ignore"):
@@ -39,6 +38,12 @@ def pq_curve() -> np.ndarray:
     power = np.linspace(0, 1, 256) ** (32 / 2523)
     nits = 10_000 * (np.maximum(power - 107 / 128, 0) / (2413 / 128 - 2392 / 128 * power)) ** (8192 / 1305)
     return _displayed(nits / PAPER_WHITE_NITS, 10_000 / PAPER_WHITE_NITS)
+
+
+def _bright_and_peak(planes: Sequence[np.ndarray]) -> np.ndarray | None:
+    levels = np.max([plane[::SAMPLE_STEP_PX, ::SAMPLE_STEP_PX] for plane in planes], axis=0).astype(np.float64)
+    levels = levels[np.isfinite(levels) & (levels > 0)]
+    return np.percentile(levels, (BRIGHT_PERCENTILE, PEAK_PERCENTILE)) if levels.size else None
 
 
 def _displayed(light: np.ndarray, white: float) -> np.ndarray:

@@ -1,0 +1,39 @@
+"""The arguments that say how footage is read, and `planetrack info`."""
+
+import argparse
+import re
+from fractions import Fraction
+from typing import Any
+
+from planetrack.footage.address import DEFAULT_TIMEOUT_S
+
+
+def add_info_command(commands: Any) -> None:
+    summary = "print what is understood of some footage: its frames, size, rate and colour"
+    info = commands.add_parser("info", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+    info.add_argument("footage", metavar="FOOTAGE", help="a movie, numbered images, a camera's index or a stream's URL")
+    add_footage_arguments(info)
+
+
+def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the footage")
+    group.add_argument(
+        "--pixel-aspect",
+        type=_ratio,
+        metavar="RATIO",
+        help="a pixel's width over its height, such as 2 or 4:3 (default: what the file says, or 1)",
+    )
+    group.add_argument(
+        "--timeout",
+        type=float,
+        default=DEFAULT_TIMEOUT_S,
+        metavar="SECONDS",
+        help="how long to wait for a frame from a camera or a stream (default: %(default)g)",
+    )
+
+
+def _ratio(text: str) -> Fraction:
+    match = re.fullmatch(r"\s*([0-9]*\.?[0-9]+)\s*(?:[:/]\s*([0-9]*\.?[0-9]+)\s*)?", text)
+    if match is None or not Fraction(match[1]) * Fraction(match[2] or 1):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a ratio above 0, such as 1.33 or 4:3")
+    return Fraction(match[1]) / Fraction(match[2] or 1)

@@ -1,0 +1,160 @@
+"""Frames from a camera or a network stream, as they arrive."""
+
+import errno
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from threading import Condition, Event, Thread
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+
+from planetrack.errors import FootageError
+from planetrack.footage.pixels import RgbConverter
+from planetrack.footage.source import video_stream
+
+SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "rtp", "srt")
+# FFmpeg would otherwise study a stream for five seconds before giving its first frame.
+STREAM_OPTIONS = {"analyzeduration": "100000", "fpsprobesize": "0", "rtsp_flags": "prefer_tcp"}
+# Multipart JPEG and bare streams carry no clock, and FFmpeg makes one up at 25 frames a second.
+UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
+# Once decoding is this far behind, it jumps to the newest keyframe.
+MAX_BACKLOG_S = 0.2
+MAX_REORDERED_FRAMES = 64
+# A camera's first frames are dark while it finds its exposure, and would make a poor reference.
+CAMERA_SETTLE_S = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Arrival:
+    frame: int  # Counts the frames that were never decoded too.
+    captured: float  # Unix time.
+    clock: float  # Seconds on the source's clock, or on a steady one of ours if it has none.
+    image: Callable[[], np.ndarray]  # Converts to RGB, which a dropped frame is spared.
+
+
+def camera_feed(camera: int | str, stop: Event) -> Generator[Arrival, None, None]:
+    capture = cv2.VideoCapture(camera)
+    try:
+        if not capture.isOpened():
+            raise FootageError("there is no such camera, or it is in use or not permitted")
+        frame, settled = 0, time.monotonic() + CAMERA_SETTLE_S
+        while not stop.is_set():
+            grabbed, captured, clock = capture.grab(), time.time(), time.monotonic()
+            decoded, image = capture.retrieve() if grabbed else (False, None)
+            if not decoded or image is None:
+                raise FootageError("it has stopped giving frames")
+            if clock >= settled:
+                yield Arrival(frame, captured, clock, partial(cv2.cvtColor, image, cv2.COLOR_BGR2RGB))
+                frame += 1
+    finally:
+        capture.release()
+
+
+def stream_feed(url: str, timeout_s: float, stop: Event) -> Generator[Arrival, None, None]:
+    scheme, _, rest = url.partition("://")
+    if scheme.lower() not in SCHEMES:
+        raise FootageError(f"a stream's URL must be a string that starts with one of {', '.join(SCHEMES)}, and ://")
+    with av.open(f"{scheme.lower()}://{rest}", container_options=STREAM_OPTIONS, timeout=timeout_s) as container:
+        if scheme.lower().startswith("http") and (container.duration or 0) > 0:
+            raise FootageError("it is a recording, not a live stream: download it, and track the file")
+        stream = video_stream(container, "the stream")
+        stream.thread_type = "SLICE"  # Frame threads would each hold a frame back.
+        inbox = _Inbox(container, stream, timeout_s, stop)
+        try:
+            yield from _decoded(stream, inbox, timed=container.format.name not in UNTIMED_FORMATS)
+        finally:
+            stop.set()
+            inbox.join()
+
+
+@dataclass(frozen=True, eq=False)
+class _Received:
+    packet: av.Packet
+    captured: float  # Unix time.
+    steady: float  # The same moment, by `time.monotonic`.
+
+
+class _Inbox(Thread):
+    """Takes packets off the network at once, so that each is stamped when it arrives and none waits unseen."""
+
+    def __init__(self, container: InputContainer, stream: av.VideoStream, timeout_s: float, stop: Event) -> None:
+        super().__init__(name="planetrack-receive", daemon=True)
+        self._packets, self._timeout_s, self._stopping = container.demux(stream), timeout_s, stop
+        self._waiting: deque[_Received] = deque()
+        self._changed, self._ended = Condition(), False
+        self._failure: Exception | None = None
+        self.start()
+
+    def run(self) -> None:
+        try:
+            for packet in self._packets:
+                if self._stopping.is_set():
+                    break
+                if packet.size:
+                    self._add(_Received(packet, time.time(), time.monotonic()))
+        except (av.FFmpegError, FootageError) as error:
+            # FFmpeg reports the orderly end of an HTTP body of no stated length as an I/O error.
+            self._failure = None if getattr(error, "errno", None) == errno.EIO else error
+        finally:
+            with self._changed:
+                self._ended = True
+                self._changed.notify()
+
+    def __iter__(self) -> Iterator[tuple[int, _Received]]:
+        """Each packet to decode, with the count of those passed over just before it."""
+        while not self._stopping.is_set():
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._ended)
+                if not self._waiting:
+                    break
+                skipped = 0
+                if time.monotonic() - self._waiting[0].steady > MAX_BACKLOG_S:
+                    skipped = max((i for i, item in enumerate(self._waiting) if item.packet.is_keyframe), default=0)
+                received = [self._waiting.popleft() for _ in range(skipped + 1)][-1]
+            yield skipped, received
+        if self._failure:
+            raise self._failure
+
+    def _add(self, received: _Received) -> None:
+        with self._changed:
+            if self._waiting and received.steady - self._waiting[0].steady > self._timeout_s + MAX_BACKLOG_S:
+                self._waiting.clear()
+                raise FootageError("it cannot be decoded as fast as it comes: lower its size or its frame rate")
+            self._waiting.append(received)
+            self._changed.notify()
+
+
+def _decoded(stream: av.VideoStream, inbox: _Inbox, *, timed: bool) -> Iterator[Arrival]:
+    stamps: dict[int, tuple[float, float]] = {}
+    convert, frame = None, 0
+
+    def decode(packet: av.Packet | None) -> Iterator[Arrival]:
+        nonlocal convert, frame
+        # A network loses data, and a stream is joined between keyframes. The decoder recovers by itself.
+        with suppress(av.FFmpegError):
+            for picture in stream.decode(packet):
+                if picture.pts in stamps and not picture.is_corrupt:
+                    convert = convert or RgbConverter(picture)
+                    yield Arrival(frame, *stamps[picture.pts], partial(convert, picture))
+                frame += convert is not None
+
+    for number, (skipped, received) in enumerate(inbox):
+        if skipped:
+            yield from decode(None)
+            stream.codec_context.flush_buffers()
+            frame += skipped if convert else 0
+        packet = received.packet
+        if timed and packet.pts is not None and packet.time_base is not None:
+            stamps[number] = received.captured, float(packet.pts * packet.time_base)
+        else:
+            stamps[number] = received.captured, received.steady
+        stamps.pop(number - MAX_REORDERED_FRAMES, None)
+        packet.pts = number  # It comes out on the picture, however frames are reordered.
+        yield from decode(packet)
+    yield from decode(None)

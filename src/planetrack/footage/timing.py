@@ -1,0 +1,11 @@
+"""Telling a variable frame rate from a steady one."""
+
+from fractions import Fraction
+
+# Matroska rounds times to a millisecond, and phones wobble by a few without any host retiming them.
+MAX_DRIFT_FRAMES = 0.5
+
+
+def is_off_beat(frame: int, time: float, rate: Fraction | None) -> bool:
+    """Whether a program that plays a movie at its stated rate would give this frame another number."""
+    return rate is not None and abs(time * rate - frame) > MAX_DRIFT_FRAMES
