@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING, Any
 from planetrack.errors import FootageError, InputError, ModelError, OutputError, PlanetrackError
 
 if TYPE_CHECKING:
+    from planetrack.export.exporting import export_track
+    from planetrack.export.importing import import_tracks
+    from planetrack.footage.live import LiveFootage
     from planetrack.footage.reader import Footage
     from planetrack.geometry.lens import Lens
     from planetrack.geometry.pose import Pose
     from planetrack.options import Options
-    from planetrack.render.preview import write_preview
+    from planetrack.render.options import RenderOptions
+    from planetrack.render.rendering import open_render, render_track, write_preview
+    from planetrack.shot.live import LiveResult, track_live
     from planetrack.shot.plane import Plane
     from planetrack.shot.run import IncompleteTrackError, retrack, track, track_planes
     from planetrack.shot.sweep import Progress
@@ -27,6 +32,8 @@ __all__ = [
     "IncompleteTrackError",
     "InputError",
     "Lens",
+    "LiveFootage",
+    "LiveResult",
     "ModelError",
     "Options",
     "OutputError",
@@ -34,15 +41,21 @@ __all__ = [
     "PlanetrackError",
     "Pose",
     "Progress",
+    "RenderOptions",
     "Result",
     "Status",
     "Track",
     "Tracker",
+    "export_track",
+    "import_tracks",
     "load_lens",
     "load_tracks",
+    "open_render",
+    "render_track",
     "retrack",
     "save_tracks",
     "track",
+    "track_live",
     "track_planes",
     "write_preview",
 ]
@@ -52,21 +65,29 @@ _MODULES = {
     "Footage": "footage.reader",
     "IncompleteTrackError": "shot.run",
     "Lens": "geometry.lens",
+    "LiveFootage": "footage.live",
+    "LiveResult": "shot.live",
     "Options": "options",
     "Pose": "geometry.pose",
     "Plane": "shot.plane",
     "Progress": "shot.sweep",
+    "RenderOptions": "render.options",
     "Result": "trackers.result",
     "Status": "trackers.base",
     "Track": "shot.track",
     "Tracker": "trackers.tracker",
     "load_lens": "trackers.calibration",
+    "export_track": "export.exporting",
+    "import_tracks": "export.importing",
     "load_tracks": "shot.track",
+    "open_render": "render.rendering",
+    "render_track": "render.rendering",
     "retrack": "shot.run",
     "save_tracks": "shot.track",
     "track": "shot.run",
+    "track_live": "shot.live",
     "track_planes": "shot.run",
-    "write_preview": "render.preview",
+    "write_preview": "render.rendering",
 }
 
 

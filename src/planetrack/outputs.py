@@ -28,7 +28,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
             if not target.exists():
                 continue
             if any(source.exists() and source.samefile(target) for source in inputs):
-                raise OutputError(f"cannot write {path}: it is part of the footage")
+                raise OutputError(f"cannot write {path}: it is part of the footage, or another input")
             if not target.is_file() or not os.access(target, os.W_OK):
                 raise OutputError(f"cannot write {path}: it is not a writable file")
 

@@ -76,6 +76,11 @@ def interleaved(frame: av.VideoFrame, count: int) -> np.ndarray:
 
 def rgb_from_yuv(image: np.ndarray, bits: int, matrix: int, colour_range: int) -> np.ndarray:
     """(H, W, 3 or 4) uint16 YUV of the given depth as RGB that reaches 65535."""
+    return cv2.transform(image, rgb_from_yuv_matrix(image.shape[2], bits, matrix, colour_range))
+
+
+def rgb_from_yuv_matrix(count: int, bits: int, matrix: int, colour_range: int) -> np.ndarray:
+    """The same conversion as a (count, count + 1) affine map, for three channels or four."""
     red, blue = LUMA_WEIGHTS.get(matrix, LUMA_WEIGHTS[BT709_MATRIX])
     green, top, unit = 1 - red - blue, 2**bits - 1, 2 ** (bits - 8)
     black, luma_span, chroma_span = (
@@ -87,10 +92,9 @@ def rgb_from_yuv(image: np.ndarray, bits: int, matrix: int, colour_range: int) -
         [1, -2 * blue * (1 - blue) / green, -2 * red * (1 - red) / green],
         [1, 2 * (1 - blue), 0],
     ]
-    count = image.shape[2]
     mix = (65535 * mix / [luma_span, chroma_span, chroma_span, top])[:count, :count]
     zero = np.array([black, 128 * unit, 128 * unit, 0])[:count]
-    return cv2.transform(image, np.column_stack([mix, -mix @ zero]))
+    return np.column_stack([mix, -mix @ zero])
 
 
 def _rows(frame: av.VideoFrame, index: int, dtype: np.dtype) -> np.ndarray:

@@ -53,6 +53,7 @@ class Footage(Iterator[Picture]):
         precise: Give images for rendering, not for tracking: upright RGB, or RGBA if `encoding.has_alpha`, with no tone
             curve. They are uint8 up to 8 bits, uint16 scaled to 65535 up to 16, and float32, untouched, for floats.
         pixel_aspect: A pixel's width over its height in the upright picture, in place of what the file says.
+        still: The path is one image, to be read alone as frame 0, whatever its name.
 
     Attributes:
         info: Size, rate, pixel aspect and first frame.
@@ -60,13 +61,20 @@ class Footage(Iterator[Picture]):
         expected_frames: The container's own count, which may be wrong: for progress bars. `last_frame` is exact.
     """
 
-    def __init__(self, path: PathLike, *, precise: bool = False, pixel_aspect: Fraction | float | None = None) -> None:
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        precise: bool = False,
+        pixel_aspect: Fraction | float | None = None,
+        still: bool = False,
+    ) -> None:
         self._path, self._lock = Path(path), Lock()
         self._passes: WeakSet[ReadAhead[Picture]] = WeakSet()
         self._whole: Iterator[Picture] | None = None
         self._steady = self._intact = True
         override = None if pixel_aspect is None else checked_pixel_aspect(pixel_aspect)
-        self._source = source = _open(self._path)
+        self._source = source = _open(self._path, still)
         first = source.opening.picture
         assert first is not None
         self._convert = convert = RgbConverter(first, precise=precise, samples=source.samples)
@@ -202,12 +210,12 @@ def _breaking(path: Path, frame: int) -> Iterator[None]:
         raise FootageError(f"{path} breaks at frame {frame}: {reason}") from error
 
 
-def _open(path: Path) -> Source:
+def _open(path: Path, still: bool) -> Source:
     if URL.match(str(path)):
         raise FootageError(f"{public_name(path)} is a stream, not a file: it can only be tracked live")
     try:
         (path.parent if is_pattern(path) else path).stat()
-        return Sequence(path) if is_sequence(path) else Movie(path)
+        return Sequence(path, still=still) if is_sequence(path) else Movie(path)
     except OSError as error:
         raise FootageError(f"cannot read {path}: {error.strerror}") from error
     except av.FFmpegError as error:

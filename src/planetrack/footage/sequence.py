@@ -25,10 +25,10 @@ PATTERN = re.compile(r"(.*)(?:(?<!#)#+|%[0-9]*d|(?<!@)@+|\$F[0-9]?|\*)(.*)", re.
 
 
 class Sequence(Source):
-    """The one sequence in a folder, or the sequence that a pattern or one of its images names."""
+    """The one sequence in a folder, or the sequence that a pattern or one of its images names. With `still`, one image."""
 
-    def __init__(self, path: Path) -> None:
-        self._files = _numbered_files(path)
+    def __init__(self, path: Path, *, still: bool = False) -> None:
+        self._files = {0: path} if still else _numbered_files(path)
         self.first_frame, last = min(self._files), max(self._files)
         if last - self.first_frame >= MAX_SEQUENCE_SPAN:
             raise FootageError(

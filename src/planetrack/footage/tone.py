@@ -35,9 +35,13 @@ def linear_curve(samples: Sequence[Sequence[np.ndarray]], *, half: bool) -> np.n
 @cache
 def pq_curve() -> np.ndarray:
     """For SMPTE ST 2084, over 8-bit codes."""
-    power = np.linspace(0, 1, 256) ** (32 / 2523)
-    nits = 10_000 * (np.maximum(power - 107 / 128, 0) / (2413 / 128 - 2392 / 128 * power)) ** (8192 / 1305)
-    return _displayed(nits / PAPER_WHITE_NITS, 10_000 / PAPER_WHITE_NITS)
+    return _displayed(pq_nits(np.linspace(0, 1, 256)) / PAPER_WHITE_NITS, 10_000 / PAPER_WHITE_NITS)
+
+
+def pq_nits(signal: np.ndarray) -> np.ndarray:
+    """The light of an SMPTE ST 2084 signal from 0 to 1."""
+    power = signal ** (32 / 2523)
+    return 10_000 * (np.maximum(power - 107 / 128, 0) / (2413 / 128 - 2392 / 128 * power)) ** (8192 / 1305)
 
 
 def _bright_and_peak(planes: Sequence[np.ndarray]) -> np.ndarray | None:

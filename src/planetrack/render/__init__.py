@@ -1,1 +1,1 @@
-"""Pictures out: overlays drawn from a track, and the movies that hold them."""
+"""Pictures out: inserts, stabilised views, mattes and overlays made from a track, and the files that hold them."""

@@ -1,0 +1,22 @@
+"""`planetrack export`."""
+
+from argparse import Namespace
+
+from planetrack.export.exporting import export_track
+from planetrack.outputs import check_outputs
+from planetrack.ranges import describe_ranges
+from planetrack.shot.track import Track
+
+SETTINGS = ("stabilize", "first_frame", "insert_size", "insert_aspect", "rate")
+
+
+def run(arguments: Namespace) -> None:
+    track = Track.load(arguments.track, arguments.plane)
+    check_outputs([arguments.output], [arguments.track])
+    export = export_track(track, arguments.to, **{name: getattr(arguments, name) for name in SETTINGS})
+    export.save(arguments.output)
+    print(f"Wrote {arguments.output}: frames {export.pin.frames[0]} to {export.pin.frames[-1]}, as the host counts")
+    for number, step in enumerate(export.steps(arguments.output), 1):
+        print(f"{number}. {step}")
+    if lost := export.lost_ranges:
+        print(f"Lost, where the pin only holds still: {describe_ranges(lost)}")

@@ -1,0 +1,31 @@
+"""`planetrack render`."""
+
+import time
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from planetrack.cli.report import progress_bar
+from planetrack.outputs import check_outputs
+from planetrack.ranges import describe_ranges
+from planetrack.render.options import RenderOptions
+from planetrack.render.rendering import render_track
+from planetrack.shot.track import Track
+
+
+def run(arguments: Namespace) -> None:
+    track = Track.load(arguments.track, arguments.plane)
+    check_outputs([arguments.output], [arguments.track])
+    chosen = {field.name: getattr(arguments, field.name) for field in fields(RenderOptions) if field.name in arguments}
+    render_to_file(track, arguments.kind, arguments.output, chosen)
+
+
+def render_to_file(track: Track, kind: str, path: Path, options: dict[str, Any]) -> None:
+    start = time.perf_counter()
+    with progress_bar(kind.capitalize(), len(track)) as progress:
+        written = render_track(track, kind, path, progress=progress, **options)
+    seconds = time.perf_counter() - start
+    print(f"Wrote {written}: {len(track)} frames in {seconds:.1f} s ({len(track) / seconds:.1f} frames/s)")
+    if lost := track.lost_ranges:
+        print(f"Lost: {describe_ranges(lost)}")

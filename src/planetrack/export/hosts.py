@@ -1,0 +1,27 @@
+"""The programs that a track can be exported to. The command line lists them, so this imports nothing heavy."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Host:
+    title: str
+    module: str  # In this package, with `text(pin)` and `steps(pin, file)`.
+    suffix: str  # The usual one for its file.
+    movie_start: int  # What it calls a movie's first frame.
+    keeps_numbers: bool = False  # Whether it numbers a sequence as the files do, and not as a movie.
+
+    def start(self, first_file: int | None) -> int:
+        """What it calls the first frame of a sequence whose files start at a number or, given None, of a movie."""
+        return first_file if self.keeps_numbers and first_file is not None else self.movie_start
+
+
+HOSTS = {
+    "nuke": Host("Nuke", "nuke", ".nk", 1, keeps_numbers=True),
+    "after-effects": Host("After Effects", "after_effects", ".txt", 0),
+    "power-pin": Host("After Effects, CC Power Pin", "after_effects", ".txt", 0),
+    "fusion": Host("Fusion and Resolve", "fusion", ".setting", 0),
+    "blender": Host("Blender", "blender", ".py", 1),
+    "natron": Host("Natron", "natron", ".py", 1, keeps_numbers=True),
+    "ffmpeg": Host("FFmpeg", "ffmpeg", ".txt", 1),
+}

@@ -1,0 +1,100 @@
+"""What every kind of render has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from planetrack.errors import FootageError, InputError
+from planetrack.footage.ahead import ReadAhead
+from planetrack.footage.reader import Footage, Picture
+from planetrack.render.options import RenderOptions
+from planetrack.render.placement import Placement
+from planetrack.shot.track import Track
+
+RENDER_AHEAD_FRAMES = 2
+
+
+class Render(ABC):
+    """One kind of picture for each frame of a track. It serves one thread at a time. Close it, or use `with`.
+
+    Attributes:
+        size: (width, height) of its pictures.
+        pixel_aspect: Of its pictures.
+        encoding: How the footage is stored.
+        inputs: The files that it reads, which no output may replace.
+    """
+
+    # Its pictures are float32 measures, such as a matte, and no colour curve applies to them.
+    is_data = False
+    # They have the footage's own depth and colours, and not those of an 8-bit view of it.
+    is_precise = True
+    # Whether `_draw` looks at the footage.
+    reads_footage = True
+
+    def __init__(self, track: Track, options: RenderOptions) -> None:
+        self.track, self.options, self.placement = track, options, Placement(track)
+        info = track.footage
+        self.size, self.pixel_aspect = info.size, info.pixel_aspect
+        with ExitStack() as self._resources:
+            self.footage = footage = self._resources.enter_context(Footage(info.path, precise=self.is_precise))
+            first, last = track.results[0].frame, track.results[-1].frame
+            if footage.info.size != info.size or footage.info.first_frame > first or footage.last_frame < last:
+                raise FootageError(f"{info.path} is no longer the footage that was tracked")
+            self.encoding = footage.encoding
+            self.inputs: list[Path] = info.files()
+            self._prepare()
+            self._resources = self._resources.pop_all()
+
+    def frame(self, number: int) -> np.ndarray:
+        """Any one frame: (H, W, 3 or 4) as from `Footage(precise=True)`, or float32 data."""
+        result = self.track.at(number)
+        return self._draw(self.footage.frame(number) if self.reads_footage else Picture(number, result.time, None))
+
+    def frames(self) -> ReadAhead[tuple[Picture, np.ndarray]]:
+        """Every frame in order, drawn a little ahead in another thread. The `Picture` gives its number and time."""
+        return self._resources.enter_context(closing(ReadAhead(self._each(), RENDER_AHEAD_FRAMES)))
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _prepare(self) -> None:  # noqa: B027
+        """Check the options, and open what is needed."""
+
+    @abstractmethod
+    def _draw(self, picture: Picture) -> np.ndarray:
+        """The picture's image may be drawn on."""
+
+    def _each(self) -> Iterator[tuple[Picture, np.ndarray]]:
+        if self.reads_footage:
+            pictures: Iterator[Picture] = self.footage.frames(self.track.results[0].frame, self.track.results[-1].frame)
+        else:
+            pictures = (Picture(result.frame, result.time, None) for result in self.track)
+        return ((picture, self._draw(picture)) for picture in pictures)
+
+    def _image(self, picture: Picture) -> np.ndarray:
+        """The picture's image, or black for a frame that a sequence skips."""
+        if picture.image is not None:
+            return picture.image
+        like = self.footage.frame(self.footage.info.first_frame).image
+        assert like is not None
+        return np.zeros_like(like)
+
+    def _found_frame(self, frame: int | None, purpose: str) -> int:
+        """A frame that the user chose, or else the reference frame. It must have the plane."""
+        if not np.isfinite(self.track.corners).any():
+            raise InputError(f"{self.track.name!r} is lost in every frame")
+        if frame is None:
+            return self.placement.nearest_found(self.track.reference_frame)
+        if self.track.at(frame).corners is None:
+            raise InputError(f"the plane is lost in frame {frame}: choose another {purpose}")
+        return frame

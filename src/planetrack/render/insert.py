@@ -1,0 +1,125 @@
+"""A picture put on the plane, and the matte that says where it shows."""
+
+from contextlib import closing
+
+import cv2
+import numpy as np
+
+from planetrack.errors import InputError
+from planetrack.footage.reader import Picture
+from planetrack.render.base import Render
+from planetrack.render.colour import as_fraction, from_fraction, from_linear, premultiplied_light, to_linear
+from planetrack.render.occlusion.finder import OcclusionFinder
+from planetrack.render.sources import Companion, matte_values
+from planetrack.render.texture import Texture
+from planetrack.render.warp import Window
+
+# Alpha within this of 0 or of 1 is taken for it, so that pixels outside the insert are not touched at all.
+ALPHA_SLACK = 2e-4
+# How far an occluder's own colour is spread into its soft edge, as a share of the picture's shorter side.
+EDGE_COLOUR_REACH = 0.004
+
+
+class Covering(Render):
+    """Knows what stands in front of the plane."""
+
+    def _prepare(self) -> None:
+        self._matte, self._finder = None, None
+        if self.options.matte is not None:
+            self._matte = self._open(Companion(self.options.matte, self.track, is_matte=True))
+            (width, height), (own_width, own_height) = self.size, self._matte.info.size
+            if abs(own_width * height / (own_height * width) - 1) > 0.01:
+                raise InputError(f"the matte is {own_width} x {own_height}, and the footage {width} x {height}")
+        elif self.options.occlusion:
+            clear = self.footage.frame(self._found_frame(self.options.clear_frame, "as the clear frame"))
+            self._finder = OcclusionFinder(
+                self._image(clear), clear.frame, self.placement, self.options.for_segmenter()
+            )
+
+    @property
+    def segmented_frames(self) -> int:
+        """How many frames have needed the segmenter so far."""
+        return self._finder.segmented_frames if self._finder else 0
+
+    def _open(self, companion: Companion) -> Companion:
+        self._resources.enter_context(closing(companion))
+        self.inputs += companion.files
+        return companion
+
+    def _visible(self, picture: Picture, window: Window) -> np.ndarray | None:
+        """From 0 where the plane is covered to 1, over a window. None if nothing covers it."""
+        if self._matte is not None:
+            return window.of(cv2.resize(matte_values(self._matte.image(picture.frame)), self.size))
+        if self._finder is None or picture.image is None:
+            return None
+        return self._finder.visible(picture.image, picture.frame, window)
+
+
+class Matte(Covering):
+    is_data = True
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        self.reads_footage = self._finder is not None
+        self._white = Texture(np.ones((256, 256), np.float32))
+
+    def _draw(self, picture: Picture) -> np.ndarray:
+        matte = np.zeros(self.size[::-1], np.float32)
+        if placed := self.placement.layer(self._white, picture.frame, self.options.shutter, self.options.grow):
+            window, area = placed
+            visible = self._visible(picture, window)
+            window.of(matte)[:] = np.minimum(area, 1) if visible is None else area * visible
+        return matte
+
+
+class Insert(Covering):
+    def _prepare(self) -> None:
+        if self.options.image is None:
+            raise InputError("an insert needs an image")
+        self._source = self._open(Companion(self.options.image, self.track))
+        self._loaded: tuple[int, Texture] | None = None
+        super()._prepare()
+
+    def _draw(self, picture: Picture) -> np.ndarray:
+        image, frame = self._image(picture), picture.frame
+        if self.placement.quad(frame) is None:
+            return image
+        if placed := self.placement.layer(self._texture(frame), frame, self.options.shutter, self.options.grow):
+            window, layer = placed
+            plate = under = window.of(image)
+            if (visible := self._visible(picture, window)) is not None:
+                if self._finder is not None:
+                    under = _without_fringe(plate, visible, layer[..., 3], EDGE_COLOUR_REACH * min(self.size))
+                layer *= visible[..., None]
+            _merge(layer, under, plate, self.encoding.color_trc)
+        return image
+
+    def _texture(self, frame: int) -> Texture:
+        number = self._source.number(frame)
+        if self._loaded is None or self._loaded[0] != number:
+            light = premultiplied_light(self._source.image(frame), self._source.encoding, self.encoding)
+            self._loaded = number, Texture(light)
+        return self._loaded[1]
+
+
+def _merge(layer: np.ndarray, under: np.ndarray, result: np.ndarray, transfer: int) -> None:
+    """Put premultiplied RGBA light over stored pixels, writing only those of `result` that it touches."""
+    alpha, light = cv2.extractChannel(layer, 3), cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB)
+    touched = alpha > ALPHA_SLACK
+    mixed = np.unravel_index(np.flatnonzero(touched & (alpha < 1 - ALPHA_SLACK)), alpha.shape)
+    if len(mixed[0]):
+        light[mixed] += to_linear(under[mixed][:, :3], transfer) * (1 - alpha[mixed][:, None])
+    stored = from_linear(light, transfer, result.dtype)
+    if result.shape[2] == 4:
+        stored = np.dstack([stored, from_fraction(alpha + as_fraction(under[..., 3]) * (1 - alpha), result.dtype)])
+    cv2.copyTo(stored, touched.view(np.uint8), result)
+
+
+def _without_fringe(plate: np.ndarray, visible: np.ndarray, alpha: np.ndarray, reach_px: float) -> np.ndarray:
+    """An occluder's soft edge holds some of the old surface. Give it the occluder's own colour instead."""
+    solid = ((visible < 0.02) & (alpha > 0.5)).astype(np.float32)
+    colours = np.nan_to_num(plate.astype(np.float32))
+    weight = cv2.GaussianBlur(solid, (0, 0), reach_px)[..., None]
+    spread = cv2.GaussianBlur(colours * solid[..., None], (0, 0), reach_px) / (weight + 1e-6)
+    share = (np.minimum(6 * visible, 1) * alpha)[..., None] * np.minimum(50 * weight, 1)
+    return (colours + share * (spread - colours)).astype(plate.dtype)

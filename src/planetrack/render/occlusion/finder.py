@@ -1,0 +1,187 @@
+"""What covers the plane in each frame. The segmenter is asked only when the watch suspects something."""
+
+import cv2
+import numpy as np
+from av.video.reformatter import ColorTrc
+
+from planetrack.errors import ModelError
+from planetrack.evidence.frame import Frame, level_from_frame
+from planetrack.evidence.segmentation import Segmenter
+from planetrack.geometry.homography import homography_between, resizing, translation
+from planetrack.geometry.picture import picture_edges
+from planetrack.geometry.quad import extent, side_lengths
+from planetrack.options import Options
+from planetrack.render.colour import from_linear
+from planetrack.render.occlusion.edge import soft_matte
+from planetrack.render.occlusion.watch import CANVAS_PX, INSIDE, MARGIN_PX, Sighting, Watch, near
+from planetrack.render.placement import Placement
+from planetrack.render.warp import Warp, Window
+
+DEFAULT_MASK_SIZE_PX = 448
+MEMORIES = 3
+PLANE_PX = CANVAS_PX - 2 * MARGIN_PX
+PLANE = picture_edges((PLANE_PX, PLANE_PX)) + MARGIN_PX
+# The segmenter's own idea of the plane's border is off by up to this much, on the watch's canvas.
+BORDER_DOUBT_PX = 2
+# A false alarm that goes on unchanged, such as a screen half out of the picture, is checked less and less often.
+PATIENCE = 3
+MAX_REST_FRAMES = 16
+# A screen has cut to another shot if its colours' histogram moves this far between frames, from 0 to 1.
+CUT_DISTANCE = 0.3
+# A mask that hides more than this share of the border where the rim is whole has lost the plane.
+MAX_WHOLE_BORDER_HIDDEN = 0.3
+MIN_CHANGED_SHARE = 0.25
+
+
+class OcclusionFinder:
+    """Works best on frames in order, but takes them in any. Images are the footage's, at any depth."""
+
+    def __init__(self, clear: np.ndarray, frame: int, placement: Placement, options: Options) -> None:
+        self._placement = placement
+        self._size = options.mask_size or DEFAULT_MASK_SIZE_PX
+        self.segmented_frames = 0
+        view = _View(self._eight_bit(clear), frame, placement)
+        self._watch = Watch(view.small, view.seen)
+        self._segmenter = Segmenter(*self._prompt(view, None), options, size=self._size, memories=MEMORIES)
+        self._last: _View | None = view
+        self._hidden: np.ndarray | None = None  # In the last frame, on the plane's part of the canvas.
+        self._taught = True  # Whether the segmenter has seen the last frame.
+        self._false_alarms, self._rest, self._cleared_breaks = 0, 0, np.zeros((PLANE_PX, PLANE_PX), bool)
+
+    def visible(self, image: np.ndarray, frame: int, window: Window) -> np.ndarray | None:
+        """float32 over a window of a frame that has the plane: 0 where it is covered. None if it is clear."""
+        view = _View(self._eight_bit(image), frame, self._placement)
+        if self._last is not None and abs(frame - self._last.frame) > 1:
+            self._last, self._hidden, self._rest = None, None, 0
+        sighting = self._watch.look(view.small, view.seen, view.smear_px / 2)
+        asked = self._must_ask(sighting)
+        hidden = self._ask(view, sighting) if asked else None
+        self._hidden = None if hidden is None else _on_plane(hidden)
+        self._watch.learn(view.small, self._hidden, confirmed=asked)
+        self._last, self._taught = view, asked
+        if hidden is None:
+            return None
+        back, scaling = view.warp.inverse(), resizing(self._size / CANVAS_PX)
+        rough = back.sample(hidden.astype(np.float32), window, scaling, border=cv2.BORDER_REPLICATE)
+        plane = back.sample(np.ones((PLANE_PX, PLANE_PX), np.uint8), window, translation(-MARGIN_PX, -MARGIN_PX))
+        cell_px = 4 * extent(view.quad) / PLANE_PX * CANVAS_PX / self._size
+        return 1 - soft_matte(window.of(view.picture.image), rough, plane > 0, cell_px)
+
+    def _must_ask(self, sighting: Sighting) -> bool:
+        if self._hidden is not None:
+            return True
+        if not sighting.ways_in.any():
+            self._false_alarms = self._rest = 0
+            return False
+        if (sighting.breaks & ~self._cleared_breaks & near(sighting.ways_in, 4)).any():
+            self._false_alarms = self._rest = 0
+        self._rest -= 1
+        return self._rest < 0
+
+    def _ask(self, view: "_View", sighting: Sighting) -> np.ndarray | None:
+        """What is hidden, on the segmenter's canvas; None if nothing is."""
+        self.segmented_frames += 1
+        if self._last is not None and not self._taught:
+            self._segmenter.remember(*self._prompt(self._last, None))
+        canvas, guess = self._prompt(view, self._guess(sighting))
+        doubted = self._last is not None and self._has_cut(self._last, view)
+        if not doubted:
+            hidden = self._segment(canvas)
+            whole = sighting.whole if self._hidden is None else sighting.whole & ~near(self._hidden, 8)
+            wrongly = (_on_plane(hidden) & whole).sum()
+            doubted = wrongly > max(MAX_WHOLE_BORDER_HIDDEN * whole.sum(), PLANE_PX / 2)
+        if doubted:
+            # What the plane shows is new to the segmenter. What covered it a moment ago is the best guide.
+            self._segmenter.forget()
+            self._segmenter.remember(canvas, guess)
+            hidden = self._segment(canvas)
+        kept = self._believable(hidden, sighting)
+        if not kept.any():
+            self._false_alarms += 1
+            self._rest = int(min(2.0 ** min(self._false_alarms - PATIENCE, 8), MAX_REST_FRAMES))
+            self._cleared_breaks = near(sighting.breaks, 3)
+        if (_on_plane(hidden & ~kept)).mean() > 0.01:
+            self._segmenter.remember(canvas, self._prompt(view, _on_plane(kept))[1])
+        return kept if kept.any() else None
+
+    def _segment(self, canvas: Frame) -> np.ndarray:
+        try:
+            mask = self._segmenter.segment(canvas).mask
+        except ModelError as error:
+            raise ModelError(f"{error} (to render without it, give --no-occlusion or --matte)") from error
+        if mask is None:
+            return np.ones(canvas.image.shape[:2], bool)
+        inset = round((MARGIN_PX + BORDER_DOUBT_PX) * self._size / CANVAS_PX)
+        return np.pad(~mask[inset:-inset, inset:-inset], inset, "edge")
+
+    def _believable(self, hidden: np.ndarray, sighting: Sighting) -> np.ndarray:
+        """The hidden pieces that look changed, and that came in from outside or were there a moment ago."""
+        seen = cv2.resize(np.pad(sighting.seen, MARGIN_PX, "edge").view(np.uint8), hidden.shape)
+        solid = cv2.morphologyEx(hidden.view(np.uint8) & seen, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+        count, labels = cv2.connectedComponents(solid, connectivity=4)
+        small = cv2.resize(labels, (CANVAS_PX, CANVAS_PX), interpolation=cv2.INTER_NEAREST)[INSIDE]
+        anchors = sighting.ways_in
+        if self._hidden is not None:
+            anchors = anchors | (self._hidden & sighting.changed)
+        area, anchored, changed = (
+            np.bincount(small[where], minlength=count) for where in (sighting.seen, anchors, sighting.changed)
+        )
+        # A sliver along the picture's edge is only the segmenter's doubt about where the picture ends.
+        deep = np.bincount(small[~near(~sighting.seen, 2 * BORDER_DOUBT_PX)], minlength=count)
+        good = (anchored > 0) & (changed >= MIN_CHANGED_SHARE * area) & (deep > 0)
+        good[0] = False
+        return good[labels]
+
+    def _guess(self, sighting: Sighting) -> np.ndarray:
+        """What is probably hidden, without the segmenter."""
+        entering = sighting.changed & near(sighting.breaks, 4)
+        return entering if self._hidden is None else entering | self._hidden
+
+    def _has_cut(self, before: "_View", after: "_View") -> bool:
+        shown = before.seen[INSIDE] & after.seen[INSIDE]
+        if self._hidden is not None:
+            shown &= ~near(self._hidden, 8)
+        if shown.mean() < 0.2:
+            return False
+        first, second = (
+            cv2.calcHist([view.small[INSIDE]], [0, 1, 2], shown.view(np.uint8), [6] * 3, [0, 256] * 3)
+            for view in (before, after)
+        )
+        return float(np.abs(first - second).sum()) / (2 * shown.sum()) > CUT_DISTANCE
+
+    def _prompt(self, view: "_View", hidden: np.ndarray | None) -> tuple[Frame, np.ndarray]:
+        """A frame on the segmenter's canvas, and the mask of the plane there."""
+        shown = view.seen[INSIDE] if hidden is None else view.seen[INSIDE] & ~hidden
+        mask = cv2.resize(np.pad(shown, MARGIN_PX).astype(np.float32), (self._size, self._size)) > 0.5
+        return Frame(view.canvas(self._size), view.frame), mask
+
+    def _eight_bit(self, image: np.ndarray) -> np.ndarray:
+        """A copy, since the caller draws on its own."""
+        colours = image.copy() if image.shape[2] == 3 else cv2.cvtColor(image, cv2.COLOR_RGBA2RGB)
+        if image.dtype == np.uint16:
+            return cv2.convertScaleAbs(colours, alpha=1 / 257)
+        return colours if image.dtype == np.uint8 else from_linear(colours, ColorTrc.IEC61966_2_1, np.dtype(np.uint8))
+
+
+class _View:
+    """One frame, seen from the front of the plane."""
+
+    def __init__(self, image: np.ndarray, frame: int, placement: Placement) -> None:
+        quad = placement.quad(frame)
+        assert quad is not None
+        self.frame, self.quad, self.picture = frame, quad, Frame(image, frame)
+        self.warp = Warp(homography_between(PLANE, quad), source_lens=placement.lens)
+        self.small = self.canvas(CANVAS_PX)
+        places = self.warp.map(Window(0, 0, CANVAS_PX, CANVAS_PX))
+        self.seen = cv2.inRange(places, np.zeros(2), np.array(self.picture.size) - 1.0) > 0
+        self.smear_px = float(np.abs(placement.velocity(frame)).max()) / 2 * PLANE_PX / extent(quad)
+
+    def canvas(self, side: int) -> np.ndarray:
+        level = self.picture.level_for(float(side_lengths(self.quad).mean()) / PLANE_PX * CANVAS_PX / side)
+        warp = Warp(self.warp.source_from_target @ resizing(CANVAS_PX / side), self.warp.source_lens)
+        return warp.sample(self.picture.colour(level), Window(0, 0, side, side), level_from_frame(level))
+
+
+def _on_plane(mask: np.ndarray) -> np.ndarray:
+    """A mask from the segmenter's canvas, on the plane's part of the watch's."""
+    return cv2.resize(mask.astype(np.float32), (CANVAS_PX, CANVAS_PX), interpolation=cv2.INTER_AREA)[INSIDE] > 0.5

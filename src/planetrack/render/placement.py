@@ -1,0 +1,103 @@
+"""Where a picture goes in each frame of a track, and how it moves while the shutter is open."""
+
+import math
+
+import cv2
+import numpy as np
+
+from planetrack.geometry.homography import UNIT_SQUARE, homography_between, quad_from_square, warp_points
+from planetrack.geometry.lens import distorted, undistorted
+from planetrack.geometry.picture import picture_edges, true_aspect, unmirrored_order
+from planetrack.geometry.quad import NEXT, is_view_of, side_lengths
+from planetrack.render.texture import Texture
+from planetrack.render.warp import Warp, Window
+from planetrack.shot.track import Track
+
+# A blur is built from copies at most this far apart, and their count doubles with each pass.
+BLUR_STEP_PX = 1.5
+MAX_BLUR_PASSES = 7
+# A step this many times larger than the one on the frame's other side is a cut or a correction, and not motion.
+JUMP_RATIO = 4.0
+MIN_JUMP_PX = 20.0
+EDGE_MARGIN_PX = 3
+# Of the picture's longer side: from a wide lens to a long one.
+FOCAL_RANGE = (0.3, 4.0)
+SHAPE_VIEWS = 200
+# The unit square's rim, finely enough to follow a lens.
+RIM = np.linspace(UNIT_SQUARE, UNIT_SQUARE[NEXT], 9).reshape(-1, 2)
+
+
+class Placement:
+    """A track's quads, clockwise from corner 1 and in undistorted pixels."""
+
+    def __init__(self, track: Track) -> None:
+        self.lens = track.lens if track.lens is not None and track.lens.distorts else None
+        self._track, self._first = track, track.results[0].frame
+        corners = track.corners[:, unmirrored_order(track.keys[track.reference_frame])]
+        self._found = np.isfinite(corners).all((1, 2))
+        corners[self._found] = undistorted(self.lens, corners[self._found])
+        self._quads = corners
+
+    def quad(self, frame: int) -> np.ndarray | None:
+        """None where the plane is lost, and outside the track."""
+        index = frame - self._first
+        return self._quads[index] if 0 <= index < len(self._quads) and self._found[index] else None
+
+    def nearest_found(self, frame: int) -> int:
+        """This frame, or the last before it that has the plane, or else the first that does."""
+        found = np.flatnonzero(self._found) + self._first
+        return int(found[max(int(np.searchsorted(found, frame, "right")) - 1, 0)])
+
+    def velocity(self, frame: int) -> np.ndarray:
+        """(4, 2) pixels a frame, in a frame that has the plane."""
+        before, here, after = (self.quad(frame + step) for step in (-1, 0, 1))
+        steps = [b - a for a, b in ((before, here), (here, after)) if a is not None and b is not None]
+        slowest = min((np.abs(step).max() for step in steps), default=0)
+        steps = [step for step in steps if np.abs(step).max() <= max(JUMP_RATIO * slowest, MIN_JUMP_PX)]
+        return np.mean(steps, axis=0) if steps else np.zeros((4, 2))
+
+    def true_size(self) -> tuple[float, float]:
+        """The plane's shape, as large as it is ever seen: (width, height) in square pixels."""
+        footage, lens = self._track.footage, self._track.lens
+        stretch = np.array([lens.focal[1] / lens.focal[0] if lens else float(footage.pixel_aspect), 1])
+        quads = self._quads[self._found] * stretch
+        quads = quads[:: math.ceil(len(quads) / SHAPE_VIEWS)]
+        if self._track.plane_size:
+            swapped = unmirrored_order(self._track.keys[self._track.reference_frame])[1] != 1
+            aspect = (self._track.plane_size[0] / self._track.plane_size[1]) ** (-1 if swapped else 1)
+        elif lens:
+            aspect = true_aspect(quads, lens.centre * stretch, np.array(lens.focal[1:]))
+        else:
+            focals = np.geomspace(*FOCAL_RANGE, 121) * max(footage.size * stretch)
+            aspect = true_aspect(quads, (np.array(footage.size) - 1) / 2 * stretch, focals)
+        height = max(float((side_lengths(quad) / [aspect, 1, aspect, 1]).max()) for quad in quads)
+        return aspect * height, height
+
+    def warp_onto(self, quad: np.ndarray, size: tuple[int, int]) -> Warp:
+        """From a picture of (width, height) to the footage, with its edges on a quad."""
+        return Warp(homography_between(quad, picture_edges(size)), target_lens=self.lens)
+
+    def layer(self, texture: Texture, frame: int, shutter: float, grow_px: float) -> tuple[Window, np.ndarray] | None:
+        """The texture as the camera would have filmed it on the plane. None where the plane is lost or out of view."""
+        if (quad := self.quad(frame)) is None:
+            return None
+        if grow_px:
+            reach = np.minimum(grow_px / side_lengths(quad).reshape(2, 2).mean(0), 0.1)
+            quad = warp_points(quad_from_square(quad), UNIT_SQUARE + (2 * UNIT_SQUARE - 1) * reach)
+        travel = shutter * self.velocity(frame)
+        if not all(is_view_of(quad + way * travel, quad) for way in (-0.5, 0.5)):
+            travel = np.zeros((4, 2))
+        smear = float(np.hypot(*travel.T).max())
+        rim = distorted(self.lens, warp_points(quad_from_square(quad), RIM))
+        if (window := Window.around(rim, EDGE_MARGIN_PX + smear / 2, self._track.footage.size)) is None:
+            return None
+        passes = min(math.ceil(math.log2(max(smear / BLUR_STEP_PX, 1))), MAX_BLUR_PASSES)
+        # The first copy stands at the middle of the exposure's first slice, and each pass adds as many again.
+        layer = texture.warped(self.warp_onto(quad - travel * (1 - 0.5**passes) / 2, texture.size), window)
+        for share in 0.5 ** np.arange(1, passes + 1):
+            ends = (distorted(self.lens, quad + way * share * travel) - window.origin for way in (0.5, -0.5))
+            later = Warp(homography_between(*ends)).sample(
+                layer, Window(0, 0, *window.size), border=cv2.BORDER_REPLICATE
+            )
+            cv2.addWeighted(layer, 0.5, later, 0.5, 0, layer)
+        return window, layer
