@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from planetrack.render.rendering import open_render, render_track, write_preview
     from planetrack.shot.live import LiveResult, track_live
     from planetrack.shot.plane import Plane
+    from planetrack.shot.quad_file import load_quads
     from planetrack.shot.run import IncompleteTrackError, retrack, track, track_planes
     from planetrack.shot.sweep import Progress
     from planetrack.shot.track import Track, load_tracks, save_tracks
@@ -49,6 +50,7 @@ __all__ = [
     "export_track",
     "import_tracks",
     "load_lens",
+    "load_quads",
     "load_tracks",
     "open_render",
     "render_track",
@@ -79,6 +81,7 @@ _MODULES = {
     "load_lens": "trackers.calibration",
     "export_track": "export.exporting",
     "import_tracks": "export.importing",
+    "load_quads": "shot.quad_file",
     "load_tracks": "shot.track",
     "open_render": "render.rendering",
     "render_track": "render.rendering",

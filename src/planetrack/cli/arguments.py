@@ -1,55 +1,58 @@
 """The commands and their arguments."""
 
 import argparse
-import re
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
 from planetrack import __version__
-from planetrack.options import MASK_SIZE_RANGE_PX, MASK_SIZE_STEP_PX, METHODS, Options
+from planetrack.cli.export_arguments import add_finishing_commands
+from planetrack.cli.footage_arguments import add_footage_arguments, add_info_command
+from planetrack.cli.track_arguments import add_shot_arguments, with_numbers_attached
+from planetrack.footage.address import is_live, without_secrets
+from planetrack.options import MASK_SIZE_RANGE_PX, MASK_SIZE_STEP_PX, METHODS, MOTIONS, Options
 
 EXIT_USAGE = 2
-QUAD_FORM = "x1,y1,x2,y2,x3,y3,x4,y4"
-SEPARATORS = re.compile(r"[\s,;()\[\]{}]+")
-NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(EXIT_USAGE, f"planetrack: error: {message} (see {self.prog} --help)\n")
+        self.exit(EXIT_USAGE, f"planetrack: error: {without_secrets(message)} (see {self.prog} --help)\n")
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="planetrack",
-        description="Follow a flat surface through a video, from its four corners in the first frame.",
+        description="Follow a flat surface through a video, from its four corners in one frame.",
     )
     parser.add_argument("--version", action="version", version=f"planetrack {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     summary = "track a plane through a movie or a folder of frames"
     track = commands.add_parser("track", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
-    track.add_argument("footage", metavar="FOOTAGE", type=Path, help="a movie, or a folder of numbered images")
     track.add_argument(
-        "--quad",
-        required=True,
-        type=parse_quad,
-        metavar=QUAD_FORM,
-        help="the target's corners in the first frame, in pixels, in order around it; they may be negative",
+        "footage",
+        metavar="FOOTAGE",
+        help="a movie, numbered images, a camera's index, a stream's URL, or a track file to correct",
     )
     track.add_argument(
         "-o",
         "--output",
         action="append",
-        required=True,
+        default=[],
         type=Path,
         metavar="FILE",
         help="a table (.csv) or a track file (.json) to write; may be repeated",
     )
     track.add_argument("--preview", type=Path, metavar="MOVIE", help="also write the footage with the track drawn on")
+    add_shot_arguments(track)
+    add_footage_arguments(track)
     _add_options(track)
+
+    add_info_command(commands)
+
+    add_finishing_commands(commands)
 
     summary = "make a short clip, track it, and report the error against the known truth"
     demo = commands.add_parser("demo", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
@@ -62,7 +65,10 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         help="where the clip, its track and the preview go (default: %(default)s)",
     )
     _add_options(demo)
-    return parser.parse_args(_with_quad_attached(argv))
+    arguments = parser.parse_args(with_numbers_attached(argv))
+    if arguments.command == "track" and not arguments.output and not is_live(arguments.footage):
+        track.error("the following arguments are required: -o/--output")
+    return arguments
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
@@ -70,11 +76,18 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 
     def add(flag: str, description: str, **details: Any) -> None:
         default = getattr(Options, flag.removeprefix("--").replace("-", "_"))
-        group.add_argument(flag, default=default, help=f"{description} (default: {default or 'by method'})", **details)
+        group.add_argument(
+            flag,
+            default=default,
+            help=f"{description} (default: {'by method' if default is None else default})",
+            **details,
+        )
 
     low, high = MASK_SIZE_RANGE_PX
     add("--method", "how to track", choices=METHODS)
     add("--mode", "file may look back to revise earlier frames; causal never does", choices=("file", "causal"))
+    add("--motion", "how the plane may move in the picture", choices=MOTIONS)
+    add("--fill-gaps", "bridge lost stretches of up to N frames, and mark them coarse", type=int, metavar="N")
     add(
         "--mask-size",
         f"the segmenter's input, {low} to {high} in steps of {MASK_SIZE_STEP_PX}: larger is sharper and slower",
@@ -91,39 +104,3 @@ def chosen_options(arguments: argparse.Namespace) -> dict[str, Any]:
     chosen = {field.name: getattr(arguments, field.name) for field in fields(Options) if field.name in arguments}
     Options(**chosen)
     return chosen
-
-
-def parse_quad(text: str) -> list[float]:
-    """Eight numbers, set apart by commas, spaces, semicolons or brackets."""
-    words = _words(text)
-    for word in words:
-        if not NUMBER.fullmatch(word):
-            raise argparse.ArgumentTypeError(f"{word!r} is not a number: give {QUAD_FORM}")
-    if len(words) != 8:
-        hint = ", with a point for decimals" if len(words) > 8 else ""
-        raise argparse.ArgumentTypeError(f"found {len(words)} numbers, not 8: give {QUAD_FORM}{hint}")
-    return [float(word) for word in words]
-
-
-def _words(text: str) -> list[str]:
-    # Documents and web pages set a true minus sign.
-    return [word for word in SEPARATORS.split(text.replace("\N{MINUS SIGN}", "-")) if word]
-
-
-def _with_quad_attached(argv: Sequence[str]) -> list[str]:
-    """Rewrite `--quad -5,10 20,30 ...` as one word, since argparse takes `-5,10` for an option."""
-    words: list[str] = []
-    for word in argv:
-        parts = _words(word)
-        if words and words[-1] == "--quad" and not re.match(r"-[-a-z]", word):
-            words[-1] = f"--quad={word}"
-        elif words and words[-1].startswith("--quad=") and _continues(words[-1].removeprefix("--quad="), parts):
-            words[-1] += f" {word}"
-        else:
-            words.append(word)
-    return words
-
-
-def _continues(quad: str, parts: list[str]) -> bool:
-    """Whether a word belongs to the quad before it. Once there are eight numbers, `0010` is a folder of frames."""
-    return not parts or (len(_words(quad)) < 8 and all(NUMBER.fullmatch(part) for part in parts))

@@ -9,6 +9,7 @@ from planetrack.cli.track import track_to_files
 from planetrack.demo.scene import Scene
 from planetrack.errors import OutputError
 from planetrack.geometry.quad import corner_error
+from planetrack.shot.plane import Plane
 from planetrack.shot.track import Track
 from planetrack.trackers.base import Status
 
@@ -34,7 +35,8 @@ def run(arguments: Namespace) -> None:
     quad = scene.quad(0).round(2)
     print(f"Tracking with {options['method']} from --quad {','.join(f'{value:g}' for value in quad.flat)}", flush=True)
     outputs = [folder / "demo-track.csv", folder / "demo-track.json"]
-    _print_errors(track_to_files(clip, quad, outputs, folder / "demo-preview.mp4", options), scene)
+    [track] = track_to_files(clip, [Plane(quad)], outputs, folder / "demo-preview.mp4", options)
+    _print_errors(track, scene)
 
 
 def _print_errors(track: Track, scene: Scene) -> None:

@@ -1,12 +1,17 @@
 """What the commands show: progress while they work, and a summary at the end."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from planetrack.ranges import describe_ranges
+from planetrack.shot.sweep import Progress
 from planetrack.shot.track import Track
 from planetrack.trackers.base import Status
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 
 @contextmanager
@@ -15,14 +20,36 @@ def progress_bar(label: str, total: int | None) -> Iterator[Callable[[object], o
     if not sys.stderr.isatty():
         yield lambda _: None
         return
-    from tqdm import tqdm
-
-    with tqdm(desc=label, total=total, unit=" frames", leave=False, dynamic_ncols=True) as bar:
+    with _bar(label, total) as bar:
         yield lambda _: bar.update()
 
 
-def print_summary(track: Track, seconds: float) -> None:
-    counts = ", ".join(f"{track.count(status)} {status}" for status in Status)
-    print(f"{len(track)} frames in {seconds:.1f} s ({len(track) / seconds:.1f} frames/s): {counts}")
-    if lost := track.lost_ranges:
-        print(f"Lost: {describe_ranges(lost)}")
+@contextmanager
+def tracking_bar() -> Iterator[Callable[[Progress], object] | None]:
+    """Likewise, for work whose total is known only once it has begun."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    with _bar("Tracking", None) as bar:
+
+        def show(progress: Progress) -> None:
+            bar.total = progress.total
+            bar.update(progress.done - bar.n)
+
+        yield show
+
+
+def _bar(label: str, total: int | None) -> "tqdm":
+    from tqdm import tqdm
+
+    return tqdm(desc=label, total=total, unit=" frames", leave=False, dynamic_ncols=True)
+
+
+def print_summary(tracks: Sequence[Track], seconds: float) -> None:
+    frames = max(map(len, tracks))
+    print(f"{frames} frames in {seconds:.1f} s ({frames / seconds:.1f} frames/s)", end="\n" if tracks[1:] else ": ")
+    for track in tracks:
+        name = f"{track.name}: " if tracks[1:] else ""
+        print(name + ", ".join(f"{track.count(status)} {status}" for status in Status))
+        if lost := track.lost_ranges:
+            print(f"{name}Lost: {describe_ranges(lost)}")

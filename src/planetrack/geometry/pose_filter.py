@@ -103,7 +103,7 @@ class PoseFilter:
 
     def _candidates(self, quad: np.ndarray, noise_px: float) -> list[_Candidate]:
         points = np.column_stack([self._rectangle + self._miss.reshape(4, 2), np.zeros(4)])
-        _, turns, shifts, _ = cv2.solvePnPGeneric(points, quad, self._lens.matrix, None, flags=cv2.SOLVEPNP_IPPE)  # type: ignore[call-overload]
+        _, turns, shifts, _ = cv2.solvePnPGeneric(points, quad, self._lens.matrix, None, flags=cv2.SOLVEPNP_IPPE)
         found: list[_Candidate] = []
         for turn, shift in zip(turns, shifts, strict=True):
             candidate = self._refined(cv2.Rodrigues(turn)[0], shift.ravel(), points, quad, noise_px)

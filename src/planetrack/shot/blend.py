@@ -24,7 +24,7 @@ Estimates = dict[int, Estimate]
 
 
 def blended(forward: Samples, backward: Samples, first: int, last: int) -> Samples:
-    """The frames strictly between the keys at `first` and `last`. Each leg includes both keys' frames, if it got there."""
+    """The frames strictly between the keys at `first` and `last`. A leg holds the far key's frame, if it got there."""
     frames = range(first, last + 1)
     shares = {frame: (frame - first) / (last - first) for frame in frames}
     ahead, behind = ({f: leg[f].estimate if f in leg else LOST for f in frames} for leg in (forward, backward))

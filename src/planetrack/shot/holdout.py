@@ -1,8 +1,9 @@
 """The pixels that a plane ignores in each frame: mattes, and other planes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from functools import lru_cache, partial
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import cv2
@@ -10,8 +11,10 @@ import numpy as np
 
 from planetrack.errors import InputError
 from planetrack.footage.reader import Footage
+from planetrack.footage.sequence import NUMBERED, is_pattern, is_sequence
+from planetrack.footage.still import read_still
 from planetrack.geometry.homography import warp_points
-from planetrack.geometry.lens import distorted, undistorted
+from planetrack.geometry.lens import Lens, distorted, undistorted
 from planetrack.geometry.quad import MAX_COORDINATE_PX, quad_mask
 from planetrack.ranges import Range
 from planetrack.shot.track import Track, load_tracks
@@ -38,7 +41,6 @@ class Holdouts:
         self._clip, self._frames, self._tracks = clip, frames, tracks
         self._sources: dict[Path | str, list[Source]] = {}
         self._resources = ExitStack()
-        self.files: list[Path] = []
 
     def open(self, holdout: Path | str) -> None:
         if holdout in self._sources:
@@ -50,11 +52,12 @@ class Holdouts:
             if tracks[0].footage.size != self._clip.info.size:
                 raise InputError(f"the holdout {holdout} was tracked on footage of another size")
             self._sources[holdout] = [partial(_plane_mask, track) for track in tracks]
-            self.files.append(holdout)
+        elif _is_still(holdout):
+            mask = still_mask(holdout, self._clip.info.size)
+            self._sources[holdout] = [lambda _: mask]
         else:
             matte = self._resources.enter_context(Footage(holdout, precise=True))
             self._sources[holdout] = [self._matte_source(matte)]
-            self.files += matte.info.files()
 
     def mask(self, holdouts: tuple[Path | str, ...], frame: int) -> np.ndarray | None:
         """(H, W) boolean, in the footage's own pixels."""
@@ -65,12 +68,10 @@ class Holdouts:
         self._resources.close()
 
     def _matte_source(self, matte: Footage) -> Source:
-        size, own = self._clip.info.size, matte.info.size
-        if abs(own[0] * size[1] / (own[1] * size[0]) - 1) > 0.01:
-            raise InputError("the matte {} is {} x {}, but the footage is {} x {}".format(matte.info.path, *own, *size))
+        size = self._clip.info.size
         if gaps := matte.missing_frames():
             raise InputError(f"the matte {matte.info.path} lacks frame {gaps[0][0]}")
-        read = lru_cache(1)(lambda number: _matte_mask(matte.frame(number).image, size))
+        read = lru_cache(1)(lambda number: _matte_mask(matte.frame(number).image, matte.info.path, size))
         held = matte.info.first_frame, matte.last_frame
         if held[0] == held[1]:
             return lambda _: read(held[0])
@@ -88,9 +89,44 @@ class Holdouts:
         return 0
 
 
-def _matte_mask(image: np.ndarray | None, size: tuple[int, int]) -> np.ndarray:
+def holdout_files(holdouts: Iterable[Path | str]) -> list[Path]:
+    """Every file that some holdouts read."""
+    files = []
+    for path in {holdout for holdout in holdouts if isinstance(holdout, Path)}:
+        if not path.exists() and not is_pattern(path):
+            raise InputError(f"the holdout {path.name!r} is neither a file nor the name of another plane")
+        if path.suffix.lower() == ".json" or _is_still(path):
+            files.append(path)
+        else:
+            with Footage(path) as matte:
+                files += matte.info.files()
+    return files
+
+
+def holdout_order(holdouts: Mapping[str, Iterable[Path | str]]) -> TopologicalSorter[str]:
+    """Planes by name, each ready once those that it holds out are done."""
+    order = TopologicalSorter({name: [other for other in holdouts if other in held] for name, held in holdouts.items()})
+    try:
+        order.prepare()
+    except CycleError as error:
+        raise InputError(f"planes cannot hold each other out: {' and '.join(sorted(set(error.args[1])))}") from None
+    return order
+
+
+def still_mask(path: Path, size: tuple[int, int]) -> np.ndarray:
+    return _matte_mask(read_still(path, precise=True), path, size)
+
+
+def _is_still(path: Path) -> bool:
+    """An image with no frame number. One with a number may be part of a sequence."""
+    return path.is_file() and is_sequence(path) and NUMBERED.fullmatch(path.stem) is None
+
+
+def _matte_mask(image: np.ndarray | None, path: Path, size: tuple[int, int]) -> np.ndarray:
     """From the alpha channel, unless that is opaque throughout; then from the brightest colour."""
     assert image is not None
+    if abs((own := image.shape[1::-1])[0] * size[1] / (own[1] * size[0]) - 1) > 0.01:
+        raise InputError("the matte {} is {} x {}, but the footage is {} x {}".format(path, *own, *size))
     level = MATTE_THRESHOLD * (1 if image.dtype.kind == "f" else np.iinfo(image.dtype).max)
     red, green, blue, *alpha = cv2.split(image)
     matte = alpha[0] if alpha and alpha[0].min() <= level else cv2.max(cv2.max(red, green), blue)
@@ -104,10 +140,15 @@ def _plane_mask(track: Track, frame: int) -> np.ndarray | None:
     if (homography := track.at(frame).homography) is None:
         return None
     outline = undistorted(track.lens, track.keys[track.reference_frame] if track.region is None else track.region)
+    return outline_mask(outline, homography, track.lens, track.footage.size)
+
+
+def outline_mask(outline: np.ndarray, homography: np.ndarray, lens: Lens | None, size: tuple[int, int]) -> np.ndarray:
+    """Where an undistorted polygon lies once it has been moved, with a margin."""
     outline = np.linspace(outline, np.roll(outline, -1, 0), SIDE_PIECES, endpoint=False, axis=1).reshape(-1, 2)
-    outline = np.nan_to_num(distorted(track.lens, warp_points(homography, outline)))
+    outline = np.nan_to_num(distorted(lens, warp_points(homography, outline)))
     outline = outline.clip(-MAX_COORDINATE_PX, MAX_COORDINATE_PX)
-    mask = quad_mask(outline, track.footage.size)
-    thickness = 2 * round(PLANE_MARGIN * track.footage.size[0]) + 1
+    mask = quad_mask(outline, size)
+    thickness = 2 * round(PLANE_MARGIN * size[0]) + 1
     cv2.polylines(mask.view(np.uint8), [outline.round().astype(np.int32)], True, (1,), thickness)
     return mask

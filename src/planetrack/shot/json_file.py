@@ -108,8 +108,8 @@ def _track(plane: PlaneRecord, footage: FootageInfo, folder: Path) -> Track:
 
 
 def _result(frame: FrameRecord) -> Result:
-    fields: dict[str, Any] = dict(frame)
-    return Result(**fields | {"pose": frame.pose and Pose(**dict(frame.pose))})
+    fields: dict[str, Any] = dict(frame) | {"pose": frame.pose and Pose(**dict(frame.pose))}
+    return Result(**fields)
 
 
 def _absolute(relative: str, folder: Path) -> Path:

@@ -49,7 +49,8 @@ def checked_keys(keys: Mapping[int, ArrayLike], clip: Footage, first: int, last:
     for frame, corners in keys.items():
         if not isinstance(frame, int | np.integer):
             raise InputError(f"a key's frame must be a whole number, not {frame!r}")
-        if frame != first and not first <= frame <= (end := clip.last_frame if last is None else last):
+        end = last if last is not None else first if frame == first else clip.last_frame
+        if not first <= frame <= end:
             raise InputError(f"there is no frame {frame} to put a quad on: the frames run from {first} to {end}")
         if any(start <= frame <= stop for start, stop in clip.missing_frames()):
             raise InputError(f"frame {frame} is missing from the sequence: put the quad on another")

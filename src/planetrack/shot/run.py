@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict, fields, replace
-from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +18,7 @@ from planetrack.geometry.region import checked_polygon
 from planetrack.options import Options
 from planetrack.outputs import PathLike
 from planetrack.shot.checkpoint import Checkpoint
-from planetrack.shot.holdout import Holdouts
+from planetrack.shot.holdout import Holdouts, holdout_files, holdout_order
 from planetrack.shot.itinerary import Itinerary
 from planetrack.shot.plane import Plane, checked_keys
 from planetrack.shot.sweep import Progress, Sweeper
@@ -83,9 +81,7 @@ def track_planes(
         IncompleteTrackError: Something failed part of the way through. It holds the frames tracked so far.
         PlanetrackError: The footage, a plane, an option or a model cannot be used.
     """
-    settings, names = Options(**options), [check_name(plane.name) for plane in planes]
-    if not 1 <= len(names) <= MAX_PLANES or len(set(names)) != len(names):
-        raise InputError(f"give from 1 to {MAX_PLANES} planes, each with a name of its own")
+    settings, names = Options(**options), checked_names(planes)
     with _opened(footage) as clip:
         span, fitted = _checked_range(frames, clip), lens_for(lens, clip.info.size)
         plans = [_plan(plane, names, clip, span, fitted, settings) for plane in planes]
@@ -137,6 +133,13 @@ def retrack(
         job = _description([plan], span, before) if resume else None
         with _sweeper(clip, [plan], span, tracks, progress, job) as sweeper:
             return _run(sweeper, [Itinerary(plan, span, track)], tracks)[0]
+
+
+def checked_names(planes: Sequence[Plane]) -> list[str]:
+    names = [check_name(plane.name) for plane in planes]
+    if not 1 <= len(names) <= MAX_PLANES or len(set(names)) != len(names):
+        raise InputError(f"give from 1 to {MAX_PLANES} planes, each with a name of its own")
+    return names
 
 
 def _opened(footage: PathLike | Footage) -> "nullcontext[Footage] | Footage":
@@ -218,15 +221,15 @@ def _sweeper(
     options = Options(**settings)
     if options.mode == "live":
         raise InputError("mode 'live' is for a Tracker that is fed in real time: use 'file' or 'causal' on a clip")
+    files = holdout_files(named := [holdout for plan in plans for holdout in plan.holdouts])
     with closing(Holdouts(clip, span, tracks)) as holdouts:
-        for holdout in (holdout for plan in plans for holdout in plan.holdouts):
+        for holdout in named:
             refuse_masks(options, "a holdout")
             if isinstance(holdout, str) and holdout not in [*tracks, *(plan.name for plan in plans)]:
                 raise InputError(f"the plane {holdout!r} is held out, but its track was not given")
             holdouts.open(holdout)
-        files: list[Path] = [] if job is None else [*clip.info.files(), *holdouts.files]
         optics = Optics(clip.info.size, plans[0].lens, float(plans[0].footage.pixel_aspect))
-        with closing(Checkpoint(job, files)) as checkpoint:
+        with closing(Checkpoint(job, [*clip.info.files(), *files])) as checkpoint:
             yield Sweeper(
                 clip=clip, optics=optics, options=options, holdouts=holdouts, checkpoint=checkpoint, progress=progress
             )
@@ -236,11 +239,7 @@ def _sweeper(
 def _run(sweeper: Sweeper, itineraries: Sequence[Itinerary], tracks: dict[str, Track]) -> list[Track]:
     """Track the planes together, except that those which hold others out wait for them."""
     planes = {each.plan.name: each for each in itineraries}
-    order = TopologicalSorter({name: planes.keys() & each.plan.holdouts for name, each in planes.items()})
-    try:
-        order.prepare()
-    except CycleError as error:
-        raise InputError(f"planes cannot hold each other out: {' and '.join(sorted(set(error.args[1])))}") from None
+    order = holdout_order({name: each.plan.holdouts for name, each in planes.items()})
     legs = [leg for plane in itineraries for leg in plane.legs]
     sweeper.expect(legs)
     failure = None

@@ -49,8 +49,10 @@ class Finder:
         return max(finds, key=lambda find: find.confidence, default=LOST)
 
     def _verified(self, frame: Frame, quad: np.ndarray) -> Estimate:
-        for _ in range(2):  # The second time, the picture is blurred to suit the right distance.
-            match = self._texture.align(frame, Belief.around(quad, 0.04 * extent(quad)), NO_BLUR)
+        for off in (0.04, 0.004):  # Shares of its size. The second time, the picture is blurred to suit the distance.
+            match = self._texture.align(
+                frame, Belief.around(quad, 0.04 * extent(quad)), NO_BLUR, off_px=off * extent(quad)
+            )
             if match is None:
                 return LOST
             quad, support, error_px = match.fit.quad, match.support, match.fit.error_px

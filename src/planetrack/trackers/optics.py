@@ -49,7 +49,7 @@ class Optics:
     def _remapped(self, image: np.ndarray, interpolation: int, border: int) -> np.ndarray:
         if self._sources is None:
             return image
-        return cv2.remap(image, self._sources, None, interpolation, borderMode=border, borderValue=(1,))  # type: ignore[call-overload]
+        return cv2.remap(image, self._sources, None, interpolation, borderMode=border, borderValue=(1,))
 
 
 def _view(lens: Lens) -> tuple[np.ndarray, tuple[int, int]]:

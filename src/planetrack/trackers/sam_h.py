@@ -12,8 +12,8 @@ from planetrack.evidence.appearance import Template
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.segmentation import MAX_MEMORIES, MEMORY_STRIDE, Segmenter
 from planetrack.geometry.corner_pose import quad_from_corners
-from planetrack.geometry.mask_outline import Outline, mask_outline, outline_corners
-from planetrack.geometry.quad import is_view_of, quad_mask, share_in_picture, sides, signed_area
+from planetrack.geometry.mask_outline import Outline, mask_outline, mask_within, outline_corners
+from planetrack.geometry.quad import is_view_of, share_in_picture, sides, signed_area
 from planetrack.networks.loading import check_networks
 from planetrack.options import Options
 from planetrack.trackers.base import LOST, Estimate, Method, Status
@@ -46,7 +46,7 @@ class SamH(Method):
     ) -> None:
         check_networks(options)
         self._options = options
-        mask = quad_mask(quad, reference.size)
+        mask = mask_within(quad, reference.size)
         size = options.mask_size or mask_size
         self._new_segmenter = partial(Segmenter, reference, mask, options, size=size, memories=memories)
         self._segmenter = self._new_segmenter()
@@ -68,12 +68,12 @@ class SamH(Method):
         self._segmenter = self._new_segmenter()
         if self._last_seen is not None:
             frame, quad = self._last_seen
-            self._segmenter.remember(frame, quad_mask(quad, frame.size))
+            self._segmenter.remember(frame, mask_within(quad, frame.size))
 
     def resume(self, frame: Frame, quad: np.ndarray) -> None:
         """Carry on from a quad that the caller has verified. No network runs until the next `update`."""
         self._quad, self._index, self._leaders = quad, frame.index, None
-        self._segmenter.remember(frame, quad_mask(quad, frame.size))
+        self._segmenter.remember(frame, mask_within(quad, frame.size))
         self._last_seen = frame, quad
         self._offer_template(frame, quad)
 

@@ -133,4 +133,4 @@ class Tracker:
     def _pose(self, estimate: Estimate) -> Pose | None:
         if self._poses is None and self.lens and self._plane_size and estimate.quad is not None:
             self._poses = PoseFilter(self.lens, self._plane_size, estimate.quad)
-        return self._poses and self._poses.update(estimate.quad, estimate.confidence)
+        return None if self._poses is None else self._poses.update(estimate.quad, estimate.confidence)
