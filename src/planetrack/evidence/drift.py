@@ -1,5 +1,8 @@
 """Rough motion from one frame to the next, by sparse flow on small copies."""
 
+from collections.abc import Callable
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -19,6 +22,20 @@ def scene_drift(previous: Frame, frame: Frame, guess: np.ndarray) -> tuple[np.nd
     return None if found is None else found[1:]
 
 
+def resemblance(frame: Frame, other: Frame) -> float:
+    """How far two pictures have the same colours, wherever they lie: near 1 within a shot, and low across a cut."""
+    return float(np.minimum(*(each.derived("palette", partial(_palette, each)) for each in (frame, other))).sum())
+
+
+def _palette(frame: Frame) -> np.ndarray:
+    small = frame.colour(frame.level_for(max(frame.size) / SMALL_WIDTH_PX))[::4, ::4]
+    # Mostly hue, since exposure changes within a shot.
+    counts = cv2.calcHist(
+        [cv2.cvtColor(small, cv2.COLOR_RGB2YCrCb)], [0, 1, 2], None, [4, 24, 24], [0, 256, 30, 222, 30, 222]
+    )
+    return counts / (counts.sum() + 1)
+
+
 def target_drift(previous: Frame, frame: Frame, quad: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
     """Where whatever lay in and along a quad has moved to, starting the search at the quad `guess`."""
     points, guesses = (warp_points(quad_from_square(corners), _ON_TARGET) for corners in (quad, guess))
@@ -28,7 +45,7 @@ def target_drift(previous: Frame, frame: Frame, quad: np.ndarray, guess: np.ndar
 
 
 def _agreeing(
-    previous: Frame, frame: Frame, points: np.ndarray, guesses: np.ndarray, estimate
+    previous: Frame, frame: Frame, points: np.ndarray, guesses: np.ndarray, estimate: Callable[..., tuple]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     if len(points) < 8:
         return None

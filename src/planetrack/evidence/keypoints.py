@@ -15,22 +15,32 @@ SEARCH_WIDTH_PX = 480
 VIEW_PIXELS = 170**2
 MIN_INLIERS = 5
 MAX_PLACES = 3
+SIFT_LAYERS = 3
+FAINTEST = 0.01
+ENOUGH = 50
 
 
 @dataclass(frozen=True, eq=False)
 class Keypoints:
     points: np.ndarray  # (N, 2)
     descriptors: np.ndarray  # (N, 128)
+    strengths: np.ndarray  # (N,)
+
+    @property
+    def contrast(self) -> float:
+        """A detection threshold that keeps enough of these, in whole octaves so that planes can share a detection."""
+        enough = np.sort(self.strengths)[-ENOUGH:][0] * SIFT_LAYERS * 0.6
+        return FAINTEST * 2 ** int(np.clip(np.log2(enough / FAINTEST), 0, 3))
 
 
 def view_keypoints(frame: Frame, quad: np.ndarray) -> Keypoints:
     """The target's keypoints, in its unit square."""
     canvas = Canvas.shaped_like(quad, min(VIEW_PIXELS, abs(signed_area(quad))), margin=0.04)
-    found = _detect(canvas.view(frame, quad), canvas.square_from_canvas)
+    found = _detect(canvas.view(frame, quad), canvas.square_from_canvas, FAINTEST)
     kept = (np.abs(found.points - 0.5) < 0.5).all(1) & frame.contains(
         warp_points(quad_from_square(quad), found.points), 4
     )
-    return Keypoints(found.points[kept], found.descriptors[kept])
+    return Keypoints(found.points[kept], found.descriptors[kept], found.strengths[kept])
 
 
 def keypoint_proposals(frame: Frame, views: list[Keypoints]) -> list[np.ndarray]:
@@ -38,7 +48,9 @@ def keypoint_proposals(frame: Frame, views: list[Keypoints]) -> list[np.ndarray]
     known = np.vstack([view.descriptors for view in views])
     if len(known) < MIN_INLIERS:
         return []
-    found = frame.derived("keypoints", lambda: _frame_keypoints(frame))
+    # Most of the time goes on describing keypoints, so leave out those much fainter than the target's better ones.
+    contrast = min(view.contrast for view in views if len(view.points))
+    found = frame.derived(("keypoints", contrast), lambda: _frame_keypoints(frame, contrast))
     plane, seen = [], []
     for view in views:
         if len(view.points) < 2:
@@ -74,18 +86,24 @@ def _consensus_quads(plane: np.ndarray, seen: np.ndarray, tolerance_px: float) -
     return quads
 
 
-def _frame_keypoints(frame: Frame) -> Keypoints:
+def _frame_keypoints(frame: Frame, contrast: float) -> Keypoints:
     level = frame.level_for(max(frame.size) / SEARCH_WIDTH_PX / 1.3)
     grey = frame.grey(level)
     scale = min(SEARCH_WIDTH_PX / max(grey.shape), 1.0)
     small = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    return _detect(small, np.linalg.inv(resizing(scale) @ level_from_frame(level)))
+    return _detect(small, np.linalg.inv(resizing(scale) @ level_from_frame(level)), contrast)
 
 
-def _detect(grey: np.ndarray, out_from_image: np.ndarray) -> Keypoints:
+def _detect(grey: np.ndarray, out_from_image: np.ndarray, contrast: float) -> Keypoints:
     # No cap on their number: a busy background would crowd a faint target out.
-    found, descriptors = cv2.SIFT.create(contrastThreshold=0.012).detectAndCompute(grey, None)
+    found, descriptors = cv2.SIFT.create(nOctaveLayers=SIFT_LAYERS, contrastThreshold=contrast).detectAndCompute(
+        grey, None
+    )
     if not found:
-        return Keypoints(np.zeros((0, 2)), np.zeros((0, 128), np.float32))
+        return Keypoints(np.zeros((0, 2)), np.zeros((0, 128), np.float32), np.zeros(0))
     points = warp_points(out_from_image, np.asarray(cv2.KeyPoint.convert(found), float))
-    return Keypoints(points, np.sqrt(descriptors / (descriptors.sum(1, keepdims=True) + 1e-6)))
+    return Keypoints(
+        points,
+        np.sqrt(descriptors / (descriptors.sum(1, keepdims=True) + 1e-6)),
+        np.array([each.response for each in found]),
+    )

@@ -193,14 +193,18 @@ class Outline:
         """The outline under new light, if the edges at this quad show a change of colour that light could cause."""
         edges = match.edges[match.on(quad)]
         before = self.lasting[edges.side, edges.sample]
-        change = np.median(edges.colours - before, axis=0)
         steadiest = self.steadiness.sum(0).argmax()
-        colour = np.median(before[:, steadiest], axis=0)
-        if _alike(colour + change[steadiest], colour, 3 * LASTING) < 0.3:
+        colour, change = np.median(before[:, steadiest], axis=0), np.median(edges.colours - before, axis=0)
+        if _alike(colour + change[steadiest], colour, RELIT) < 0.3:
             return None
-        return replace(
-            self, recent=self.lasting + change, lasting=self.lasting + change, plain=self.plain and _is_plain(edges)
-        )
+        # A frame is lit, and mirrors its surroundings, differently on each side.
+        changes = np.tile(change, (4, 1, 1, 1))
+        for side in np.flatnonzero(np.bincount(edges.side, minlength=4) > SAMPLES / 2) if self.framed else ():
+            own = np.median((edges.colours - before)[edges.side == side], axis=0)
+            if _alike(colour + own[steadiest], colour + change[steadiest], RELIT) > 0.3:
+                changes[side] = own
+        colours = self.lasting + changes
+        return replace(self, recent=colours, lasting=colours, plain=self.plain and _is_plain(edges))
 
     @property
     def framed(self) -> bool:
@@ -269,6 +273,7 @@ class Outline:
 # Tolerances of brightness, in grey levels and as a share of it, and then of hue in the same two terms.
 LASTING = np.array([14.0, 0.19, 3.5, 0.025])
 RECENT = np.array([5.0, 0.04, 2.5, 0.015])
+RELIT = np.array([12.0, 0.2, 7.0, 0.05])
 PLAIN = np.array([2.5, 0.018, 5.0, 0.03])
 
 

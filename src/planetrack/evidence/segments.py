@@ -11,7 +11,7 @@ from planetrack.geometry.homography import UNIT_SQUARE, warp_points
 from planetrack.geometry.quad import corner_error, is_view_of
 
 SEARCH_WIDTH_PX = 640
-MAX_SEGMENTS = 200
+MAX_SEGMENTS = 260
 MAX_LINES = 44
 MAX_PLACES = 4
 # All lengths are in pixels of the searched picture.
@@ -92,7 +92,10 @@ def _joined(segments: np.ndarray, worth: np.ndarray) -> tuple[np.ndarray, np.nda
             members.append(in_line[index] & free)
             free &= ~in_line[index]
     owns = np.array(members)
-    owns = owns[np.argsort(-(owns @ worth))[:MAX_LINES]]
+    total, first = owns @ worth, direction[owns.argmax(1)]
+    # Stripes must not crowd out the lines that run other ways.
+    rivals = ((first @ first.T > 0.97) & (total >= total[:, None])).sum(1)
+    owns = owns[np.argsort(-total / np.sqrt(rivals))[:MAX_LINES]]
     weights = owns * length**2
     heading = weights @ direction
     origin = weights @ segments.mean(1) / weights.sum(1, keepdims=True)

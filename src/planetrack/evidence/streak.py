@@ -31,6 +31,10 @@ def find_streak(frame: Frame, quad: np.ndarray, move: np.ndarray) -> np.ndarray 
     lags = waves * PATCH_PX * 2**level
     length = np.linalg.norm(lags, axis=2)
     spread = cepstrum[(length > 8 * 2**level) & (length < 60 * 2**level)].std()
-    possible = (length > max(5 * 2**level, 0.15 * move_px)) & (length < 1.3 * move_px) & (lags @ move > 0.85 * length * move_px)
+    possible = (
+        (length > max(5 * 2**level, 0.15 * move_px))
+        & (length < 1.3 * move_px)
+        & (lags @ move > 0.85 * length * move_px)
+    )
     deepest = np.argmin(np.where(possible, cepstrum, 0))
     return lags.reshape(-1, 2)[deepest] if possible.any() and cepstrum.flat[deepest] < -MIN_DEPTH * spread else None

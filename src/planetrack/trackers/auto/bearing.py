@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from planetrack.evidence.drift import scene_drift
+from planetrack.evidence.drift import resemblance, scene_drift
 from planetrack.evidence.frame import Frame
 from planetrack.geometry.rigid import rays, turn_towards
 from planetrack.trackers.auto.follower import Follower
@@ -19,12 +19,16 @@ class Bearing:
     principal_point: np.ndarray
     frame: Frame
     velocity: np.ndarray  # (2,) how the surroundings last moved.
+    origin: Frame  # Where it started.
+    same_scene: bool = True  # False from a cut until the picture looks like the origin again.
 
     @staticmethod
     def of(follower: Follower) -> "Bearing":
         focal_px, principal_point = follower.course.motion.focal_px, follower.course.motion.principal_point
         corners = rays(follower.quad - principal_point, focal_px)
-        return Bearing(corners, focal_px, principal_point, follower.frame, follower.course.velocity.mean(0))
+        return Bearing(
+            corners, focal_px, principal_point, follower.frame, follower.course.velocity.mean(0), follower.frame
+        )
 
     @property
     def quad(self) -> np.ndarray | None:
@@ -34,13 +38,21 @@ class Bearing:
         return self.focal_px * self.corners[:, :2] / self.corners[:, 2:] + self.principal_point
 
     def step(self, frame: Frame) -> "Bearing":
-        drift = scene_drift(self.frame, frame, self.velocity)
+        continues = resemblance(self.frame, frame) > 0.55
+        same_scene = (self.same_scene and continues) or resemblance(self.origin, frame) > 0.55
+        drift = scene_drift(self.frame, frame, self.velocity) if continues else None
         if drift is None:
-            return replace(self, frame=frame, velocity=self.velocity / 2)
+            return replace(self, frame=frame, same_scene=same_scene, velocity=self.velocity / 2)
         before, after = (rays(points - self.principal_point, self.focal_px) for points in drift)
         left, _, right = np.linalg.svd(before.T @ after)
         turn = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
-        return replace(self, corners=self.corners @ turn, frame=frame, velocity=(drift[1] - drift[0]).mean(0))
+        return replace(
+            self,
+            corners=self.corners @ turn,
+            frame=frame,
+            same_scene=same_scene,
+            velocity=(drift[1] - drift[0]).mean(0),
+        )
 
     def surprise(self, quad: np.ndarray) -> tuple[float, float]:
         """How far a quad lies from the expected direction, and how far it is rolled from the expected one, in radians."""

@@ -22,13 +22,13 @@ class _Run:
 
     def __init__(self) -> None:
         self.steps: list[tuple[int, Course]] = []
-        self._latest: deque[Follower] = deque(maxlen=2)
+        self.latest: deque[Follower] = deque(maxlen=2)
 
     def extended(self, follower: Follower) -> Follower:
-        if len(self._latest) == 2:
-            self._latest[1], follower = self._latest[0].reconsidered(self._latest[1], follower)
-            self.steps[-1] = self._latest[1].frame.index, self._latest[1].course
-        self._latest.append(follower)
+        if len(self.latest) == 2:
+            self.latest[1], follower = self.latest[0].reconsidered(self.latest[1], follower)
+            self.steps[-1] = self.latest[1].frame.index, self.latest[1].course
+        self.latest.append(follower)
         self.steps.append((follower.frame.index, follower.course))
         return follower
 
@@ -45,7 +45,7 @@ class Hindsight:
     def add(self, frame: Frame, follower: Follower | None) -> Follower | None:
         """Take note of a frame's result, and return it, perhaps improved."""
         if follower is None or follower.lock is None:
-            self.flush()
+            self._offer(self._run.steps)
             self._run = _Run()
         follower = follower and self._run.extended(follower)
         self._sure = self._sure + 1 if follower is not None and follower.course.tracked else 0
@@ -54,12 +54,15 @@ class Hindsight:
         elif self._doubtful or not self._sure:
             self._doubtful.append(frame.bare())
         if len(self._run.steps) >= 4 * LAG:
-            self.flush()
+            self._offer(self._run.steps)
             del self._run.steps[:-LAG]
         return follower
 
-    def flush(self) -> None:
-        """Smooth the frames up to the latest."""
+    def finish(self) -> None:
+        """No more frames will come: do what was waiting for them."""
+        if self._sure >= 2 and self._doubtful:
+            self._doubtful.pop()
+            self._follow_back(self._run.latest[-1])
         self._offer(self._run.steps)
 
     def revisions(self) -> dict[int, Estimate]:

@@ -12,15 +12,16 @@ from planetrack.options import Options
 from planetrack.trackers.auto.bearing import Bearing
 from planetrack.trackers.auto.follower import Follower
 from planetrack.trackers.auto.hindsight import Hindsight
+from planetrack.trackers.auto.lookout import BackgroundLookout, Lookout
 from planetrack.trackers.auto.search import Search
 from planetrack.trackers.base import LOST, Estimate, Method
 
-SEARCH_EVERY = {"file": 5, "causal": 2, "live": 1}
+# Frames between searches of the whole picture. On a file, the frames in between are filled by looking back.
+SEARCH_EVERY = {"file": 5, "causal": 2}
 
 
 class Auto(Method):
     def __init__(self, reference: Frame, quad: np.ndarray, options: Options) -> None:
-        self._mode = options.mode
         # Everything below follows the clockwise quad of the target's own edges. The user's corners ride on its plane.
         own = snapped(reference, quad if signed_area(quad) > 0 else quad[::-1])
         self._corners = warp_points(np.linalg.inv(quad_from_square(own)), quad)
@@ -28,7 +29,7 @@ class Auto(Method):
         self._follower: Follower | None = self._first
         self._search: Search | None = None
         self._bearing = Bearing.of(self._first)
-        self._unsure = 0
+        self._lookout = BackgroundLookout() if options.mode == "live" else Lookout(SEARCH_EVERY[options.mode])
         self._hindsight = Hindsight(self._first) if options.mode == "file" else None
 
     def update(self, frame: Frame) -> Estimate:
@@ -39,7 +40,8 @@ class Auto(Method):
             follower = self._hindsight.add(frame, follower)
         self._follower = follower
         if follower is not None and follower.course.tracked:
-            self._last_sure, self._search, self._unsure = follower, None, 0
+            self._last_sure, self._search = follower, None
+            self._lookout.rest()
             if share_in_picture(follower.quad, frame.size) > 0.9:
                 self._last_whole = follower
         return self._at_users_corners(LOST if follower is None else follower.course.estimate)
@@ -49,21 +51,17 @@ class Auto(Method):
         return {index: self._at_users_corners(estimate) for index, estimate in revisions.items()}
 
     def close(self) -> None:
+        self._lookout.close()
         if self._hindsight is not None:
-            self._hindsight.flush()
+            self._hindsight.finish()
 
     def _recovered(self, frame: Frame, follower: Follower | None) -> Follower | None:
         if self._search is None:
             views = [self._first] if self._last_whole is self._first else [self._first, self._last_whole]
             self._search, self._bearing = Search(self._last_sure, views), Bearing.of(self._last_sure)
         self._bearing = self._bearing.step(frame)
-        self._unsure += 1
-        found = self._search.nearby(frame, self._bearing) if follower is None else None
-        if found is None and self._unsure % SEARCH_EVERY[self._mode] == 0:
-            found = self._search.everywhere(frame, self._bearing)
-        if found is not None and follower is not None and not found.course.tracked:
-            return None
-        return found
+        found = self._lookout.look(self._search, self._bearing, lost=follower is None)
+        return found if follower is None or (found is not None and found.course.tracked) else None
 
     def _at_users_corners(self, estimate: Estimate) -> Estimate:
         if estimate.quad is None:
