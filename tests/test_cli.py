@@ -135,3 +135,5 @@ def test_the_demo_tracks_its_clip_and_reports_the_true_error(run, monkeypatch):
     code, out, _ = run("demo --method woft")
     assert code == 0 and "on the 4 frames" in out and "100% within 1 px" in out
     assert len(read_all("planetrack-demo/demo-preview.mp4")) == 5
+    red, _, blue = read_all("planetrack-demo/demo-insert.mp4")[4].image[85:100, 180:300].mean((0, 1))
+    assert blue > 2 * red

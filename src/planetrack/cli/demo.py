@@ -1,18 +1,25 @@
 """`planetrack demo`."""
 
+import logging
 from argparse import Namespace
 
 import numpy as np
 
 from planetrack.cli.arguments import chosen_options
+from planetrack.cli.render import render_to_file
 from planetrack.cli.track import track_to_files
+from planetrack.demo.pictures import title_card
 from planetrack.demo.scene import Scene
-from planetrack.errors import OutputError
+from planetrack.errors import ModelError, OutputError
 from planetrack.geometry.quad import corner_error
+from planetrack.render.images import write_png
 from planetrack.shot.plane import Plane
 from planetrack.shot.track import Track
 from planetrack.trackers.base import Status
 
+log = logging.getLogger(__name__)
+
+CARD_SIZE = (1280, 720)
 # With less than this share of the target showing, there is no fair answer to score.
 MIN_VISIBLE = 0.5
 
@@ -37,6 +44,16 @@ def run(arguments: Namespace) -> None:
     outputs = [folder / "demo-track.csv", folder / "demo-track.json"]
     [track] = track_to_files(clip, [Plane(quad)], outputs, folder / "demo-preview.mp4", options)
     _print_errors(track, scene)
+
+    card, result = folder / "demo-card.png", folder / "demo-insert.mp4"
+    write_png(card, title_card(CARD_SIZE))
+    print(f"Putting {card} on the screen, behind the hand", flush=True)
+    settings = {"image": card, **{name: options[name] for name in ("mask_size", "device", "sam_model")}}
+    try:
+        render_to_file(track, "insert", result, settings | {"shutter": 0})  # The scene has no motion blur to match.
+    except ModelError as error:
+        log.warning("%s", error)
+        render_to_file(track, "insert", result, settings | {"shutter": 0, "occlusion": False})
 
 
 def _print_errors(track: Track, scene: Scene) -> None:

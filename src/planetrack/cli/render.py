@@ -16,7 +16,8 @@ from planetrack.shot.track import Track
 
 def run(arguments: Namespace) -> None:
     track = Track.load(arguments.track, arguments.plane)
-    check_outputs([arguments.output], [arguments.track])
+    if arguments.output.exists():
+        check_outputs([arguments.output], [arguments.track])
     chosen = {field.name: getattr(arguments, field.name) for field in fields(RenderOptions) if field.name in arguments}
     render_to_file(track, arguments.kind, arguments.output, chosen)
 

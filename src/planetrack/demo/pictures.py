@@ -59,3 +59,23 @@ def landscape(seed: int, time_s: float, size: tuple[int, int], colours: np.ndarr
         colour = horizon + (ground - horizon) * (0.15 + 0.85 * nearness)
         view.polygon([(0, 1), *np.column_stack([x, y]), (aspect, 1)], colour.tolist())
     return cv2.cvtColor(view.image, cv2.COLOR_RGBA2RGB)
+
+
+def title_card(size: tuple[int, int]) -> np.ndarray:
+    """Something to put on the screen: our name inside a pinned quad, on a grid."""
+    aspect = size[0] / size[1]
+    card, mint = Panel((0, 0, aspect, 1), 0, size[1]), (96, 240, 176)
+    card.paste(card.box, np.array([[(16, 62, 122), (18, 104, 150)], [(14, 88, 140), (22, 150, 156)]], np.uint8))
+    for x in np.arange(1, 16) * aspect / 16:
+        card.stroke([(x, 0), (x, 1)], 0.003, (58, 132, 176))
+    for y in np.arange(1, 9) / 9:
+        card.stroke([(0, y), (aspect, y)], 0.003, (58, 132, 176))
+    corners = np.array([(1, 2), (15, 2), (15, 7), (1, 7)]) * (aspect / 16, 1 / 9)
+    card.stroke([*corners, corners[0]], 0.009, mint)
+    for corner in corners:
+        card.ellipse(corner, (0.03, 0.03), mint)
+    image, font, scale = cv2.cvtColor(card.image, cv2.COLOR_RGBA2RGB), cv2.FONT_HERSHEY_SIMPLEX, size[1] / 125
+    (width, height), _ = cv2.getTextSize("planetrack", font, scale, size[1] // 60)
+    origin = ((size[0] - width) // 2, round(size[1] / 2 + 0.3 * height))
+    cv2.putText(image, "planetrack", origin, font, scale, (255, 255, 255), size[1] // 60, cv2.LINE_AA)
+    return image

@@ -1,5 +1,6 @@
 """The set: a desk against a wall, the board that holds the target, and a hand."""
 
+import cv2
 import numpy as np
 
 from planetrack.demo.panel import Box, Panel
@@ -44,6 +45,14 @@ def hand(texels_per_m: float) -> Panel:
     panel.polygon([(-0.026, 0.118), (0.056, 0.104), (0.15, 0.5), (0.02, 0.5)], (58, 96, 132))
     panel.stroke([(-0.02, 0.12), (0.051, 0.108)], 0.016, (46, 78, 110))
     panel.shade(np.array([[1.12, 1.08, 0.9, 0.75], [1.08, 1.0, 0.85, 0.7], [0.9, 0.9, 0.8, 0.6]]))
+    return panel
+
+
+def board(rng: np.random.Generator, texels_per_m: float) -> Panel:
+    """A printed card, held askew where the hand would be."""
+    panel = Panel((-0.13, -0.15, 0.16, 0.5), HAND_Z, texels_per_m)
+    panel.polygon([(-0.12, -0.09), (0.09, -0.14), (0.15, 0.49), (-0.04, 0.49)], PAPER)
+    panel.image[..., :3] = cv2.resize(collage(rng, (200, 450)), panel.image.shape[1::-1]) * (panel.image[..., 3:] / 255)
     return panel
 
 

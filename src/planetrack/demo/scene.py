@@ -9,10 +9,14 @@ import numpy as np
 
 from planetrack.demo import room
 from planetrack.demo.pictures import DAY, PAPER, SUNSET, collage, landscape
-from planetrack.geometry.homography import warp_points
+from planetrack.footage.reader import Footage
+from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import quad_mask, share_in_picture
 from planetrack.ranges import Range
 from planetrack.render.movie import write_movie
+from planetrack.shot.track import Track
+from planetrack.trackers.base import Estimate, Status
+from planetrack.trackers.result import Result
 
 RATE = 30
 FOCAL_PER_WIDTH = 0.85
@@ -32,6 +36,7 @@ class Scene:
         size: (width, height), of 4:3 or wider.
         seed: Chooses the pictures and the furniture's details.
         covered: The first and last frame of a hand's sweep across the target.
+        cover: What sweeps across: the "hand", or a printed "board".
         away: The first and last frame of the camera's turn away and back. A screen then shows another picture.
     """
 
@@ -43,6 +48,7 @@ class Scene:
         size: tuple[int, int] = (640, 360),
         seed: int = 0,
         covered: Range | None = None,
+        cover: Literal["hand", "board"] = "hand",
         away: Range | None = None,
     ) -> None:
         self.frames, self.size = frames, size
@@ -57,6 +63,8 @@ class Scene:
         self._monitor.fill(room.TARGET, PAPER)
         if target == "poster":
             self._monitor.paste(room.TARGET, collage(rng, self._picture_size))
+        if cover == "board":
+            self._hand = room.board(rng, 1.2 * texels_per_m)
 
     def quad(self, index: int) -> np.ndarray:
         """The target's true (4, 2) corners, clockwise from the top left."""
@@ -66,9 +74,24 @@ class Scene:
         """The share of the target that is in the picture and not behind the hand."""
         quad = self.quad(index)
         inside = quad_mask(quad, self.size)
-        window, hand = self._hand.layer(self._picture_from_hand(index), self.size)
-        hidden = (inside[window] & (hand[..., 3] > 127)).sum()
+        hidden = (inside & self._covered_mask(index)).sum()
         return share_in_picture(quad, self.size) * float(1 - hidden / max(inside.sum(), 1))
+
+    def visible_mask(self, index: int) -> np.ndarray:
+        """(H, W) boolean: the pixels whose centres show the target."""
+        pixels = np.stack(np.meshgrid(np.arange(self.size[0]), np.arange(self.size[1])), axis=-1)
+        places = warp_points(np.linalg.inv(quad_from_square(self.quad(index))), pixels)
+        return ((places > 0) & (places < 1)).all(-1) & ~self._covered_mask(index)
+
+    def true_track(self, path: Path) -> Track:
+        """The true quads, as a track of the clip that `write` saved."""
+        with Footage(path) as footage:
+            info, first = footage.info, self.quad(0)
+        estimates = (Estimate(Status.TRACKED, self.quad(index), 1.0) for index in range(self.frames))
+        results = (
+            Result.from_estimate(estimate, first, index, index / RATE) for index, estimate in enumerate(estimates)
+        )
+        return Track(name="plane1", footage=info, settings={}, reference_frame=0, keys={0: first}, results=(*results,))
 
     def image(self, index: int) -> np.ndarray:
         """An (H, W, 3) uint8 RGB frame."""
@@ -90,6 +113,12 @@ class Scene:
         """Save the clip as H.264."""
         images = ((self.image(index), None) for index in range(self.frames))
         write_movie(path, images, size=self.size, rate=Fraction(RATE), crf=16)
+
+    def _covered_mask(self, index: int) -> np.ndarray:
+        mask = np.zeros(self.size[::-1], bool)
+        window, hand = self._hand.layer(self._picture_from_hand(index), self.size)
+        mask[window] = hand[..., 3] > 127
+        return mask
 
     def _camera(self, index: int) -> np.ndarray:
         """The (3, 4) projection from the room to the picture."""

@@ -74,6 +74,8 @@ class RgbConverter:
             return planes.rgb_from_yuv(
                 planes.interleaved(full, count), bits, planes.matrix_of(frame), frame.color_range
             )
+        if frame.format.name in ("yuv420p", "yuvj420p"):
+            return planes.rgb_from_yuv420(frame)
         layouts = ("rgb24", "rgba") if bits <= 8 else ("rgb48le", "rgba64le")
         return self._rgb(frame, layouts[self._has_alpha], CAREFUL)
 

@@ -28,10 +28,12 @@ def from_linear(light: np.ndarray, transfer: int, dtype: np.dtype) -> np.ndarray
     """The reverse, clipped to what integers can hold."""
     if dtype == np.float32:
         return light
-    table, peak = _codes(transfer, dtype)
-    rows = light.reshape(len(light), -1)
-    root = cv2.sqrt(np.clip(rows, 0, peak))
-    return table.take(cv2.addWeighted(root, (STEPS - 1) / peak**0.5, root, 0, 0, dtype=cv2.CV_16U)).reshape(light.shape)
+    rows, peak = light.reshape(len(light), -1), float(_light(transfer, STEPS)[-1])
+    # Even steps of light are too coarse in the shadows for deep pictures. Those of its square root are not.
+    power = 1 if dtype == np.uint8 and peak < 1.001 else 2
+    rows = rows if power == 1 else cv2.sqrt(np.clip(rows, 0, peak))
+    steps = cv2.addWeighted(rows, (STEPS - 1) / peak ** (1 / power), rows, 0, 0, dtype=cv2.CV_16U)
+    return _codes(transfer, dtype, power).take(steps, mode="clip").reshape(light.shape)
 
 
 def as_fraction(values: np.ndarray) -> np.ndarray:
@@ -79,8 +81,8 @@ def _light(transfer: int, steps: int) -> np.ndarray:
 
 
 @cache
-def _codes(transfer: int, dtype: np.dtype) -> tuple[np.ndarray, float]:
-    """Stored values by the square root of light, which spaces them evenly enough; and the light of the last."""
+def _codes(transfer: int, dtype: np.dtype, power: int) -> np.ndarray:
+    """Stored values for even steps of a root of light."""
     light = _light(transfer, STEPS)
-    signal = np.interp(np.linspace(0, 1, STEPS) ** 2 * light[-1], light, np.linspace(0, 1, STEPS))
-    return from_fraction(signal, dtype), float(light[-1])
+    signal = np.interp(np.linspace(0, 1, STEPS) ** power * light[-1], light, np.linspace(0, 1, STEPS))
+    return from_fraction(signal, dtype)

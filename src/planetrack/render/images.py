@@ -96,6 +96,12 @@ def write_images(
             future.result()
 
 
+def write_png(path: Path, image: np.ndarray) -> None:
+    """One RGB picture."""
+    with atomic_output(path) as scratch:
+        scratch.write_bytes(_encoded(image, "png", {}, Fraction(1), None))
+
+
 def _encoded(
     image: np.ndarray, codec: str, settings: dict[str, str], pixel_aspect: Fraction, tags: ColourTags | None
 ) -> bytes:

@@ -68,7 +68,7 @@ class Matte(Covering):
         if placed := self.placement.layer(self._white, picture.frame, self.options.shutter, self.options.grow):
             window, area = placed
             visible = self._visible(picture, window)
-            window.of(matte)[:] = np.minimum(area, 1) if visible is None else area * visible
+            window.of(matte)[:] = (area if visible is None else area * visible).clip(0, 1)
         return matte
 
 

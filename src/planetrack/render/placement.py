@@ -92,9 +92,12 @@ class Placement:
         if (window := Window.around(rim, EDGE_MARGIN_PX + smear / 2, self._track.footage.size)) is None:
             return None
         passes = min(math.ceil(math.log2(max(smear / BLUR_STEP_PX, 1))), MAX_BLUR_PASSES)
-        # The first copy stands at the middle of the exposure's first slice, and each pass adds as many again.
-        layer = texture.warped(self.warp_onto(quad - travel * (1 - 0.5**passes) / 2, texture.size), window)
-        for share in 0.5 ** np.arange(1, passes + 1):
+        # Each pass adds as many copies again. The first adds them later, and the rest earlier, so that the copy that
+        # is drawn exactly stands near the middle of the exposure.
+        shares = 0.5 ** np.arange(1, passes + 1) * np.where(np.arange(passes), -1, 1)
+        start = self.warp_onto(quad - travel * shares.sum() / 2, texture.size)
+        layer = texture.warped(start, window, rough=passes > 0)
+        for share in shares:
             ends = (distorted(self.lens, quad + way * share * travel) - window.origin for way in (0.5, -0.5))
             later = Warp(homography_between(*ends)).sample(
                 layer, Window(0, 0, *window.size), border=cv2.BORDER_REPLICATE

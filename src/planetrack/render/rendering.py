@@ -13,10 +13,10 @@ from planetrack.errors import InputError, OutputError
 from planetrack.footage.description import SEQUENCE_RATE
 from planetrack.footage.planes import BT709_MATRIX, LUMA_WEIGHTS
 from planetrack.footage.reader import Picture
-from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
+from planetrack.outputs import PathLike, check_outputs, check_suffix
 from planetrack.render.base import Render
 from planetrack.render.colour import as_fraction, from_fraction, from_linear, to_linear
-from planetrack.render.images import CODECS, Numbering, write_images
+from planetrack.render.images import CODECS, Numbering, write_images, write_png
 from planetrack.render.insert import Insert, Matte
 from planetrack.render.movie import CONTAINERS, ColourTags, write_movie
 from planetrack.render.options import KINDS, RenderOptions
@@ -60,8 +60,7 @@ def render_track(track: Track, kind: str, path: PathLike, *, progress: Progress 
     suffix = check_suffix(path, {"plot": [".png"], "stmap": [".exr"]}.get(kind, [*CONTAINERS, *CODECS]))
     if kind == "plot":
         check_outputs([path], track.footage.files())
-        with atomic_output(path) as scratch:
-            scratch.write_bytes(cv2.imencode(suffix, plot_track(track)[..., ::-1])[1].tobytes())
+        write_png(path, plot_track(track))
         return path
     with open_render(track, kind, **options) as render:
         if suffix in CONTAINERS:

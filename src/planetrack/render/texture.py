@@ -18,8 +18,8 @@ from planetrack.render.warp import Warp, Window
 FILTER_SIGMA_PX = 0.55
 # With fewer texels than this to a pixel, interpolation blurs by an amount that changes as the picture slides.
 MIN_TEXELS_PER_PX = 1.4
-# The blur that interpolating adds, and that halving or doubling leaves, as variances in square texels.
-INTERPOLATION_VARIANCE = 1 / 6
+# The blur of a texel's own area, and that which halving leaves, as variances in square texels.
+TEXEL_VARIANCE = 1 / 12
 RESIZING_VARIANCE = 0.2
 HALVING_SIGMA = 0.7
 # Copies are kept and used again, so their blurs go in steps: this many to a doubling, which the eye cannot see.
@@ -37,7 +37,7 @@ class Texture:
 
     Args:
         image: The picture.
-        filmed: It has been through a camera, so it is blurred only where it shrinks, and is interpolated more sharply.
+        filmed: It has been through a camera, so it is blurred only where it shrinks.
     """
 
     def __init__(self, image: np.ndarray, *, filmed: bool = False) -> None:
@@ -46,8 +46,14 @@ class Texture:
         self._resized: dict[tuple[int, int], np.ndarray] = {}
         self._copies: OrderedDict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = OrderedDict()
 
-    def warped(self, warp: Warp, window: Window) -> np.ndarray:
-        """A window of the warp's target."""
+    def warped(self, warp: Warp, window: Window, *, rough: bool = False) -> np.ndarray:
+        """A window of the warp's target. `rough` is quicker, and good enough for what will be blurred."""
+        interpolation = cv2.INTER_LINEAR if rough else cv2.INTER_CUBIC
+
+        def sampled(shrinking: np.ndarray) -> np.ndarray:
+            copy, copy_from_image = self._copy(shrinking)
+            return warp.sample(copy, window, copy_from_image, interpolation=interpolation)
+
         probes = _grid(window.size) + window.origin
         places, shrinking = warp.points(probes), _shrinking(warp, probes)
         shown = shrinking[((places >= -0.5) & (places <= np.array(self.size) - 0.5)).all(-1)]
@@ -60,32 +66,29 @@ class Texture:
         areas = shown.sum(-1)
         count = min(math.ceil(np.ptp(areas) / COPY_SPACING + 0.5), MAX_COPIES)
         if count == 1:
-            return self._sampled(shown.mean(0), warp, window)
+            return sampled(shown.mean(0))
 
         levels = np.linspace(areas.min(), areas.max(), count)
         slope, offset = np.polyfit(areas, shown, 1)
         coarse = np.interp(shrinking.sum(-1), levels, range(count)).astype(np.float32)
         placing = np.linalg.inv(_grid_from_probes(window.size))[:2]
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        result = self._sampled(slope * levels[0] + offset, warp, window)
+        result = sampled(slope * levels[0] + offset)
         for index, level in enumerate(levels[1:]):
             weight = cv2.warpAffine(
                 np.clip(coarse - index, 0, 1), placing, window.size, flags=flags, borderMode=cv2.BORDER_REPLICATE
             )
-            result = cv2.blendLinear(result, self._sampled(slope * level + offset, warp, window), 1 - weight, weight)
-            result *= 1 + 1e-5  # OpenCV adds this to the sum of the weights.
+            result = cv2.blendLinear(result, sampled(slope * level + offset), 1 - weight, weight)
         return result
 
-    def _sampled(self, shrinking: np.ndarray, warp: Warp, window: Window) -> np.ndarray:
+    def _copy(self, shrinking: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         across, down = np.rint(np.clip(shrinking, -12, 12) * STEPS_PER_OCTAVE).astype(int).tolist()
         if (across, down) not in self._copies:
             while sum(copy.nbytes for copy, _ in self._copies.values()) > MAX_KEPT_BYTES:
                 self._copies.popitem(last=False)
             self._copies[across, down] = self._blurred(2 ** (np.array([across, down]) / STEPS_PER_OCTAVE))
         self._copies.move_to_end((across, down))
-        copy, copy_from_image = self._copies[across, down]
-        interpolation = cv2.INTER_CUBIC if self._filmed else cv2.INTER_LINEAR
-        return warp.sample(copy, window, copy_from_image, interpolation=interpolation)
+        return self._copies[across, down]
 
     def _blurred(self, texels_per_px: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A copy for this much shrinking across and down, and its texels from the picture's."""
@@ -95,8 +98,8 @@ class Texture:
         halvings = np.clip(halvings, fewest, np.floor(np.log2(size)))
         copy = self._halved(*halvings.astype(int).tolist())
         scale = copy.shape[1::-1] / size
-        variance = np.square(FILTER_SIGMA_PX * texels_per_px * scale) - RESIZING_VARIANCE * (halvings != 0)
-        variance -= FILTER_SIGMA_PX**2 if self._filmed else INTERPOLATION_VARIANCE
+        variance = np.square(FILTER_SIGMA_PX * texels_per_px * scale) - RESIZING_VARIANCE * (halvings > 0)
+        variance -= FILTER_SIGMA_PX**2 if self._filmed else TEXEL_VARIANCE
         sigmas = np.sqrt(np.clip(variance, 1e-4, 16))
         if self._filmed:
             return _blur(copy, sigmas) if sigmas.max() > 0.2 else copy, resizing(*scale)

@@ -74,5 +74,5 @@ class StMap(View):
             return image
         places, (width, height) = warp.map(self._whole), self._white.size
         image[..., 0], image[..., 1] = (places[..., 0] + 0.5) / width, 1 - (places[..., 1] + 0.5) / height
-        image[..., 3] = self._white.warped(warp, self._whole)
+        image[..., 3] = self._white.warped(warp, self._whole).clip(0, 1)
         return image

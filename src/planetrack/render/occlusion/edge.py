@@ -1,11 +1,11 @@
-"""From the segmenter's rough mask to a soft matte on the occluder's real edge, at the footage's own resolution."""
+"""From a rough mask to a soft matte on the occluder's real edge, at the footage's own resolution."""
 
 import cv2
 import numpy as np
 
 from planetrack.render.warp import Window
 
-# Lengths are in cells: the size of one of the segmenter's mask pixels in the footage.
+# Lengths are in cells: a cell is how far the rough edge may be off, in the footage's pixels.
 SURE_CELLS = 0.6
 COLOUR_REACH_CELLS = 2.0
 # The odds, in logits, that a cell's distance inside the rough mask gives to a pixel's being hidden.
@@ -22,16 +22,16 @@ def soft_matte(image: np.ndarray, rough: np.ndarray, plane: np.ndarray, cell_px:
 
     Args:
         image: (H, W, 3) uint8.
-        rough: (H, W) float32, above 0.5 where the segmenter has the plane hidden.
+        rough: (H, W) boolean, true where the plane is hidden.
         plane: (H, W) boolean. Colours are learnt only there.
     """
     cell_px = max(cell_px, 1.5)
-    matte = (rough > 0.5).astype(np.float32)
+    matte = rough.astype(np.float32)
     rim = cv2.findNonZero(cv2.morphologyEx(matte, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
     if rim is None or (window := Window.around(rim.reshape(-1, 2), 5 * cell_px, matte.shape[::-1])) is None:
         return matte
     colours, plane = window.of(image).astype(np.float32), window.of(plane)
-    depth = _signed_distance(cv2.GaussianBlur(window.of(rough), (0, 0), cell_px / 3) > 0.5) / cell_px
+    depth = _signed_distance(cv2.GaussianBlur(window.of(matte), (0, 0), cell_px / 3) > 0.5) / cell_px
     prior = PRIOR_PER_CELL * depth
     for _ in range(ROUNDS):
         front, front_cost = _local_colour(colours, plane & (depth > SURE_CELLS), cell_px)

@@ -13,6 +13,7 @@ from planetrack.geometry.quad import extent, side_lengths
 from planetrack.options import Options
 from planetrack.render.colour import from_linear
 from planetrack.render.occlusion.edge import soft_matte
+from planetrack.render.occlusion.vote import believable, occluder_colours, voted
 from planetrack.render.occlusion.watch import CANVAS_PX, INSIDE, MARGIN_PX, Sighting, Watch, near
 from planetrack.render.placement import Placement
 from planetrack.render.warp import Warp, Window
@@ -30,7 +31,14 @@ MAX_REST_FRAMES = 16
 CUT_DISTANCE = 0.3
 # A mask that hides more than this share of the border where the rim is whole has lost the plane.
 MAX_WHOLE_BORDER_HIDDEN = 0.3
-MIN_CHANGED_SHARE = 0.25
+# A surface counts as still once less than this share of it has changed for so many frames running.
+MAX_STILL_CHANGE = 0.12
+CALM_FRAMES = 3
+# The segmenter is told when the votes overrule it on more than this share of the plane.
+MAX_UNCORRECTED_SHARE = 0.02
+# How far the voted edge may be from the real one, on the watch's canvas.
+EDGE_DOUBT_PX = 1.5
+NO_COLOURS = np.zeros((0, 3), np.uint8)
 
 
 class OcclusionFinder:
@@ -42,9 +50,12 @@ class OcclusionFinder:
         self.segmented_frames = 0
         view = _View(self._eight_bit(clear), frame, placement)
         self._watch = Watch(view.small, view.seen)
-        self._segmenter = Segmenter(*self._prompt(view, None), options, size=self._size, memories=MEMORIES)
+        self._segmenter = Segmenter(
+            self._canvas(view), self._mask(view, None), options, size=self._size, memories=MEMORIES
+        )
         self._last: _View | None = view
         self._hidden: np.ndarray | None = None  # In the last frame, on the plane's part of the canvas.
+        self._colours, self._calm_frames = NO_COLOURS, CALM_FRAMES
         self._taught = True  # Whether the segmenter has seen the last frame.
         self._false_alarms, self._rest, self._cleared_breaks = 0, 0, np.zeros((PLANE_PX, PLANE_PX), bool)
 
@@ -52,20 +63,22 @@ class OcclusionFinder:
         """float32 over a window of a frame that has the plane: 0 where it is covered. None if it is clear."""
         view = _View(self._eight_bit(image), frame, self._placement)
         if self._last is not None and abs(frame - self._last.frame) > 1:
-            self._last, self._hidden, self._rest = None, None, 0
+            self._last, self._hidden, self._colours, self._rest = None, None, NO_COLOURS, 0
         sighting = self._watch.look(view.small, view.seen, view.smear_px / 2)
         asked = self._must_ask(sighting)
-        hidden = self._ask(view, sighting) if asked else None
-        self._hidden = None if hidden is None else _on_plane(hidden)
+        score = self._ask(view, sighting) if asked else None
+        if not asked:
+            self._judge_stillness(sighting, sighting.seen)
+        self._hidden = None if score is None else score > 0
+        self._colours = NO_COLOURS if score is None else occluder_colours(view.small, score > 0, sighting)
         self._watch.learn(view.small, self._hidden, confirmed=asked)
         self._last, self._taught = view, asked
-        if hidden is None:
+        if score is None:
             return None
-        back, scaling = view.warp.inverse(), resizing(self._size / CANVAS_PX)
-        rough = back.sample(hidden.astype(np.float32), window, scaling, border=cv2.BORDER_REPLICATE)
-        plane = back.sample(np.ones((PLANE_PX, PLANE_PX), np.uint8), window, translation(-MARGIN_PX, -MARGIN_PX))
-        cell_px = 4 * extent(view.quad) / PLANE_PX * CANVAS_PX / self._size
-        return 1 - soft_matte(window.of(view.picture.image), rough, plane > 0, cell_px)
+        back, inside = view.warp.inverse(), translation(-MARGIN_PX, -MARGIN_PX)
+        rough = back.sample(score, window, inside, border=cv2.BORDER_REPLICATE) > 0
+        plane = back.sample(np.ones((PLANE_PX, PLANE_PX), np.uint8), window, inside) > 0
+        return 1 - soft_matte(window.of(view.picture.image), rough, plane, EDGE_DOUBT_PX * extent(view.quad) / PLANE_PX)
 
     def _must_ask(self, sighting: Sighting) -> bool:
         if self._hidden is not None:
@@ -79,63 +92,55 @@ class OcclusionFinder:
         return self._rest < 0
 
     def _ask(self, view: "_View", sighting: Sighting) -> np.ndarray | None:
-        """What is hidden, on the segmenter's canvas; None if nothing is."""
+        """Scores over the plane, above 0 where it is hidden; None if it is clear."""
         self.segmented_frames += 1
+        before = np.zeros_like(sighting.seen) if self._hidden is None else self._hidden
         if self._last is not None and not self._taught:
-            self._segmenter.remember(*self._prompt(self._last, None))
-        canvas, guess = self._prompt(view, self._guess(sighting))
+            self._segmenter.remember(self._canvas(self._last), self._mask(self._last, None))
+        canvas = self._canvas(view)
         doubted = self._last is not None and self._has_cut(self._last, view)
         if not doubted:
-            hidden = self._segment(canvas)
-            whole = sighting.whole if self._hidden is None else sighting.whole & ~near(self._hidden, 8)
-            wrongly = (_on_plane(hidden) & whole).sum()
-            doubted = wrongly > max(MAX_WHOLE_BORDER_HIDDEN * whole.sum(), PLANE_PX / 2)
+            said = self._segment(canvas)
+            whole = sighting.whole & ~near(before, 8)
+            doubted = (whole & (said > 0.5)).sum() > max(MAX_WHOLE_BORDER_HIDDEN * whole.sum(), PLANE_PX)
         if doubted:
             # What the plane shows is new to the segmenter. What covered it a moment ago is the best guide.
             self._segmenter.forget()
-            self._segmenter.remember(canvas, guess)
-            hidden = self._segment(canvas)
-        kept = self._believable(hidden, sighting)
-        if not kept.any():
-            self._false_alarms += 1
-            self._rest = int(min(2.0 ** min(self._false_alarms - PATIENCE, 8), MAX_REST_FRAMES))
-            self._cleared_breaks = near(sighting.breaks, 3)
-        if (_on_plane(hidden & ~kept)).mean() > 0.01:
-            self._segmenter.remember(canvas, self._prompt(view, _on_plane(kept))[1])
-        return kept if kept.any() else None
+            self._segmenter.remember(canvas, self._mask(view, sighting.ways_in | before))
+            said = self._segment(canvas)
+
+        self._judge_stillness(sighting, said < 0.5)
+        score = voted(view.small, said, sighting, before, self._colours, self._still)
+        hidden = believable(score > 0, said, sighting, before, self._still)
+        if ((hidden != (said > 0.5)) & sighting.seen).mean() > MAX_UNCORRECTED_SHARE:
+            self._segmenter.remember(canvas, self._mask(view, hidden))
+        if hidden.any():
+            return np.where(hidden == (score > 0), score.clip(-2, 2), np.where(hidden, 2, -2)).astype(np.float32)
+        self._false_alarms += 1
+        self._rest = int(min(2.0 ** min(self._false_alarms - PATIENCE, 8), MAX_REST_FRAMES))
+        self._cleared_breaks = near(sighting.breaks, 3)
+        return None
 
     def _segment(self, canvas: Frame) -> np.ndarray:
+        """The share of each of the plane's pixels that the segmenter takes for something else."""
         try:
             mask = self._segmenter.segment(canvas).mask
         except ModelError as error:
             raise ModelError(f"{error} (to render without it, give --no-occlusion or --matte)") from error
         if mask is None:
-            return np.ones(canvas.image.shape[:2], bool)
-        inset = round((MARGIN_PX + BORDER_DOUBT_PX) * self._size / CANVAS_PX)
-        return np.pad(~mask[inset:-inset, inset:-inset], inset, "edge")
+            return np.ones((PLANE_PX, PLANE_PX), np.float32)
+        said = cv2.resize((~mask).astype(np.float32), (CANVAS_PX, CANVAS_PX), interpolation=cv2.INTER_AREA)
+        inset = MARGIN_PX + BORDER_DOUBT_PX
+        return np.pad(said[inset:-inset, inset:-inset], BORDER_DOUBT_PX, "edge")
 
-    def _believable(self, hidden: np.ndarray, sighting: Sighting) -> np.ndarray:
-        """The hidden pieces that look changed, and that came in from outside or were there a moment ago."""
-        seen = cv2.resize(np.pad(sighting.seen, MARGIN_PX, "edge").view(np.uint8), hidden.shape)
-        solid = cv2.morphologyEx(hidden.view(np.uint8) & seen, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-        count, labels = cv2.connectedComponents(solid, connectivity=4)
-        small = cv2.resize(labels, (CANVAS_PX, CANVAS_PX), interpolation=cv2.INTER_NEAREST)[INSIDE]
-        anchors = sighting.ways_in
-        if self._hidden is not None:
-            anchors = anchors | (self._hidden & sighting.changed)
-        area, anchored, changed = (
-            np.bincount(small[where], minlength=count) for where in (sighting.seen, anchors, sighting.changed)
-        )
-        # A sliver along the picture's edge is only the segmenter's doubt about where the picture ends.
-        deep = np.bincount(small[~near(~sighting.seen, 2 * BORDER_DOUBT_PX)], minlength=count)
-        good = (anchored > 0) & (changed >= MIN_CHANGED_SHARE * area) & (deep > 0)
-        good[0] = False
-        return good[labels]
+    def _judge_stillness(self, sighting: Sighting, shown: np.ndarray) -> None:
+        """A screen that has once played may hold still for a while, but its plate is not trusted at once."""
+        if (shown := shown & sighting.seen).mean() > 0.3:
+            self._calm_frames = self._calm_frames + 1 if sighting.changed[shown].mean() < MAX_STILL_CHANGE else 0
 
-    def _guess(self, sighting: Sighting) -> np.ndarray:
-        """What is probably hidden, without the segmenter."""
-        entering = sighting.changed & near(sighting.breaks, 4)
-        return entering if self._hidden is None else entering | self._hidden
+    @property
+    def _still(self) -> bool:
+        return self._calm_frames >= CALM_FRAMES
 
     def _has_cut(self, before: "_View", after: "_View") -> bool:
         shown = before.seen[INSIDE] & after.seen[INSIDE]
@@ -149,11 +154,13 @@ class OcclusionFinder:
         )
         return float(np.abs(first - second).sum()) / (2 * shown.sum()) > CUT_DISTANCE
 
-    def _prompt(self, view: "_View", hidden: np.ndarray | None) -> tuple[Frame, np.ndarray]:
-        """A frame on the segmenter's canvas, and the mask of the plane there."""
+    def _canvas(self, view: "_View") -> Frame:
+        return Frame(view.canvas(self._size), view.frame)
+
+    def _mask(self, view: "_View", hidden: np.ndarray | None) -> np.ndarray:
+        """The plane's visible part, on the segmenter's canvas."""
         shown = view.seen[INSIDE] if hidden is None else view.seen[INSIDE] & ~hidden
-        mask = cv2.resize(np.pad(shown, MARGIN_PX).astype(np.float32), (self._size, self._size)) > 0.5
-        return Frame(view.canvas(self._size), view.frame), mask
+        return cv2.resize(np.pad(shown, MARGIN_PX).astype(np.float32), (self._size, self._size)) > 0.5
 
     def _eight_bit(self, image: np.ndarray) -> np.ndarray:
         """A copy, since the caller draws on its own."""
@@ -180,8 +187,3 @@ class _View:
         level = self.picture.level_for(float(side_lengths(self.quad).mean()) / PLANE_PX * CANVAS_PX / side)
         warp = Warp(self.warp.source_from_target @ resizing(CANVAS_PX / side), self.warp.source_lens)
         return warp.sample(self.picture.colour(level), Window(0, 0, side, side), level_from_frame(level))
-
-
-def _on_plane(mask: np.ndarray) -> np.ndarray:
-    """A mask from the segmenter's canvas, on the plane's part of the watch's."""
-    return cv2.resize(mask.astype(np.float32), (CANVAS_PX, CANVAS_PX), interpolation=cv2.INTER_AREA)[INSIDE] > 0.5

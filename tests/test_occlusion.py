@@ -1,0 +1,59 @@
+"""The automatic matte, on the demo's scene and with the real segmenter."""
+
+import cv2
+import numpy as np
+import pytest
+from media import write_images
+from shots import sequence, track_of
+
+from planetrack import ModelError, open_render
+from planetrack.demo.scene import Scene
+
+SIZE = (640, 360)
+NO_MODEL = {"sam_model": "/no/such/model"}
+
+
+def track_for(scene, folder, images=None):
+    images = images or [scene.image(index) for index in range(scene.frames)]
+    return track_of(sequence(folder, images, 0, ".bmp"), [scene.quad(index) for index in range(scene.frames)])
+
+
+def overlap(matte, truth):
+    return ((matte > 0.5) & truth).sum() / ((matte > 0.5) | truth).sum()
+
+
+@pytest.mark.parametrize("target", ["poster", "screen", "blank"])
+def test_the_segmenter_is_not_needed_while_nothing_covers_the_plane(tmp_path, target):
+    scene, rng = Scene(target, frames=20, size=SIZE), np.random.default_rng(0)
+    images = [scene.image(i) * (1 - 0.02 * i) + rng.normal(0, 3, (*SIZE[::-1], 1)) for i in range(scene.frames)]
+    track = track_for(scene, tmp_path, [np.uint8(image.clip(0, 255)) for image in images])
+    with open_render(track, "matte", **NO_MODEL) as render:
+        assert min(overlap(matte, scene.visible_mask(picture.frame)) for picture, matte in render.frames()) > 0.99
+
+
+@pytest.mark.parametrize(("target", "cover"), [("screen", "hand"), ("poster", "board")])
+def test_the_matte_is_the_visible_area(tmp_path, target, cover):
+    scene = Scene(target, frames=9, size=SIZE, covered=(0, 16), cover=cover)
+    with open_render(track_for(scene, tmp_path), "matte", mask_size=224, shutter=0) as render:
+        overlaps = [overlap(matte, scene.visible_mask(picture.frame)) for picture, matte in render.frames()]
+    assert scene.visible(8) < 0.9 and min(overlaps) > 0.95
+
+
+def test_one_frame_alone_has_its_insert_behind_the_hand(tmp_path):
+    scene = Scene("screen", frames=3, size=SIZE, covered=(0, 4))
+    green = write_images(tmp_path, {"a.png": np.full((32, 32, 3), (0, 255, 0), np.uint8)}) / "a.png"
+    with open_render(track_for(scene, tmp_path / "plate"), "insert", image=green, mask_size=224, shutter=0) as render:
+        image = render.frame(2)
+    shown = scene.visible_mask(2)
+    assert scene.visible(2) < 0.96 and overlap((image[..., 1] > 220) & (image[..., 0] < 130), shown) > 0.95
+    far = cv2.dilate(shown.view(np.uint8), np.ones((11, 11))) == 0
+    assert (image != scene.image(2)).any(-1)[far].mean() < 0.002
+
+
+def test_a_missing_model_names_the_way_round_it(tmp_path):
+    scene = Scene("screen", frames=3, size=SIZE, covered=(0, 4))
+    with (
+        open_render(track_for(scene, tmp_path), "matte", **NO_MODEL) as render,
+        pytest.raises(ModelError, match="--no-occlusion"),
+    ):
+        render.frame(2)
