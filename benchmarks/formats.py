@@ -27,6 +27,7 @@ import planetrack
 from planetrack.footage.reader import Footage
 from planetrack.texts import parse_quad
 
+WAYS = ("forwards", "backwards", "precise")
 RATE = 30
 FIRST_NUMBER = 1001
 BT709 = {"colorspace": 1, "color_primaries": 1, "color_trc": 1, "color_range": 1}
@@ -173,14 +174,14 @@ def _scaled(arguments: argparse.Namespace) -> Iterator[np.ndarray]:
             )
 
 
-def corners_of(path: Path, quad: Any) -> np.ndarray:
+def corners_of(path: Path, quad: Any, last: int | None = None) -> np.ndarray:
     """(N, 4, 2) tracked corners; NaN where the plane is lost."""
-    results = planetrack.track(path, quad)
+    results = planetrack.track(path, quad, frames=(None, last))
     return np.array([np.full((4, 2), np.nan) if result.corners is None else result.corners for result in results])
 
 
 def accuracy(arguments: argparse.Namespace) -> None:
-    original = corners_of(arguments.movie, arguments.quad)[: arguments.frames]
+    original = corners_of(arguments.movie, arguments.quad, arguments.frames - 1)
     print("| Format | mean px | 95th percentile | worst frame |\n| --- | --- | --- | --- |")
     for name in arguments.formats:
         moved = corners_of(copy_of(arguments, name), arguments.quad) - original
@@ -198,11 +199,11 @@ def _read(path: Path, backwards: bool, precise: bool, clock: Callable[[], float]
 
 def speed(arguments: argparse.Namespace) -> None:
     clock = time.process_time if arguments.cpu_time else time.perf_counter
-    print("| Format | forwards | backwards | full precision |\n| --- | --- | --- | --- |")
+    print(f"| Format | {' | '.join(arguments.ways)} |\n|{' --- |' * (1 + len(arguments.ways))}")
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for name in arguments.formats:
             path = copy_of(arguments, name, times=arguments.times)
-            ways = [(False, False), (True, False), (False, True)]
+            ways = [(way == "backwards", way == "precise") for way in arguments.ways]
             print(f"| {name} | {' | '.join(pool.apply(_read, (path, *way, clock)) for way in ways)} |", flush=True)
 
 
@@ -231,6 +232,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a folder for the copies")
     parser.add_argument("--quad", type=parse_quad, help="the target in the first frame, for accuracy")
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS), metavar="NAME")
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS, help="how to read, for speed")
     parser.add_argument("--frames", type=int, default=120, help="how many to convert (default: %(default)s)")
     parser.add_argument("--height", type=int, help="scale the copies to this many lines, for speed and seeking")
     parser.add_argument("--times", type=int, default=1, help="play each copy this many times, for speed and seeking")

@@ -1,13 +1,13 @@
 """The same shot in every format that people bring."""
 
 import runpy
-import struct
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
+import OpenEXR
 import pytest
 from media import encode, numbered_image, read_all, write_images
 
@@ -147,24 +147,37 @@ def test_a_fade_from_black_does_not_set_the_exposure(tmp_path):
     assert [picture.image[5, 5, 0] for picture in read_all(tmp_path)] == [0, 118, 118]
 
 
-def test_exr_overscan_is_cropped_to_the_display_window(tmp_path):
+@pytest.mark.parametrize("display_start", [(0, 0), (2, 1), (-20, -9)])
+def test_exr_is_cropped_and_padded_to_its_display_window(tmp_path, display_start):
     light = np.random.default_rng(0).random((40, 60, 3)).astype(np.float32)
-    data = bytearray((path := write_exr(tmp_path / "a.1001.exr", light, "float")).read_bytes())
+    x, y = display_start
+    windows = {"dataWindow": [(-6, -4), (53, 35)], "displayWindow": [(x, y), (x + 47, y + 31)]}
+    header = {name: tuple(np.int32(corners)) for name, corners in windows.items()} | {"pixelAspectRatio": 2.0}
+    OpenEXR.File(header, {"RGB": light}).write(str(tmp_path / "a.1001.exr"))
 
-    def set_window(name, *box):
-        struct.pack_into("<4i", data, data.index(label := name + b"Window\0box2i\0\x10\0\0\0") + len(label), *box)
-        path.write_bytes(data)
+    expected = np.pad(light, [(50, 50), (50, 50), (0, 0)])[54 + y : 86 + y, 56 + x : 104 + x]
+    with Footage(tmp_path, precise=True) as footage:
+        np.testing.assert_array_equal(next(footage).image, expected)
+        assert footage.info.pixel_aspect == 2
 
-    row_bytes = 8 + light[0].nbytes  # Each row starts with its y and its size.
-    for row in range(40):
-        struct.pack_into("<i", data, len(data) - (40 - row) * row_bytes, row - 4)
-    set_window(b"data", -6, -4, 53, 35)
-    set_window(b"display", 0, 0, 47, 31)
-    np.testing.assert_array_equal(precise(path)[0], light[4:36, 6:54])
 
-    set_window(b"display", 2, 1, 47, 31)
-    with pytest.raises(FootageError, match=r"display window .* starts at \(2, 1\)"):
-        Footage(path)
+@pytest.mark.parametrize(
+    ("levels", "expected"),
+    [
+        ({"R": 1, "G": 2, "B": 3, "Z": 9, "N.R": 9, "N.G": 9, "N.B": 9}, [1, 2, 3]),
+        ({f"View.{layer}.{c}": v for layer, v in [("AO", 9), ("Combined", 2)] for c in "RGBA"}, [2, 2, 2, 2]),
+        ({"A": 1}, [1, 1, 1]),
+        ({"u": 1, "v": 2}, None),
+    ],
+)
+def test_the_picture_is_chosen_among_an_exrs_layers(tmp_path, levels, expected):
+    layers = {name: np.full((32, 32), level, np.float16) for name, level in levels.items()}
+    OpenEXR.File({"compression": OpenEXR.PIZ_COMPRESSION}, layers).write(str(tmp_path / "plán 日本.1.exr"))
+    if expected:
+        assert precise(tmp_path)[0][5, 5].tolist() == expected
+    else:
+        with pytest.raises(FootageError, match="no R, G and B"):
+            Footage(tmp_path)
 
 
 def test_an_odd_size_is_tracked_whole(tmp_path):

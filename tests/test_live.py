@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from media import number_of, numbered_image, write_images
-from streams import MULTIPART, RATE, jpeg_parts, serve, transport_chunks
+from streams import MULTIPART, RATE, jpeg_parts, rtp_chunks, serve, transport_chunks
 
 from planetrack import Footage, FootageError, InputError, LiveFootage, Plane, Status, track_live
 from planetrack.cli import main
@@ -57,6 +57,19 @@ def test_frames_keep_their_numbers_and_times_to_the_end_of_a_stream(tmp_path, se
     assert all(served.sent[max(0, capture.frame - 2)] <= capture.captured <= time.time() for capture in captures)
     own_clock = np.divide(frames, RATE) if settings else [each.captured - captures[0].captured for each in captures]
     assert [capture.time for capture in captures] == pytest.approx(own_clock, abs=0.02)
+
+
+def test_an_rtsp_camera(tmp_path):
+    with (
+        serve(rtp_chunks(tmp_path, IMAGES), rtsp=True) as served,
+        LiveFootage(f"rtsp://127.0.0.1:{served.port}/main") as source,
+    ):
+        captures = list(source)
+    frames = [capture.frame for capture in captures]
+    assert frames == [number_of(capture) for capture in captures] and (frames[0], frames[-1]) == (0, 29)
+    times = [capture.time for capture in captures]
+    assert np.diff(times[1:]) == pytest.approx(np.diff(frames[1:]) / RATE, abs=0.001)
+    assert 0 == times[0] <= times[1] < 5
 
 
 def test_a_slow_reader_gets_the_first_frame_and_then_the_newest():

@@ -154,7 +154,14 @@ def test_a_change_of_size_names_the_frame(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("a.mp4", b""), ("a.mp4", b"not a movie" * 99), ("notes.txt", b"some notes\n" * 999), ("a.1.png", b"junk")],
+    [
+        ("a.mp4", b""),
+        ("a.mp4", b"not a movie" * 99),
+        ("notes.txt", b"some notes\n" * 999),
+        ("a.1.png", b"junk"),
+        ("a.1.exr", b"junk"),
+        ("a.1.exr", b""),
+    ],
 )
 def test_other_files_are_refused(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)

@@ -1,41 +1,63 @@
-"""Checks on an EXR file that FFmpeg does not make: it fills a half-written one with black, and says nothing."""
+"""EXR images, through OpenEXR. FFmpeg takes twice as long, and fills a half-written one with black without a word."""
 
-import mmap
-import struct
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+import OpenEXR  # type: ignore[import-not-found]
 
 from planetrack.errors import FootageError
+from planetrack.footage.limits import MAX_SIDE_PX, check_size
+from planetrack.footage.planes import channels
 
-TILED, DEEP_OR_MULTIPART = 0x200, 0x1800
-
-
-def check_exr(path: Path) -> None:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        try:
-            window, whole = _inspect(data)
-        except struct.error:
-            window, whole = (0, 0), False
-    if not whole:
-        raise FootageError(f"{path.name} is cut short")
-    if window != (0, 0):
-        raise FootageError(f"the display window of {path.name} starts at {window}: move it to (0, 0)")
+# Overscan lies outside the picture, but has to be read with it.
+MAX_DATA_PIXELS = 2 * MAX_SIDE_PX**2
+# What Nuke, Blender and renderers call the layer that holds the picture.
+MAIN_LAYERS = ("rgba", "rgb", "combined", "beauty")
 
 
-def _inspect(data: mmap.mmap) -> tuple[tuple[int, int], bool]:
-    """The origin of the display window, and whether the file holds its last chunk of pixels."""
-    [flags], place, window = struct.unpack_from("<I", data, 4), 8, (0, 0)
-    # Each attribute is a name, a type, a size and a value. An empty name ends them.
-    while (name_end := data.find(b"\0", place)) > place:
-        value = data.find(b"\0", name_end + 1) + 5
-        if data[place:name_end] == b"displayWindow":
-            window = struct.unpack_from("<ii", data, value)
-        place = max(name_end, value + struct.unpack_from("<I", data, value - 4)[0])
-    if flags & DEEP_OR_MULTIPART:
-        return window, True
-    # The table of the chunks' offsets runs up to the first chunk. A writer fills it in last.
-    place, first, last = place + 1, len(data), 0
-    while place < first:
-        [offset] = struct.unpack_from("<Q", data, place)
-        place, first, last = place + 8, min(first, offset), max(last, offset)
-    size_at = min(last, len(data)) + (16 if flags & TILED else 4)
-    return window, first > 0 and size_at + 4 + struct.unpack_from("<I", data, size_at)[0] <= len(data)
+def read_exr(path: Path) -> tuple[av.VideoFrame, Fraction]:
+    """The display window of the file's first part, and its pixel aspect."""
+    try:
+        header = dict(OpenEXR.File(str(path), header_only=True).header())
+        (display_start, display_end), (data_start, data_end) = np.array(
+            [header["displayWindow"], header["dataWindow"]], np.int64
+        )
+        width, height = (display_end - display_start + 1).tolist()
+        check_size((width, height), str(path), FootageError)
+        if np.prod(data_end - data_start + 1.0) > MAX_DATA_PIXELS:
+            raise FootageError(f"{path} holds too much overscan: crop it to {MAX_DATA_PIXELS:,} pixels")
+        file = OpenEXR.File(str(path), separate_channels=True)
+        stored = _picture_channels({name: channel.pixels for name, channel in file.channels().items()}, path)
+    except (RuntimeError, ValueError, TypeError, IndexError) as error:
+        raise FootageError(f"cannot read {path}: it is damaged or cut short") from error
+
+    half = all(plane.dtype == np.float16 for plane in stored)
+    picture = av.VideoFrame(width, height, f"gbr{'a' * (len(stored) == 4)}pf{16 if half else 32}le")
+    start = np.maximum(display_start, data_start)
+    end = np.maximum(start, np.minimum(display_end, data_end) + 1)
+
+    def shared(origin: np.ndarray) -> tuple[slice, ...]:
+        return tuple(map(slice, (start - origin)[::-1], (end - origin)[::-1]))
+
+    for target, source in zip(channels(picture), stored, strict=True):
+        if (end - start).tolist() != [width, height]:
+            target[:] = 0
+        target[shared(display_start)] = source[shared(data_start)]
+    aspect = Fraction(header["pixelAspectRatio"]).limit_denominator(10_000)
+    return picture, aspect or Fraction(1)
+
+
+def _picture_channels(pixels: dict[str, Any], path: Path) -> list[np.ndarray]:
+    """Red, green, blue and any alpha. A lone channel, as a matte has, is grey."""
+    layers = [name.removesuffix("R") for name in pixels if name.rpartition(".")[2] == "R"]
+    layers.sort(key=lambda layer: (layer != "", layer.rstrip(".").rpartition(".")[2].lower() not in MAIN_LAYERS))
+    choices = [[layer + colour for colour in "RGBA"] for layer in layers]
+    if "RY" not in pixels:
+        choices.append([next(iter(pixels)) if len(pixels) == 1 else "Y"] * 3 + ["A"] * (len(pixels) > 1))
+    for names in choices:
+        if all(name in pixels for name in names[:3]):
+            return [pixels[name] for name in names if name in pixels]
+    raise FootageError(f"cannot read {path}: it has no R, G and B channels")

@@ -1,6 +1,7 @@
 """Frames from a camera or a network stream, as they arrive."""
 
 import errno
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -26,6 +27,7 @@ UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
 # Once decoding is this far behind, it jumps to the newest keyframe.
 MAX_BACKLOG_S = 0.2
 MAX_REORDERED_FRAMES = 64
+MAX_CLOCK_STEP_S = 30.0
 # A camera's first frames are dark while it finds its exposure, and would make a poor reference.
 CAMERA_SETTLE_S = 0.5
 
@@ -34,7 +36,7 @@ CAMERA_SETTLE_S = 0.5
 class Arrival:
     frame: int  # Counts the frames that were never decoded too.
     captured: float  # Unix time.
-    clock: float  # Seconds on the source's clock, or on a steady one of ours if it has none.
+    clock: float  # Seconds, spaced by the source's clock if it has one.
     image: Callable[[], np.ndarray]  # Converts to RGB, which a dropped frame is spared.
 
 
@@ -133,6 +135,7 @@ class _Inbox(Thread):
 def _decoded(stream: av.VideoStream, inbox: _Inbox, *, timed: bool) -> Iterator[Arrival]:
     stamps: dict[int, tuple[float, float]] = {}
     convert, frame = None, 0
+    last_own, offset = math.inf, 0.0
 
     def decode(packet: av.Packet | None) -> Iterator[Arrival]:
         nonlocal convert, frame
@@ -150,10 +153,14 @@ def _decoded(stream: av.VideoStream, inbox: _Inbox, *, timed: bool) -> Iterator[
             stream.codec_context.flush_buffers()
             frame += skipped if convert else 0
         packet = received.packet
+        clock = received.steady
         if timed and packet.pts is not None and packet.time_base is not None:
-            stamps[number] = received.captured, float(packet.pts * packet.time_base)
-        else:
-            stamps[number] = received.captured, received.steady
+            # The stream's clock is tied to ours, since RTSP leaves its first packet untimed and senders start again.
+            own = float(packet.pts * packet.time_base)
+            if abs(own - last_own) > MAX_CLOCK_STEP_S:
+                offset = received.steady - own
+            clock, last_own = own + offset, own
+        stamps[number] = received.captured, clock
         stamps.pop(number - MAX_REORDERED_FRAMES, None)
         packet.pts = number  # It comes out on the picture, however frames are reordered.
         yield from decode(packet)

@@ -13,7 +13,7 @@ import numpy as np
 from planetrack.errors import FootageError
 from planetrack.footage.index import NO_TIME, FrameIndex, decode_numbered
 from planetrack.footage.packets import Packets
-from planetrack.footage.source import Decoded, Source
+from planetrack.footage.source import DECODER_THREADS, Decoded, Source
 from planetrack.footage.spill import reversed_on_disk, spill_room
 
 CUT_SHORT = "the file is cut short"
@@ -22,6 +22,8 @@ HELD_BYTES = 96_000_000
 HELD_FRAMES = (2, 300)
 # After a jump a viewer is likely to step back a little, so this many frames before the target are kept.
 JUMP_MARGIN_FRAMES = 4
+# A thread that is handed a skipped frame idles for its turn, so a jump gains from more threads than cores.
+JUMP_THREADS = 2 * DECODER_THREADS
 
 
 class Movie(Source):
@@ -102,7 +104,7 @@ class Movie(Source):
         if self._cursor is None or not keyframe - 1 <= reached < number:
             margin = self._held_frames - 1 if number + 1 in self._recent else JUMP_MARGIN_FRAMES
             self._forget()
-            self._cursor = self._from_keyframe(max(keyframe, number - margin))
+            self._cursor = self._from_keyframe(max(keyframe, number - margin), JUMP_THREADS)
         try:
             while number not in self._recent:
                 decoded = next(self._cursor)
@@ -150,10 +152,10 @@ class Movie(Source):
             if packets.cut_short:
                 raise FootageError(CUT_SHORT)
 
-    def _from_keyframe(self, first: int) -> Generator[Decoded, None, None]:
+    def _from_keyframe(self, first: int, threads: int = DECODER_THREADS) -> Generator[Decoded, None, None]:
         self._drop_begun()
         index, wanted = self.index, first
-        packets, numbered = self._packets_from(index.start_for(first))
+        packets, numbered = self._packets_from(index.start_for(first), threads)
 
         def hurried() -> Iterator[tuple[int, av.Packet]]:
             for number, packet in numbered:
@@ -177,9 +179,9 @@ class Movie(Source):
         if index.cut_short:
             raise FootageError(CUT_SHORT)
 
-    def _packets_from(self, start: int) -> tuple[Packets, Iterator[tuple[int, av.Packet]]]:
+    def _packets_from(self, start: int, threads: int) -> tuple[Packets, Iterator[tuple[int, av.Packet]]]:
         """The movie from one packet on. Where a seek lands depends on the container, so the landing is checked."""
-        index, packets = self.index, Packets(self._path)
+        index, packets = self.index, Packets(self._path, threads)
         place = (index.pts_of(start), index.position[start])
         for stamp in (index.pts[start], index.dts[start], index.dts[max(0, start - 2)]):
             if start == 0 or NO_TIME in (stamp, place[1]):
@@ -194,7 +196,7 @@ class Movie(Source):
                 return packets, islice(enumerate(chain([landed], rest), start), len(index.pts) - start)
         if start:
             packets.close()
-            packets = Packets(self._path)
+            packets = Packets(self._path, threads)
         return packets, islice(enumerate(packets), start, len(index.pts))
 
 

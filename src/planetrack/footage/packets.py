@@ -21,10 +21,10 @@ COLOUR_TAGS, UNSPECIFIED = ("colorspace", "color_primaries", "color_trc"), 2
 class Packets:
     """An open movie and its decoder."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, threads: int = DECODER_THREADS) -> None:
         self.container, self.stream = open_video(path)
         self.stream.thread_type = "AUTO"
-        self.stream.thread_count = DECODER_THREADS
+        self.stream.thread_count = threads
         self.rate = self.stream.guessed_rate or self.stream.average_rate or None
         self.duration_s = (self.container.duration or 0) / av.time_base
         # AVI holds no timestamps, and those that FFmpeg makes up follow the stored order.

@@ -5,16 +5,15 @@ from collections import deque
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from fractions import Fraction
 from itertools import islice, pairwise
 from pathlib import Path
 
 import av
 
 from planetrack.errors import FootageError
-from planetrack.footage.exr import check_exr
 from planetrack.footage.limits import MAX_SEQUENCE_SPAN
-from planetrack.footage.source import DECODER_THREADS, Decoded, Source, open_video
+from planetrack.footage.source import DECODER_THREADS, Decoded, Source
+from planetrack.footage.still import decode_still
 from planetrack.ranges import Range
 
 IMAGE_SUFFIXES = {".bmp", ".dpx", ".exr", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tga", ".tif", ".tiff", ".webp"}
@@ -25,7 +24,7 @@ PATTERN = re.compile(r"(.*)(?:(?<!#)#+|%[0-9]*d|(?<!@)@+|\$F[0-9]?|\*)(.*)", re.
 
 
 class Sequence(Source):
-    """The one sequence in a folder, or the sequence that a pattern or one of its images names. With `still`, one image."""
+    """The one sequence in a folder, or the one that a pattern or an image names. With `still`, that image alone."""
 
     def __init__(self, path: Path, *, still: bool = False) -> None:
         self._files = {0: path} if still else _numbered_files(path)
@@ -37,7 +36,9 @@ class Sequence(Source):
             )
         self._numbers = range(self.first_frame, last + 1)
         self.expected_frames = len(self._numbers)
-        self.opening = self.frame(self.first_frame)
+        first = decode_still(self._files[self.first_frame])
+        self.codec, self.pixel_aspect = first.codec, first.pixel_aspect
+        self.opening = Decoded(self.first_frame, None, first.picture)
 
     @property
     def last_frame(self) -> int:
@@ -52,20 +53,7 @@ class Sequence(Source):
     def frame(self, number: int) -> Decoded:
         if number not in self._files:
             return Decoded(number, None, None)
-        container, stream = open_video(self._files[number])
-        with container:
-            if stream.codec_context.name == "mjpeg":
-                # It would otherwise pass a half-written image for a whole one.
-                stream.codec_context.options = {"err_detect": "explode"}
-            if stream.codec_context.name == "exr":
-                check_exr(self._files[number])
-            picture = next(container.decode(stream), None)
-            if number == self.first_frame:
-                self.codec = stream.codec_context.name
-                self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
-        if picture is None:
-            raise FootageError(f"{self._files[number].name} holds no picture")
-        return Decoded(number, None, picture)
+        return Decoded(number, None, decode_still(self._files[number], self.codec).picture)
 
     def missing(self) -> list[Range]:
         return [(before + 1, after - 1) for before, after in pairwise(sorted(self._files)) if after > before + 1]
@@ -73,7 +61,7 @@ class Sequence(Source):
     def samples(self) -> list[av.VideoFrame]:
         numbers, pictures = sorted(self._files), super().samples()
         for number in sorted({numbers[len(numbers) // 3], numbers[2 * len(numbers) // 3]} - {self.first_frame}):
-            with suppress(FootageError, av.FFmpegError):  # A broken frame is reported when it is reached.
+            with suppress(FootageError):  # A broken frame is reported when it is reached.
                 pictures.append(self.frame(number).picture or pictures[0])
         return pictures
 

@@ -1,21 +1,55 @@
 """One image file, whatever its name."""
 
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
 
 from planetrack.errors import FootageError
+from planetrack.footage.limits import MAX_SIDE_PX
 from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.source import open_video
 
 
+@dataclass(frozen=True, eq=False)
+class Still:
+    picture: av.VideoFrame
+    codec: str
+    pixel_aspect: Fraction = Fraction(1)
+
+
 def read_still(path: Path, *, precise: bool = False) -> np.ndarray:
     """The picture as `Footage` would give it."""
+    picture = decode_still(path).picture
+    return RgbConverter(picture, precise=precise)(picture)
+
+
+def decode_still(path: Path, likely_codec: str = "") -> Still:
+    """Naming the codec can halve the time, since FFmpeg decodes some images once just to learn what they are."""
+    if path.suffix.lower() == ".exr" and path.is_file():
+        from planetrack.footage.exr import read_exr
+
+        picture, pixel_aspect = read_exr(path)
+        return Still(picture, "exr", pixel_aspect)
+    if likely_codec:
+        with suppress(av.FFmpegError, OSError, IndexError):  # The long way round finds the real codec, or the fault.
+            decoder = av.CodecContext.create(likely_codec, "r")
+            assert isinstance(decoder, av.VideoCodecContext)
+            decoder.thread_count, decoder.options = 1, _options(likely_codec)
+            return Still(decoder.decode(av.Packet(path.read_bytes()))[0], likely_codec)
     container, stream = open_video(path)
     with container:
+        codec = stream.codec_context.name
+        stream.codec_context.options = _options(codec)
         try:
-            picture = next(container.decode(stream))
+            return Still(next(container.decode(stream)), codec, stream.sample_aspect_ratio or Fraction(1))
         except (av.FFmpegError, StopIteration) as error:
             raise FootageError(f"cannot read {path}: it holds no picture that can be decoded") from error
-    return RgbConverter(picture, precise=precise, samples=lambda: [picture])(picture)
+
+
+def _options(codec: str) -> dict[str, str]:
+    # The JPEG decoder would otherwise pass a half-written image for a whole one.
+    return {"max_pixels": str(MAX_SIDE_PX**2)} | ({"err_detect": "explode"} if codec == "mjpeg" else {})
