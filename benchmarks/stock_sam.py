@@ -23,7 +23,8 @@ from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoMo
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.segmentation import MAX_MEMORIES, MEMORY_STRIDE, square_image
 from planetrack.footage.reader import Footage
-from planetrack.geometry.quad import checked_quad, corner_error, quad_mask
+from planetrack.geometry.mask_outline import mask_within
+from planetrack.geometry.quad import checked_quad, corner_error
 from planetrack.networks.definitions.layers import IMAGENET_DEVIATION, IMAGENET_MEAN
 from planetrack.networks.files import SAM, model_folder
 from planetrack.options import Options
@@ -87,7 +88,7 @@ def main() -> None:
     quad = checked_quad(args.quad.split(",") if args.quad else truth[0], reference.size)
     options = Options(mask_size=args.mask_size, device="cpu")
     ours, stock_geometry = SamH(reference, quad, options), SamH(reference, quad, options)
-    stock = StockSam(reference.image, quad_mask(quad, reference.size), args.mask_size)
+    stock = StockSam(reference.image, mask_within(quad, reference.size), args.mask_size)
 
     times: dict[str, list[tuple[float, float]]] = {"stock": [], "sam-h": []}
     quads: dict[str, list[np.ndarray | None]] = {"stock": [], "sam-h": []}

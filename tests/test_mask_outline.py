@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planetrack.geometry.corner_pose import quad_from_corners
-from planetrack.geometry.mask_outline import mask_outline, outline_corners
+from planetrack.geometry.mask_outline import mask_outline, mask_within, outline_corners
 from planetrack.geometry.quad import quad_mask
 
 SIZE = (640, 480)
@@ -31,9 +31,8 @@ def quads(draw):
 @given(quads(), st.integers(0, 3), st.booleans())
 def test_a_drawn_quad_is_recovered_in_the_order_of_the_last_one(quad, shift, anticlockwise):
     quad = np.roll(quad[::-1] if anticlockwise else quad, shift, 0)
-    found = quad_from_corners(corners_of(quad_mask(quad, SIZE)), quad + 8)
-    # Drawing takes in every pixel that a side touches, which moves the side out by up to one.
-    assert np.hypot(*(found - quad).T).max() < 2.5
+    found = quad_from_corners(corners_of(mask_within(quad, SIZE)), quad + 8)
+    assert np.hypot(*(found - quad).T).max() < 1.5
 
 
 def test_corners_lie_on_the_edges_of_pixels():

@@ -21,6 +21,7 @@ REFERENCE_SLOT = MAX_MEMORIES - 1
 # A memory has a token for each square of this many input pixels a side.
 CELL_PX = 16
 OLDER_TOKEN_STEP = 2
+PUBLISHED_SIZE_PX = 1024
 # Besides the latest frame, memories are this many frames apart, so that they reach further back.
 MEMORY_STRIDE = 5
 # A pointer is a short summary of the target in one frame. The network reads the reference's and this many more.
@@ -142,7 +143,7 @@ class Segmenter:
             recent, pointers = list(self._recent), list(self._pointers)
         contents = [memory.read() for memory in (self._reference, *recent)]
         pointers = pointers or [pointer for _, pointer in contents[1:]]
-        places = [_places(slot, self._size // CELL_PX) for slot in (REFERENCE_SLOT, *range(len(recent)))]
+        places = [_places(slot, self._size) for slot in (REFERENCE_SLOT, *range(len(recent)))]
         return {
             "tokens": np.concatenate([tokens[at[:, 0]] for (tokens, _), at in zip(contents, places, strict=True)]),
             "places": np.concatenate(places),
@@ -151,13 +152,15 @@ class Segmenter:
         }
 
 
-def _places(slot: int, side: int) -> np.ndarray:
-    """Which of a memory's side x side tokens are read, as rows of (token, slot, tokens that it stands for).
+def _places(slot: int, size: int) -> np.ndarray:
+    """Which of a memory's tokens are read, as rows of (token, slot, tokens that it stands for).
 
     The reference and the latest memory are read whole. The others look much alike, so each gives one token of
     every 2 x 2, a different one from its neighbours in time. That halves the cost of attending to them all.
+    The published setting is left as published.
     """
-    step = 1 if slot in (0, REFERENCE_SLOT) else OLDER_TOKEN_STEP
+    side = size // CELL_PX
+    step = 1 if slot in (0, REFERENCE_SLOT) or size == PUBLISHED_SIZE_PX else OLDER_TOKEN_STEP
     tokens = np.arange(side * side, dtype=np.int64).reshape(side, side)[
         slot % step :: step, slot // step % step :: step
     ]
@@ -166,8 +169,7 @@ def _places(slot: int, side: int) -> np.ndarray:
 
 def square_image(image: np.ndarray, size: int) -> np.ndarray:
     """An image or a mask stretched to the network's input."""
-    shrinks = min(image.shape[:2]) >= size
-    return cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+    return cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA)
 
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:

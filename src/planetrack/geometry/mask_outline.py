@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from planetrack.geometry.quad import quad_mask, sides, signed_area
+
 # Shorter contours are specks.
 MIN_CONTOUR_POINTS = 20
 # A point's direction comes from its neighbours this many steps either way.
@@ -33,6 +35,18 @@ class Outline:
     def distances_to(self, others: np.ndarray) -> np.ndarray:
         """How far each of (K, 2) points is from a non-empty outline."""
         return np.hypot(others[:, :1] - self.points[:, 0], others[:, 1:] - self.points[:, 1]).min(1)
+
+
+def mask_within(quad: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The pixels whose centres lie in a convex quad: the mask whose outline is that quad.
+
+    `quad_mask` also takes those that a side only touches, and a segmenter prompted so learns to spill over the edge.
+    """
+    mask = quad_mask(quad, size)
+    columns, rows = np.arange(size[0]), np.arange(size[1])[:, None]
+    for (x, y), (dx, dy) in zip(quad, sides(quad) * np.sign(signed_area(quad)), strict=True):
+        mask &= dx * (rows - y) >= dy * (columns - x)
+    return mask
 
 
 def mask_outline(mask: np.ndarray) -> Outline:

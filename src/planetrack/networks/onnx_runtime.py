@@ -1,6 +1,8 @@
 """Running an exported network through ONNX Runtime: the path for CPUs."""
 
 import os
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,8 @@ class OnnxNetwork:
         options.intra_op_num_threads = _thread_count()
         # Planning memory ahead takes a second copy of it, and another for each size of memory that is recalled.
         options.enable_mem_pattern = False
+        _share_one_arena()
+        options.add_session_config_entry("session.use_env_allocators", "1")
         # Workers that spin between runs would take a core from decoding and tracking.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._sessions = {
@@ -23,6 +27,16 @@ class OnnxNetwork:
 
     def run(self, graph: str, **inputs: np.ndarray) -> list[np.ndarray]:
         return self._sessions[graph].run(None, inputs)
+
+
+@cache
+def _share_one_arena() -> None:
+    """Graphs run in turn, so one pool of working memory can serve them all."""
+    memory = onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    )
+    with suppress(RuntimeError):  # The host program has registered one already.
+        onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
 
 
 def _thread_count() -> int:
