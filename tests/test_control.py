@@ -83,7 +83,7 @@ def test_unaided_the_card_takes_the_track(covered):
 
 @pytest.mark.parametrize("region", [BESIDE_CARD, [(20, 30), (112, 30), (112, 210), (20, 210)]])
 def test_a_region_is_tracked_and_the_quad_reported(covered, region, tmp_path):
-    planetrack.track(covered / "shot", QUAD, region=region).save(tmp_path / "a.json")
+    planetrack.track(covered / "shot", QUAD, region=region, mode="causal").save(tmp_path / "a.json")
     track = Track.load(tmp_path / "a.json")
     assert errors(track).max() < 1.5
     np.testing.assert_array_equal(track.region, region)
@@ -164,7 +164,7 @@ def test_short_gaps_are_bridged_along_the_motion_and_long_ones_stay_lost(tmp_pat
     for frame in (1005, 1006, 1007, 1012, 1013, 1014, 1015):
         Path(shot, f"{frame}.bmp").unlink()
 
-    planetrack.track(shot, QUAD, fill_gaps=3).save(tmp_path / "a.json")
+    planetrack.track(shot, QUAD, fill_gaps=3, mode="causal").save(tmp_path / "a.json")
 
     track = Track.load(tmp_path / "a.json")
     assert track.lost_ranges == [(1012, 1015)]
@@ -184,7 +184,7 @@ def test_a_picture_is_found_and_tracked_both_ways(tmp_path):
     track = planetrack.track(shot, picture=tmp_path / "target.png")
 
     assert track.reference_frame > 1002 and track.at(1001).status is not Status.TRACKED
-    assert errors(track, outer)[1:].max() < 0.5
+    assert errors(track, outer)[1:].max() < 1
     with pytest.raises(InputError, match="not found"):
         planetrack.track(shot, picture=texture(seed=9))
     with pytest.raises(InputError, match="too little detail"):

@@ -53,7 +53,7 @@ def eager(monkeypatch):
 
 
 def test_the_track_passes_exactly_through_a_key_with_no_jump(wall):
-    track = planetrack.track(wall, QUAD, keys={1013: truth(1013) + NUDGE})
+    track = planetrack.track(wall, QUAD, keys={1013: truth(1013) + NUDGE}, mode="causal")
 
     np.testing.assert_array_equal(track.at(1013).corners, truth(1013) + NUDGE)
     offsets = track.corners - [truth(frame) for frame in track.frames]
@@ -173,4 +173,4 @@ def test_a_killed_command_carries_on(wall, tmp_path):
         for frame in ("1012", "1005")
     )
     assert (killed.returncode, again.returncode) == (9, 0) and "tracked 11 frames" in again.stderr
-    assert errors(Track.load(tmp_path / "a.json")).max() < 0.3
+    np.testing.assert_array_equal(Track.load(tmp_path / "a.json").corners, planetrack.track(wall, QUAD).corners)

@@ -76,7 +76,7 @@ def test_the_command_tracks_through_a_lens_and_writes_poses(tmp_path, monkeypatc
     quad = BARREL.distort(corners(BARREL, *camera(0)))
 
     line = f"track . --quad {','.join(map(str, quad.flat))} --lens lens.yaml --plane-size 0.38x0.28 -o a.json -o a.csv"
-    assert main(line.split()) == 0
+    assert main([*line.split(), "--mode", "causal"]) == 0
 
     track = Track.load("a.json")
     assert (track.lens, track.plane_size) == (BARREL, PLANE)

@@ -16,9 +16,7 @@ LEFT, RIGHT = QUAD * [0.5, 1], QUAD * [0.5, 1] + [140, 0]
 
 @cache
 def texture(seed=0):
-    rng = np.random.default_rng(seed)
-    grain = cv2.GaussianBlur(rng.normal(0, 110, SIZE[::-1]), (0, 0), 2)[..., None]
-    return np.clip(0.6 * collage(rng, SIZE)[..., :3] + 50 + grain, 0, 255).astype(np.uint8)
+    return np.ascontiguousarray(collage(np.random.default_rng(seed), SIZE)[..., :3])
 
 
 def motion(index):

@@ -18,7 +18,6 @@ from planetrack.footage.reader import Footage
 from planetrack.options import Options
 from planetrack.outputs import check_outputs, check_suffix
 from planetrack.render.movie import CONTAINERS
-from planetrack.render.rendering import write_preview
 from planetrack.shot.holdout import holdout_files
 from planetrack.shot.plane import Plane
 from planetrack.shot.run import IncompleteTrackError, retrack, track_planes
@@ -128,6 +127,8 @@ def _write(
     for output in outputs:
         save_tracks(tracks, output)
     if preview:
+        from planetrack.render.rendering import write_preview
+
         with progress_bar("Preview", len(tracks[0])) as drawn:
             write_preview(tracks[0], preview, progress=drawn)
     print(f"Wrote {', '.join(str(path) for path in (*outputs, preview) if path)}")

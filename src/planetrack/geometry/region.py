@@ -9,6 +9,8 @@ from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_p
 from planetrack.geometry.quad import MAX_COORDINATE_PX, MIN_WIDTH_PX, is_convex
 
 MAX_VERTICES = 10_000
+# The box around a polygon stands this share of its size clear of it, so that nothing is taken for the box's outline.
+BOX_MARGIN = 0.11
 
 
 def checked_polygon(points: ArrayLike) -> np.ndarray:
@@ -40,5 +42,7 @@ def is_quad(polygon: np.ndarray) -> bool:
 
 
 def enclosing_quad(polygon: np.ndarray) -> np.ndarray:
-    """A convex quad itself, or else the box around the polygon."""
-    return polygon if is_quad(polygon) else polygon.min(0) + UNIT_SQUARE * np.ptp(polygon, axis=0)
+    """A convex quad itself, or else a box around the polygon."""
+    if is_quad(polygon):
+        return polygon
+    return polygon.min(0) + (UNIT_SQUARE * (1 + 2 * BOX_MARGIN) - BOX_MARGIN) * np.ptp(polygon, axis=0)

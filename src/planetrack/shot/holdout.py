@@ -130,7 +130,7 @@ def _matte_mask(image: np.ndarray | None, path: Path, size: tuple[int, int]) -> 
     level = MATTE_THRESHOLD * (1 if image.dtype.kind == "f" else np.iinfo(image.dtype).max)
     red, green, blue, *alpha = cv2.split(image)
     matte = alpha[0] if alpha and alpha[0].min() <= level else cv2.max(cv2.max(red, green), blue)
-    return cv2.resize(matte, size) > level
+    return (matte if own == size else cv2.resize(matte, size)) > matte.dtype.type(level)
 
 
 def _plane_mask(track: Track, frame: int) -> np.ndarray | None:

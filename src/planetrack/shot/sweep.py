@@ -1,10 +1,9 @@
 """Passes over a clip, in which every leg that wants a frame gets the same decoded picture."""
 
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +23,8 @@ from planetrack.trackers.optics import Optics
 from planetrack.trackers.pursuit import Pursuit
 from planetrack.trackers.result import Result
 
-# Planes are tracked side by side on this many threads. Python's lock leaves little for more to gain.
-THREADS = 2
+# How many pictures are undistorted ahead of the tracking, on another core.
+VIEWS_AHEAD = 2
 # A picture is looked for in every so many frames. The rest are tracked from where it is found.
 SEARCH_EVERY = 4
 
@@ -81,88 +80,78 @@ class Sweeper:
             self.checkpoint.adopt(leg, self._view)
             self.done += len(leg.samples)
         try:
-            with ThreadPoolExecutor(THREADS, thread_name_prefix="planetrack-plane") as threads:
-                for step in (1, -1):
-                    while waiting := [leg for leg in legs if leg.step == step and not leg.finished]:
-                        error = self._sweep(waiting, planes, threads)
-                        failure = failure or error
+            for step in (1, -1):
+                while waiting := [leg for leg in legs if leg.step == step and not leg.finished]:
+                    error = self._sweep(waiting, planes)
+                    failure = failure or error
         finally:
             for leg in legs:
                 if leg.pursuit is not None:
                     leg.pursuit.close()
         return failure
 
-    def _sweep(
-        self, legs: Sequence[Leg], planes: Mapping[str, Itinerary], threads: ThreadPoolExecutor
-    ) -> PlanetrackError | None:
+    def _sweep(self, legs: Sequence[Leg], planes: Mapping[str, Itinerary]) -> PlanetrackError | None:
         """From the first frame that any leg wants, for as long as one is under way."""
         step, ends = legs[0].step, [leg.end for leg in legs if leg.end is not None]
         number = step * min(step * leg.next_frame for leg in legs)
         end = step * max(step * end for end in ends) if len(ends) == len(legs) else None
-        pictures = None
-        while active := [leg for leg in legs if leg.next_frame == number and not leg.finished]:
-            failure = None
-            try:
-                if pictures is None:
-                    pictures = self._pictures(number, end, step)
-                if (picture := next(pictures, None)) is not None:
-                    self._visit(picture, active, planes, threads)
-            except (FootageError, ModelError) as error:
-                picture, failure = None, error
-            for leg in active:
-                if picture is None or leg.end == number:
-                    leg.finish()
-            if failure:
-                self.checkpoint.stop()
-            if picture is None:
-                break
-            self.checkpoint.save_if_due()
-            self._report(number, active, planes)
-            number += step
-        if pictures is not None:
-            pictures.close()
+        failure = None
+        with closing(self._views(number, end, step)) as views:
+            while active := [leg for leg in legs if leg.next_frame == number and not leg.finished]:
+                try:
+                    if (view := next(views, None)) is not None:
+                        self._visit(view, active, planes)
+                except (FootageError, ModelError) as error:
+                    view, failure = None, error
+                    self.checkpoint.stop()
+                for leg in active:
+                    if view is None or leg.end == number:
+                        leg.finish()
+                if view is None:
+                    break
+                self.checkpoint.save_if_due()
+                self._report(number, active, planes)
+                number += step
         return failure
 
-    def _pictures(self, start: int, end: int | None, step: int) -> ReadAhead[Picture]:
-        if step < 0:
-            return self.clip.frames(end, start, backwards=True)
-        if start == self.clip.info.first_frame or start <= self.clip.last_frame:
-            return self.clip.frames(start, end)
-        # A run was stopped on the last frame. Reading past it tells whether the footage ends there or breaks.
-        next(pictures := self.clip.frames(start - 1))
-        return pictures
+    def _views(self, start: int, end: int | None, step: int) -> Generator[Picture, None, None]:
+        """The pictures from one frame to another, undistorted."""
+        # A run may have been stopped on the last frame. Reading past it tells whether the footage ends or breaks there.
+        past = step > 0 and start > self.clip.info.first_frame and start > self.clip.last_frame
+        pictures = self.clip.frames(start - past, end) if step > 0 else self.clip.frames(end, start, backwards=True)
+        with closing(pictures):
+            if past:
+                next(pictures)
+            if not self.optics.distorts:
+                yield from pictures
+                return
+            views = (
+                each if each.image is None else replace(each, image=self.optics.view(each.image)) for each in pictures
+            )
+            with closing(ReadAhead(views, VIEWS_AHEAD)) as ahead:
+                yield from ahead
 
-    def _visit(
-        self, picture: Picture, legs: Sequence[Leg], planes: Mapping[str, Itinerary], threads: ThreadPoolExecutor
-    ) -> None:
-        frames = self._frames(picture, {planes[leg.plane].plan.holdouts for leg in legs})
-
-        def advance(leg: Leg) -> None:
+    def _visit(self, view: Picture, legs: Sequence[Leg], planes: Mapping[str, Itinerary]) -> None:
+        frames = self._frames(view, {planes[leg.plane].plan.holdouts for leg in legs})
+        for leg in legs:
             plane = planes[leg.plane]
             frame = frames.get(plane.plan.holdouts)
             if leg.pursuit is not None:
-                leg.advance(frame, picture.time)
-                return
+                leg.advance(frame, view.time)
+                continue
             assert frame is not None
             try:
                 leg.pursuit = Pursuit(frame, plane.keys[leg.key], plane.region, self.optics, self.options)
             except InputError as error:
                 raise InputError(f"{leg.plane}, frame {leg.key}: {error}") from None
-            leg.record(leg.key, Sample(given(plane.keys[leg.key]), picture.time))
-
-        if len(legs) == 1:
-            advance(legs[0])
-        else:
-            for future in wait([threads.submit(advance, leg) for leg in legs]).done:
-                future.result()
+            leg.record(leg.key, Sample(given(plane.keys[leg.key]), view.time))
 
     def _frames(self, picture: Picture, wanted: set[tuple[Path | str, ...]]) -> dict[tuple[Path | str, ...], Frame]:
         """The picture as planes with each set of holdouts see it. All share what is derived from it."""
         if picture.image is None:
             return {}
-        view = self.optics.frame(picture.image)
-        shared = NumberedFrame(view.image)
-        shared.number, shared.held_out = picture.frame, view.held_out
+        shared = NumberedFrame(picture.image)
+        shared.number, shared.held_out = picture.frame, self.optics.void
         frames: dict[tuple[Path | str, ...], Frame] = {}
         for holdouts in wanted:
             frames[holdouts] = frame = copy(shared)
@@ -173,7 +162,7 @@ class Sweeper:
     def _view(self, number: int) -> np.ndarray:
         image = self.clip.frame(number).image
         assert image is not None
-        return self.optics.frame(image).image
+        return self.optics.view(image)
 
     def _report(self, number: int, legs: Sequence[Leg], planes: Mapping[str, Itinerary]) -> None:
         for leg in legs:

@@ -12,7 +12,7 @@ MAX_GROWTH = 1.4
 # then shrinks its content, down to this scale. Only a fisheye's rim is then cut off.
 MIN_SCALE = 0.6
 # Methods sample a target at a fixed resolution, so a larger view would cost time and add nothing.
-MAX_VIEW_WIDTH_PX = 2880
+MAX_VIEW_WIDTH_PX = 2560
 
 
 class Optics:
@@ -22,24 +22,33 @@ class Optics:
         size: The footage's (width, height).
         pixel_aspect: An undistorted pixel's width over its height.
         view_from_undistorted: (3, 3).
+        void: The view's pixels that lie outside the picture, if any.
     """
 
     def __init__(self, size: tuple[int, int], lens: Lens | None = None, pixel_aspect: float = 1.0) -> None:
         self.size, self.lens = size, lens
         self.pixel_aspect = pixel_aspect if lens is None else lens.focal[1] / lens.focal[0]
         self.view_from_undistorted = np.eye(3)
-        self._sources: np.ndarray | None = None
-        self._void: np.ndarray | None = None
+        self._sources: tuple[np.ndarray, np.ndarray] | None = None
+        self.void: np.ndarray | None = None
         if lens is not None and lens.distorts:
             self.view_from_undistorted, view_size = _view(lens)
             back = np.linalg.inv(self.view_from_undistorted)
-            self._sources = pixel_map(lambda points: lens.distort(warp_points(back, points)), view_size)
-            self._void = self.mask(np.zeros(size[::-1], bool))
+            sources = pixel_map(lambda points: lens.distort(warp_points(back, points)), view_size)
+            self._sources = cv2.convertMaps(*cv2.split(sources), cv2.CV_16SC2)  # To 1/32 px, and a third faster.
+            self.void = self.mask(np.zeros(size[::-1], bool))
+
+    @property
+    def distorts(self) -> bool:
+        return self._sources is not None
+
+    def view(self, image: np.ndarray) -> np.ndarray:
+        return self._remapped(image, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
 
     def frame(self, image: np.ndarray, held_out: np.ndarray | None = None) -> Frame:
         """The view of one of the footage's images, without what lies outside the picture or in a result of `mask`."""
-        frame = Frame(self._remapped(image, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE))
-        frame.held_out = self._void if held_out is None else held_out
+        frame = Frame(self.view(image))
+        frame.held_out = self.void if held_out is None else held_out
         return frame
 
     def mask(self, held_out: np.ndarray) -> np.ndarray:
@@ -49,7 +58,7 @@ class Optics:
     def _remapped(self, image: np.ndarray, interpolation: int, border: int) -> np.ndarray:
         if self._sources is None:
             return image
-        return cv2.remap(image, self._sources, None, interpolation, borderMode=border, borderValue=(1,))
+        return cv2.remap(image, *self._sources, interpolation, borderMode=border, borderValue=(1,))
 
 
 def _view(lens: Lens) -> tuple[np.ndarray, tuple[int, int]]:
@@ -60,7 +69,7 @@ def _view(lens: Lens) -> tuple[np.ndarray, tuple[int, int]]:
     room = MAX_GROWTH * np.array(lens.size)
     scale = float(np.clip((room / needed).min(), MIN_SCALE, 1))
     sides = np.minimum(scale * needed, room)
-    shrink = max(min(MAX_VIEW_WIDTH_PX / sides.max(), 1), 0.5 / scale)
+    shrink = max(min(MAX_VIEW_WIDTH_PX / sides.max(), 1), 0.5 / scale)  # Any smaller would alias.
     width, height = np.ceil(sides * shrink).astype(int).tolist()
     scale *= shrink
     x, y = (np.array([width, height]) - 1) / 2 - scale * np.array(lens.centre)
