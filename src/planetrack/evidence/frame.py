@@ -1,5 +1,6 @@
 """One picture, with what has been derived from it, so that planes and methods can share that work."""
 
+import math
 from collections.abc import Callable, Hashable
 from copy import copy
 from typing import Any, TypeVar
@@ -19,6 +20,8 @@ class Frame:
     def __init__(self, image: np.ndarray, index: int = 0) -> None:
         self.image = image
         self.index = index
+        self.size = image.shape[1], image.shape[0]  # (width, height)
+        self._finest = 0
         self.held_out: np.ndarray | None = None  # (H, W) boolean: pixels that are no evidence.
         self._derived: dict[Hashable, Any] = {}
 
@@ -28,16 +31,11 @@ class Frame:
         frame.held_out = mask if self.held_out is None else mask | self.held_out
         return frame
 
-    def bare(self) -> "Frame":
-        """The same picture with nothing derived from it, which takes less room to keep."""
+    def lightened(self, level: int) -> "Frame":
+        """The same frame in less room: with nothing derived from it, and no pixels finer than a level."""
         frame = copy(self)
-        frame._derived = {}
+        frame.image, frame._finest, frame._derived = self.colour(level), level, {}
         return frame
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """(width, height)."""
-        return self.image.shape[1], self.image.shape[0]
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something from this picture once, however many ask for it."""
@@ -47,7 +45,7 @@ class Frame:
 
     def colour(self, level: int) -> np.ndarray:
         """The image halved `level` times."""
-        if level == 0:
+        if level == self._finest:
             return self.image
         return self.derived(("colour", level), lambda: _halved(self.colour(level - 1)))
 
@@ -57,7 +55,7 @@ class Frame:
     def level_for(self, step_px: float) -> int:
         """The level to read when sampling every `step_px`: fine enough to lose little, coarse enough not to alias."""
         deepest = max(min(self.size).bit_length() - 4, 0)
-        return min(int(np.log2(max(step_px, 1.0)) + 0.35), deepest)
+        return max(min(int(math.log2(max(step_px, 1.0)) + 0.35), deepest), self._finest)
 
     def contains(self, points: np.ndarray, margin_px: float | np.ndarray = 0.0) -> np.ndarray:
         """Which of (..., 2) points lie at least a margin inside the picture, and clear of what is held out."""

@@ -17,10 +17,12 @@ from planetrack.evidence.edges import (
     best_per_sample,
     find_edges,
     line_votes,
+    opponent,
 )
-from planetrack.evidence.frame import Frame
+from planetrack.evidence.frame import Frame, level_from_frame
 from planetrack.evidence.outline_shape import SHARP_RAMP, OutlineShape, finest_step_px, learn_shape
 from planetrack.geometry.fit import Belief, Constraints, linearise, misfits
+from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import NEXT, is_view_of
 
 MAX_REACH = 32
@@ -29,6 +31,7 @@ LINES_A_SIDE = 3
 # Mean score of a line through clutter, and what a whole side is worth against the prior, in log-likelihood.
 CLUTTER = 0.12
 SIDE_WORTH = 14.0
+_INSIDE_POINTS = np.dstack(np.meshgrid(*[np.linspace(0.1, 0.9, 7)] * 2)).reshape(-1, 2)
 _BOW_BASIS = np.column_stack([np.ones(SAMPLES), LEAN_SHARE, 4 * ALONG * (1 - ALONG)])
 
 
@@ -214,6 +217,15 @@ class Outline:
     def own_colour(self) -> np.ndarray:
         """The (3,) colour that is most surely the target's, as the picture shows it."""
         return np.median(self.lasting[self.usable, self.steadiness.sum(0).argmax()], axis=0) / self.shape.gain
+
+    def filling(self, frame: Frame, quad: np.ndarray) -> float:
+        """Share of a quad's inside that has this outline's own colour."""
+        points = warp_points(quad_from_square(quad), _INSIDE_POINTS)
+        level = frame.level_for(4)
+        x, y = np.maximum(warp_points(level_from_frame(level), points[frame.contains(points, 4)]), 0).astype(int).T
+        return float(
+            np.sum(_alike(opponent(frame.colour(level)[y, x]), self.own_colour, LASTING) > 0.3) / max(len(x), 1)
+        )
 
     def familiar(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         """How much edges with these (N, 3) colours on their two sides look like any part of the outline, 0 to 1."""

@@ -31,7 +31,8 @@ NOISE_AREA = 6.0
 # Surroundings kept around each level, for motion to smear in.
 PAD = 12
 STREAK_STEP = 0.75
-X = dict(last=0.35, mid=0.7)
+# Too short a streak locks onto one end of the real one, whereas too long a one only costs a little detail.
+STREAK_SLACK = 1.3
 
 _SIDE_MEANS = UNIT_SQUARE - 0.5
 _PAIRS = ((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2))
@@ -111,7 +112,7 @@ class _Comparison:
 
     def __init__(self, level: _Level, expected: np.ndarray, streak: np.ndarray) -> None:
         self._level, self._expected, self._streak = level, expected, streak
-        self._soften = _kernel(0, 0, 0, 0.8 * streak) if np.hypot(*streak) > 2.5 else None
+        self._soften = _kernel(0, 0, 0, 0.85 * streak) if np.hypot(*streak) > 2.5 else None
 
     @cached_property
     def detail(self) -> np.ndarray:
@@ -152,7 +153,7 @@ class _Comparison:
         alike, by_shift = np.square(np.maximum(look, 0)) / energy, along * along / strengths
         # Unrelated blocks can be explained by slopes alone, so a shift may explain no more than the look itself does.
         correlation = np.sqrt(np.minimum((alike + np.minimum(by_shift[0] + by_shift[1], alike)) / total, 1))
-        weight = np.minimum(np.maximum(correlation - 0.5, 0) / 0.35, 1) * usable
+        weight = np.minimum(np.maximum(correlation - 0.55, 0) / 0.33, 1) * usable
         log_gain = np.log(gain)
         used = np.flatnonzero((weight > 0) & (np.abs(log_gain - weight @ log_gain / (weight.sum() + 1e-9)) < 1.1))
         sigma = np.sqrt(NOISE_AREA / level.block**2 * energy * (1.002 - correlation**2) / strengths + least) * doubt
@@ -188,7 +189,7 @@ class Texture:
 
         `smear` is the (2,) motion blur.
         """
-        quad = prior.quad
+        quad, smear = prior.quad, STREAK_SLACK * smear
         levels = self._levels[:1] + [
             level
             for level in self._levels[1:]
@@ -254,7 +255,7 @@ def _aligned(
         if fit is None or not is_view_of(fit.quad, quad):
             return None
         moved, quad = corner_error(fit.quad, quad), fit.quad
-        if moved < (X["last"] if last else X["mid"]) * step_px:
+        if moved < (0.3 if last else 0.7) * step_px:
             break
     fitting = np.abs(fit.misfit) < np.maximum(0.4 * step_px * np.hypot(*rows.direction.T), 2)
     count = max(np.count_nonzero(level.textured), 8)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import replace
+from itertools import count
 
 from planetrack.evidence.frame import Frame
 from planetrack.trackers.auto.course import Course
@@ -11,6 +12,8 @@ from planetrack.trackers.base import Estimate
 # Pictures are kept for following back, up to either limit.
 KEPT_BYTES = 160_000_000
 KEPT_FRAMES = 120
+# Larger pictures than this (2K) are kept at half size.
+LARGEST_BYTES = 7_000_000
 # Frames tracked running before following back, so that the find is confirmed and its speed is known.
 SETTLED = 5
 # The smoother sees at least this many frames ahead.
@@ -35,7 +38,9 @@ class _Run:
 
 class Hindsight:
     def __init__(self, first: Follower) -> None:
-        self._doubtful: deque[Frame] = deque(maxlen=min(KEPT_BYTES // first.frame.image.nbytes, KEPT_FRAMES))
+        self._level = next(level for level in count() if first.frame.image.nbytes <= LARGEST_BYTES * 4**level)
+        kept = KEPT_BYTES * 4**self._level // first.frame.image.nbytes
+        self._doubtful: deque[Frame] = deque(maxlen=min(kept, KEPT_FRAMES))
         self._run = _Run()
         self._run.extended(first)
         self._sure = 0
@@ -52,7 +57,7 @@ class Hindsight:
         if follower is not None and self._sure >= SETTLED and self._doubtful:
             self._follow_back(follower)
         elif self._doubtful or not self._sure:
-            self._doubtful.append(frame.bare())
+            self._doubtful.append(frame.lightened(self._level))
         if len(self._run.steps) >= 4 * LAG:
             self._offer(self._run.steps)
             del self._run.steps[:-LAG]

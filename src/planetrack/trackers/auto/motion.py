@@ -25,7 +25,8 @@ SHAPE_DRIFT = 5e-5
 JOLTS = np.array(
     [[1] * 8, [30, 30, 1, 4, 1, 1, 1, 1], [30, 30, 8, 8, 8, 8, 2, 4], [300, 300, *[64] * 5, 30], [2000] * 8]
 )
-X = dict(bend=1.0, slack=0.02, fast=0.002, rise=0.4, fall=0.2, gain=2, pen=3)
+# What each larger jolt must gain in twice the log-likelihood.
+JOLT_COST = 3.0
 
 _STEP = np.eye(STATE)
 _STEP[MOVING, SPEED] = np.eye(7)
@@ -130,10 +131,10 @@ class Motion:
         rows = (axes * scales).T
         values = rows @ (fit.quad - self.principal_point).ravel() + fit.pull @ axes / scales
         motion = self.coasted._conditioned(self._ahead, rows, values, rounds=3)
-        pushed = X["gain"] * np.square(motion.state - self.coasted.state)[SPEED]
+        pushed = 2 * np.square(motion.state - self.coasted.state)[SPEED]
         # Quick to rise and slow to fall; the two axes of the centre and of the tilt are taken alike.
         pushed = (pushed + pushed[[1, 0, 2, 3, 5, 4, 6]]) / 2
-        unrest = self.unrest + np.where(pushed > self.unrest, X["rise"], X["fall"]) * (pushed - self.unrest)
+        unrest = self.unrest + np.where(pushed > self.unrest, 0.4, 0.2) * (pushed - self.unrest)
         return replace(motion, unrest=np.minimum(unrest, self._in_pixels(4 * UNKNOWN) ** 2))
 
     def smoothed(self, following: "Motion") -> "Motion":
@@ -149,7 +150,7 @@ class Motion:
         state = self.state
         variances = np.empty((len(JOLTS), 9))
         variances[:, :7] = self.unrest + self._in_pixels(CALM) ** 2
-        variances[:, 7] = (X["slack"] + X["fast"] * np.hypot(*state[SPEED][rigid.CENTRE])) ** 2
+        variances[:, 7] = (0.02 + 0.002 * np.hypot(*state[SPEED][rigid.CENTRE])) ** 2
         variances[:, :8] *= JOLTS
         # Slack that lasts means that the shape is wrong.
         strained = min(np.abs(state[SLACK]).max() / np.exp(state[rigid.SIZE]), 0.03)
@@ -176,7 +177,7 @@ class Motion:
             spreads = by_state @ priors @ by_state.T + np.eye(len(rows))
             inverses = np.linalg.inv(spreads)
             distances = inverses @ surprise @ surprise
-            best = np.argmin(distances + np.linalg.slogdet(spreads)[1] + X["pen"] * np.arange(len(spreads)))
+            best = np.argmin(distances + np.linalg.slogdet(spreads)[1] + JOLT_COST * np.arange(len(spreads)))
             gain = priors[best] @ by_state.T @ inverses[best]
             point, missed_px = point.moved_to(self._bounded(self.state + gain @ surprise))
             if missed_px < 0.1:

@@ -61,8 +61,10 @@ class Search:
         if target.outline.closed and not any(sightings) and (not rich or (skipped is None and self._count % 3 == 0)):
             # Brightness and colour take turns, as each finds what the other misses.
             colour = target.outline.own_colour if self._count % 2 else None
+            # A side of a proposal may be either edge of a frame.
+            looseness = 0.012 + 0.6 * float(np.abs(target.outline.shape.band).mean())
             quads = others(segment_proposals(frame, target.outline.familiar, colour))
-            sightings += [verifier.sighting(verifier.turned(quad), 0.012) for quad in quads]
+            sightings += [verifier.sighting(verifier.turned(quad), looseness) for quad in quads]
         return sightings
 
     def _chosen(self, frame: Frame, sightings: list[Sighting | None]) -> Follower | None:

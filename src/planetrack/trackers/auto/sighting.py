@@ -57,7 +57,7 @@ class Verifier:
             return None
         if not (lock.texture and lock.texture.support > 0.2 and lock.texture_share > 0.4 and target.is_seen(lock)):
             target, lock = self._by_outline(prior, lock)
-            if not _is_whole(lock, target) or not self._is_own(lock):
+            if not _is_whole(lock, target) or not self._is_own(target, lock):
                 return None
         if lock.fit.error_px > 0.015 * extent(quad):
             return None
@@ -74,11 +74,15 @@ class Verifier:
             return relit, better
         return target, lock
 
-    def _is_own(self, lock: Lock) -> bool:
+    def _is_own(self, target: Target, lock: Lock) -> bool:
         """Whether an outline with no texture to vouch for it is not another thing's, such as a box's next face."""
-        quad, target, course = lock.fit.quad, self.last.target, self.whole.course
+        quad, course = lock.fit.quad, self.whole.course
         # Another shot is full of other rectangles, so there the colours must be all but the same.
         if self._strain(quad) > MAX_STRAIN or not (self.bearing.same_scene or lock.sides.min() > 0.65):
+            return False
+        if target.outline.plain and target.outline.filling(self.frame, quad) < 0.5 * self.whole.target.outline.filling(
+            self.whole.frame, course.quad
+        ):
             return False
         # What a frame holds may have changed while it was away; so may anything that is still in its place.
         if target.trust < TRUSTED or target.outline.framed or self.bearing.surprise(quad)[0] < 0.03:

@@ -7,6 +7,7 @@ import numpy as np
 from planetrack.evidence.edges import SAMPLES
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline import Outline, OutlineMatch
+from planetrack.evidence.outline_shape import finest_step_px
 from planetrack.evidence.streak import find_streak
 from planetrack.evidence.texture import Texture, TextureMatch
 from planetrack.geometry.fit import Belief, Constraints, Fit, fit_quad
@@ -136,6 +137,8 @@ class Target:
             return alone
         outline = self.outline.measure(frame, texture.fit.quad, smear)
         edges = _on_real_sides(outline, texture.fit.quad, slack=1 + texture.fit.error_px)
+        # A blurred edge beside texture is biased by it, and adds nothing to what the texture says.
+        edges = edges[np.hypot(*edges.direction.T) > 0.8 / finest_step_px(prior.quad)]
         fit = fit_quad(texture.rows + edges, prior, texture.fit.quad, rounds=2)
         return alone if fit is None else Lock(fit, smear, texture, outline, outline.support(fit.quad))
 
