@@ -119,7 +119,7 @@ def test_a_terminal_gets_a_progress_bar(run, monkeypatch):
 def test_quads_are_read_as_people_type_them(numbers, pair, between, whole, quoted):
     text = whole.format(between.join(pair.format(*numbers[i : i + 2]) for i in (0, 2, 4, 6)))
     arguments = parse_arguments(["track", "--quad", *([text] if quoted else text.split()), "0010", "-o", "a.csv"])
-    assert (arguments.quad, arguments.footage) == (numbers, Path("0010"))
+    assert (arguments.quad, arguments.footage) == (numbers, "0010")
 
 
 def test_help_imports_nothing_heavy():

@@ -49,6 +49,7 @@ def test_quads_are_read_as_people_type_them(load, text, name, frame):
         (f"1.5 {PLAIN}", "whole number"),
         ("12: 1,2,3,4,5,6,7", "found 7 numbers"),
         (f"{PLAIN}\n12: 1,2,3,4,5,6,7,x", "line 2: 'x' is not a number"),
+        (f"tv 1 {PLAIN}\nTV 2 {PLAIN}", "nearly the same name"),
         ("1 2\n3 4\n5 6", "four lines"),
         ("x1;y1;x2;y2;x3;y3;x4;y4\n1,234;2;3;4;5;6;7;8", "thousands or decimals"),
         ("x1,y1,x2,y2,x3,y3,x4,y4\n1,5,2,3,4,5,6,7,8", "more cells"),

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,13 +26,18 @@ Quads = dict[str | None, dict[int | None, list[float]]]
 
 def load_quads(path: PathLike) -> Quads:
     """The eight numbers of each quad, by plane and frame. Either is None where the file does not name it."""
-    text = read_text(Path(path)).replace("\N{MINUS SIGN}", "-")
+    text = unicodedata.normalize("NFC", read_text(Path(path))).replace("\N{MINUS SIGN}", "-")
     lines = [(at, line) for at, line in enumerate(text.splitlines(), 1) if re.match(r"[^#\w]*\w", line)]
     headers = (index for index, (_, line) in enumerate(lines) if set(CORNER_COLUMNS) <= set(_columns(line)))
     header = next(headers, None)
     quads: Quads = {}
+    spellings: dict[str, str] = {}
     try:
         for at, name, frame, corners in _plain_rows(lines) if header is None else _table_rows(lines[header:]):
+            if name and (other := spellings.setdefault(_loosely(name), name)) != name:
+                raise InputError(f"line {at}: {name!r} and {other!r} are nearly the same name: spell each plane one way")
+            if name and _loosely(name) == "total":
+                raise InputError(f"line {at}: a row of totals is not a quad: remove it")
             if frame is not None and not frame.is_integer():
                 raise InputError(f"line {at}: the frame must be a whole number, not {frame:g}")
             if quads.setdefault(name, {}).setdefault(None if frame is None else int(frame), corners) != corners:
@@ -41,6 +47,10 @@ def load_quads(path: PathLike) -> Quads:
     if not quads:
         raise InputError(f"{path} holds no quad: write each on a line, as [name] [frame] {QUAD_FORM}")
     return quads
+
+
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _delimiter(header: str) -> str:
