@@ -112,7 +112,7 @@ class Scene:
     def write(self, path: Path) -> None:
         """Save the clip as H.264."""
         images = ((self.image(index), None) for index in range(self.frames))
-        write_movie(path, images, size=self.size, rate=Fraction(RATE), crf=16)
+        write_movie(path, images, size=self.size, rate=Fraction(RATE), h264={"crf": "16", "preset": "veryfast"})
 
     def _covered_mask(self, index: int) -> np.ndarray:
         mask = np.zeros(self.size[::-1], bool)

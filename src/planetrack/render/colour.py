@@ -32,7 +32,7 @@ def from_linear(light: np.ndarray, transfer: int, dtype: np.dtype) -> np.ndarray
     # Even steps of light are too coarse in the shadows for deep pictures. Those of its square root are not.
     power = 1 if dtype == np.uint8 and peak < 1.001 else 2
     rows = rows if power == 1 else cv2.sqrt(np.clip(rows, 0, peak))
-    steps = cv2.addWeighted(rows, (STEPS - 1) / peak ** (1 / power), rows, 0, 0, dtype=cv2.CV_16U)
+    steps: np.ndarray = cv2.addWeighted(rows, (STEPS - 1) / peak ** (1 / power), rows, 0, 0, dtype=cv2.CV_16U)
     return _codes(transfer, dtype, power).take(steps, mode="clip").reshape(light.shape)
 
 
@@ -49,7 +49,7 @@ def premultiplied_light(image: np.ndarray, source: Encoding, target: Encoding) -
     """An RGB or RGBA picture as float32 RGBA in another's primaries. By custom, only floats come premultiplied."""
     rgba = image if image.shape[2] == 4 else cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
     if image.dtype == np.float32:
-        light = np.nan_to_num(rgba, posinf=np.finfo(np.float16).max, neginf=0)
+        light = np.nan_to_num(rgba, posinf=float(np.finfo(np.float16).max), neginf=0)
     else:
         light = to_linear(rgba, source.color_trc)
         if image.shape[2] == 4:

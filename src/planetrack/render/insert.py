@@ -1,5 +1,6 @@
 """A picture put on the plane, and the matte that says where it shows."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 
 import cv2
@@ -77,7 +78,8 @@ class Insert(Covering):
         if self.options.image is None:
             raise InputError("an insert needs an image")
         self._source = self._open(Companion(self.options.image, self.track))
-        self._loaded: tuple[int, Texture] | None = None
+        self._loader = self._resources.enter_context(ThreadPoolExecutor(1, thread_name_prefix="planetrack-insert"))
+        self._textures: dict[int, Future[Texture]] = {}
         super()._prepare()
 
     def _draw(self, picture: Picture) -> np.ndarray:
@@ -95,11 +97,16 @@ class Insert(Covering):
         return image
 
     def _texture(self, frame: int) -> Texture:
-        number = self._source.number(frame)
-        if self._loaded is None or self._loaded[0] != number:
-            light = premultiplied_light(self._source.image(frame), self._source.encoding, self.encoding)
-            self._loaded = number, Texture(light)
-        return self._loaded[1]
+        """This frame's picture. The next is got ready meanwhile."""
+        wanted = {self._source.number(each): each for each in (frame, min(frame + 1, self.track.results[-1].frame))}
+        self._textures = {
+            number: self._textures.get(number) or self._loader.submit(self._load, each)
+            for number, each in wanted.items()
+        }
+        return self._textures[self._source.number(frame)].result()
+
+    def _load(self, frame: int) -> Texture:
+        return Texture(premultiplied_light(self._source.image(frame), self._source.encoding, self.encoding))
 
 
 def _merge(layer: np.ndarray, under: np.ndarray, result: np.ndarray, transfer: int) -> None:

@@ -1,7 +1,7 @@
 """Writing images as an H.264 or ProRes movie."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -24,8 +24,8 @@ CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
 MIN_TICKS_PER_S = 10_000
 PRORES_HQ, PRORES_4444 = "3", "4"
 PRORES_TRANSFERS = (ColorTrc.UNSPECIFIED, ColorTrc.BT709, ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
-# Half the time of "veryfast" for a larger file of the same quality: encoding is the largest cost of a render.
-H264_SETTINGS = {"preset": "superfast", "x264-params": "bframes=0"}
+# Encoding is the largest cost of a render. This takes a third of the time of "veryfast", and twice the space.
+QUICK_H264 = {"crf": "16", "preset": "ultrafast"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ def write_movie(
     size: tuple[int, int],
     rate: Fraction,
     pixel_aspect: Fraction = Fraction(1),
-    crf: int = 15,
+    h264: Mapping[str, str] = QUICK_H264,
     tags: ColourTags | None = None,
     full_chroma: bool = False,
     sound: Sound | None = None,
@@ -64,7 +64,7 @@ def write_movie(
     with atomic_output(path) as scratch:
         try:
             with av.open(scratch, "w", format=container_format) as container, ExitStack() as resources:
-                stream = _add_video(container, first[0], rate, crf, tags, full_chroma)
+                stream = _add_video(container, first[0], rate, h264, tags, full_chroma)
                 _describe(stream, (size[0] + size[0] % 2, size[1] + size[1] % 2), tick, pixel_aspect, tags)
                 audio = None if sound is None else SoundCopy(sound, container, resources)
                 for index, (image, time) in enumerate(chain([first], frames)):
@@ -82,7 +82,12 @@ def write_movie(
 
 
 def _add_video(
-    container: OutputContainer, image: np.ndarray, rate: Fraction, crf: int, tags: ColourTags, full_chroma: bool
+    container: OutputContainer,
+    image: np.ndarray,
+    rate: Fraction,
+    h264: Mapping[str, str],
+    tags: ColourTags,
+    full_chroma: bool,
 ) -> av.VideoStream:
     if container.format.name == "mov":
         layout = "yuva444p10le" if image.shape[2] == 4 else "yuv444p10le" if full_chroma else "yuv422p10le"
@@ -91,7 +96,7 @@ def _add_video(
         stream.options = {"profile": PRORES_HQ if "422" in layout else PRORES_4444, "vendor": "apl0"}
     else:
         layout = "yuv420p" if image.dtype == np.uint8 else "yuv420p10le"
-        stream = container.add_stream("libx264", rate, {"crf": str(crf), **H264_SETTINGS})
+        stream = container.add_stream("libx264", rate, dict(h264))
     assert isinstance(stream, av.VideoStream)
     stream.pix_fmt = layout
     return stream
@@ -117,7 +122,7 @@ def _yuv(image: np.ndarray, stream: av.VideoStream, tags: ColourTags) -> av.Vide
     count, bits = len(frame.planes), bit_depth(frame)
     to_rgb = rgb_from_yuv_matrix(count, bits, tags.colorspace, tags.color_range) * (np.iinfo(image.dtype).max / 65535)
     from_rgb = np.linalg.inv(np.vstack([to_rgb, np.eye(count + 1)[-1]]))[:count]
-    colours = image[..., :count].astype(np.uint8 if bits == 8 else np.uint16, copy=False)
+    colours: np.ndarray = image[..., :count].astype(np.uint8 if bits == 8 else np.uint16, copy=False)
     for index, channel in enumerate(cv2.split(cv2.transform(colours, from_rgb))):
         size = frame.planes[index].width, frame.planes[index].height
         plane_rows(frame, index, colours.dtype)[:, : size[0]] = cv2.resize(channel, size, interpolation=cv2.INTER_AREA)

@@ -41,7 +41,7 @@ def draw_result(image: np.ndarray, result: Result, lens: Lens | None = None) -> 
         frame_from_square = quad_from_square(undistorted(lens, result.corners))
         for ends, thickness in ((GRID, 0.6), (OUTLINE, 2)):
             lines = warp_points(
-                frame_from_square, np.linspace(*ends.swapaxes(0, 1), CURVE_POINTS if lens else 2, axis=1)
+                frame_from_square, np.linspace(ends[:, 0], ends[:, 1], CURVE_POINTS if lens else 2, axis=1)
             )
             draw_lines(image, distorted(lens, lines), colour, max(1, round(thickness * scale)))
         radius = round(6 * scale * 2**SUBPIXEL_BITS)

@@ -66,7 +66,7 @@ class Placement:
             swapped = unmirrored_order(self._track.keys[self._track.reference_frame])[1] != 1
             aspect = (self._track.plane_size[0] / self._track.plane_size[1]) ** (-1 if swapped else 1)
         elif lens:
-            aspect = true_aspect(quads, lens.centre * stretch, np.array(lens.focal[1:]))
+            aspect = true_aspect(quads, stretch * lens.centre, np.array(lens.focal[1:]))
         else:
             focals = np.geomspace(*FOCAL_RANGE, 121) * max(footage.size * stretch)
             aspect = true_aspect(quads, (np.array(footage.size) - 1) / 2 * stretch, focals)

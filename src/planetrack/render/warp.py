@@ -84,7 +84,7 @@ class Warp:
         scaling = np.eye(3) if image_from_source is None else image_from_source
         if self.source_lens or self.target_lens or self._meets_horizon(window):
             places = cv2.transform(self.map(window), scaling[:2])
-            return cv2.remap(image, places, None, interpolation, borderMode=border)  # type: ignore[call-overload]
+            return cv2.remap(image, places, None, interpolation, borderMode=border)
         matrix = scaling @ self.source_from_target @ translation(window.left, window.top)
         flags = interpolation | cv2.WARP_INVERSE_MAP
         return cv2.warpPerspective(image, matrix, window.size, flags=flags, borderMode=border)

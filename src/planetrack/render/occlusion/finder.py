@@ -13,7 +13,7 @@ from planetrack.geometry.quad import extent, side_lengths
 from planetrack.options import Options
 from planetrack.render.colour import from_linear
 from planetrack.render.occlusion.edge import soft_matte
-from planetrack.render.occlusion.vote import believable, occluder_colours, voted
+from planetrack.render.occlusion.vote import believable, occluder_colours, shows_playing, voted
 from planetrack.render.occlusion.watch import CANVAS_PX, INSIDE, MARGIN_PX, Sighting, Watch, near
 from planetrack.render.placement import Placement
 from planetrack.render.warp import Warp, Window
@@ -31,9 +31,9 @@ MAX_REST_FRAMES = 16
 CUT_DISTANCE = 0.3
 # A mask that hides more than this share of the border where the rim is whole has lost the plane.
 MAX_WHOLE_BORDER_HIDDEN = 0.3
-# A surface counts as still once less than this share of it has changed for so many frames running.
-MAX_STILL_CHANGE = 0.12
-CALM_FRAMES = 3
+# Each frame that shows the plane playing takes this many clear, calm ones to forget, up to a limit.
+PLAYING_STEP = 5
+MAX_PLAYING = 150
 # The segmenter is told when the votes overrule it on more than this share of the plane.
 MAX_UNCORRECTED_SHARE = 0.02
 # How far the voted edge may be from the real one, on the watch's canvas.
@@ -55,7 +55,7 @@ class OcclusionFinder:
         )
         self._last: _View | None = view
         self._hidden: np.ndarray | None = None  # In the last frame, on the plane's part of the canvas.
-        self._colours, self._calm_frames = NO_COLOURS, CALM_FRAMES
+        self._colours, self._playing = NO_COLOURS, 0
         self._taught = True  # Whether the segmenter has seen the last frame.
         self._false_alarms, self._rest, self._cleared_breaks = 0, 0, np.zeros((PLANE_PX, PLANE_PX), bool)
 
@@ -65,13 +65,15 @@ class OcclusionFinder:
         if self._last is not None and abs(frame - self._last.frame) > 1:
             self._last, self._hidden, self._colours, self._rest = None, None, NO_COLOURS, 0
         sighting = self._watch.look(view.small, view.seen, view.smear_px / 2)
+        if shows_playing(sighting, self._hidden):
+            self._playing = min(self._playing + PLAYING_STEP, MAX_PLAYING)
+        elif self._hidden is None:
+            self._playing = max(self._playing - 1, 0)
         asked = self._must_ask(sighting)
-        score = self._ask(view, sighting) if asked else None
-        if not asked:
-            self._judge_stillness(sighting, sighting.seen)
+        score, doubtful = self._ask(view, sighting) if asked else (None, None)
         self._hidden = None if score is None else score > 0
-        self._colours = NO_COLOURS if score is None else occluder_colours(view.small, score > 0, sighting)
-        self._watch.learn(view.small, self._hidden, confirmed=asked)
+        self._colours = NO_COLOURS if score is None else occluder_colours(view.small, score > 0, sighting, self._still)
+        self._watch.learn(view.small, doubtful, confirmed=asked)
         self._last, self._taught = view, asked
         if score is None:
             return None
@@ -79,6 +81,10 @@ class OcclusionFinder:
         rough = back.sample(score, window, inside, border=cv2.BORDER_REPLICATE) > 0
         plane = back.sample(np.ones((PLANE_PX, PLANE_PX), np.uint8), window, inside) > 0
         return 1 - soft_matte(window.of(view.picture.image), rough, plane, EDGE_DOUBT_PX * extent(view.quad) / PLANE_PX)
+
+    @property
+    def _still(self) -> bool:
+        return self._playing == 0
 
     def _must_ask(self, sighting: Sighting) -> bool:
         if self._hidden is not None:
@@ -91,8 +97,8 @@ class OcclusionFinder:
         self._rest -= 1
         return self._rest < 0
 
-    def _ask(self, view: "_View", sighting: Sighting) -> np.ndarray | None:
-        """Scores over the plane, above 0 where it is hidden; None if it is clear."""
+    def _ask(self, view: "_View", sighting: Sighting) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
+        """Scores over the plane, above 0 where it is hidden, and where any evidence says that it may be."""
         self.segmented_frames += 1
         before = np.zeros_like(sighting.seen) if self._hidden is None else self._hidden
         if self._last is not None and not self._taught:
@@ -109,17 +115,18 @@ class OcclusionFinder:
             self._segmenter.remember(canvas, self._mask(view, sighting.ways_in | before))
             said = self._segment(canvas)
 
-        self._judge_stillness(sighting, said < 0.5)
-        score = voted(view.small, said, sighting, before, self._colours, self._still)
-        hidden = believable(score > 0, said, sighting, before, self._still)
+        still = self._still
+        score = voted(view.small, said, sighting, before, self._colours, still)
+        hidden = believable(score > 0, said, sighting, before, still)
         if ((hidden != (said > 0.5)) & sighting.seen).mean() > MAX_UNCORRECTED_SHARE:
             self._segmenter.remember(canvas, self._mask(view, hidden))
         if hidden.any():
-            return np.where(hidden == (score > 0), score.clip(-2, 2), np.where(hidden, 2, -2)).astype(np.float32)
+            score = np.where(hidden == (score > 0), score.clip(-2, 2), np.where(hidden, 2, -2)).astype(np.float32)
+            return score, hidden | ((said > 0.5) | sighting.replaced) & still
         self._false_alarms += 1
         self._rest = int(min(2.0 ** min(self._false_alarms - PATIENCE, 8), MAX_REST_FRAMES))
         self._cleared_breaks = near(sighting.breaks, 3)
-        return None
+        return None, None
 
     def _segment(self, canvas: Frame) -> np.ndarray:
         """The share of each of the plane's pixels that the segmenter takes for something else."""
@@ -132,15 +139,6 @@ class OcclusionFinder:
         said = cv2.resize((~mask).astype(np.float32), (CANVAS_PX, CANVAS_PX), interpolation=cv2.INTER_AREA)
         inset = MARGIN_PX + BORDER_DOUBT_PX
         return np.pad(said[inset:-inset, inset:-inset], BORDER_DOUBT_PX, "edge")
-
-    def _judge_stillness(self, sighting: Sighting, shown: np.ndarray) -> None:
-        """A screen that has once played may hold still for a while, but its plate is not trusted at once."""
-        if (shown := shown & sighting.seen).mean() > 0.3:
-            self._calm_frames = self._calm_frames + 1 if sighting.changed[shown].mean() < MAX_STILL_CHANGE else 0
-
-    @property
-    def _still(self) -> bool:
-        return self._calm_frames >= CALM_FRAMES
 
     def _has_cut(self, before: "_View", after: "_View") -> bool:
         shown = before.seen[INSIDE] & after.seen[INSIDE]

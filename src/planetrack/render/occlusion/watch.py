@@ -21,6 +21,12 @@ CHANGE_LEVELS = 11
 FOLLOW_RATE = 0.25
 # Added to both sides of an exposure's ratio, so that noise in the shadows does not set it.
 BLACK_LEVELS = 16
+# A shadow, or an exposure that changed while the plane was covered, scales a colour by
+# a gain in this range, and a reflection adds up to this much white.
+SHADOW_GAINS = (0.4, 1.5)
+MAX_REFLECTION_LEVELS = 80
+# What is left over, by brightness. Highlights get more room, since clipping changes their hue.
+REPLACED_LEVELS = ((150, 200), (20, 60))
 SPECK = np.ones((3, 3), np.uint8)
 
 
@@ -30,6 +36,7 @@ class Sighting:
 
     seen: np.ndarray  # In the picture.
     changed: np.ndarray
+    replaced: np.ndarray  # Changed in a way that neither a shadow nor a reflection explains.
     breaks: np.ndarray  # On the border, beside a broken rim.
     whole: np.ndarray  # On the border, beside an unbroken rim.
     ways_in: np.ndarray  # Changed, and near a break or the picture's edge.
@@ -39,7 +46,8 @@ class Watch:
     """Keeps a clean plate of the plane and its rim. Canvases are uint8 RGB, with a map of what is in the picture."""
 
     def __init__(self, canvas: np.ndarray, seen: np.ndarray) -> None:
-        self._plate, self._known, self._steady = canvas.astype(np.float32), seen.copy(), seen.copy()
+        self._plate: np.ndarray = canvas.astype(np.float32)
+        self._known, self._steady = seen.copy(), seen.copy()
         self._seen, self._watched = seen, np.zeros_like(seen)
         outer = MARGIN_PX - RIM_DEPTH_PX
         self._watched[outer:-outer, outer:-outer] = True
@@ -75,7 +83,10 @@ class Watch:
             np.rot90(whole, turns)[0] |= ~broken & shown
 
         solid = cv2.morphologyEx(changed[INSIDE].view(np.uint8), cv2.MORPH_OPEN, SPECK) > 0
-        return Sighting(seen[INSIDE], changed[INSIDE], breaks, whole, solid & near(breaks | ~seen[INSIDE], 4))
+        replaced = np.zeros_like(solid)
+        replaced[solid] = _is_replaced(image[INSIDE][solid], self._plate[INSIDE][solid])
+        ways_in = solid & near(breaks | ~seen[INSIDE], 4)
+        return Sighting(seen[INSIDE], changed[INSIDE], replaced, breaks, whole, ways_in)
 
     def learn(self, canvas: np.ndarray, hidden: np.ndarray | None, *, confirmed: bool) -> None:
         """Follow the frame just looked at. If the segmenter has `confirmed` it, all that is not hidden is the plane."""
@@ -92,6 +103,18 @@ class Watch:
 
 def near(mask: np.ndarray, px: int) -> np.ndarray:
     return cv2.dilate(mask.astype(np.uint8), np.ones((2 * px + 1, 2 * px + 1), np.uint8)) > 0
+
+
+def _is_replaced(colours: np.ndarray, plate: np.ndarray) -> np.ndarray:
+    """Which of (N, 3) colours are far from the plate's under the best shadow, and under the best reflection."""
+    gain = np.einsum("ij,ij->i", colours, plate) / (np.einsum("ij,ij->i", plate, plate) + 1)
+    white = (colours - plate) @ np.full(3, 1 / 3, np.float32)
+    misses = (
+        colours - plate * gain.clip(*SHADOW_GAINS)[:, None],
+        colours - plate - white.clip(0, MAX_REFLECTION_LEVELS)[:, None],
+    )
+    miss = np.sqrt(np.minimum(*(np.einsum("ij,ij->i", miss, miss) for miss in misses)))
+    return miss > np.interp(np.minimum(colours, plate) @ np.full(3, 1 / 3), *REPLACED_LEVELS)
 
 
 def _rim(canvas: np.ndarray, turns: int) -> np.ndarray:
