@@ -39,6 +39,8 @@ for _axis in range(7):
 _NOISES[7, SLACK, SLACK], _NOISES[8, rigid.SHAPE, rigid.SHAPE] = np.eye(8), np.eye(4)
 _LOOSENING = np.diag(np.r_[np.zeros(7), LOOSE**2, np.zeros(15)])
 _SLACK_COLUMNS = np.eye(8, STATE, SLACK.start)
+# How far a view may stray from the usual one. The lens runs from 100 degrees across to under 3.
+_BOUNDS = np.r_[np.inf, np.inf, 7, np.inf, 2, 2, 2, 6, 3, 0.9, 0.9, np.full(15, np.inf)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +58,17 @@ class _Point:
         jacobian[:, VIEW] = by_view
         return _Point(state, corners + state[SLACK], jacobian)
 
-    def moved_to(self, state: np.ndarray) -> "tuple[_Point, float]":
-        """Take a linear step. What it misses goes into the slack, so the corners land where meant; that is returned too."""
-        reached, meant = _Point.at(state), self.corners + self.jacobian @ (state - self.state)
+    def moved_to(self, state: np.ndarray, size: tuple[int, int]) -> "tuple[_Point, float]":
+        """Take a linear step, and say by how many pixels it missed.
+
+        The miss goes into the slack, so the corners land where meant even if no rigid view explains them.
+        """
+        meant = self.corners + self.jacobian @ (state - self.state)
+        usual = np.zeros(STATE)
+        usual[rigid.SIZE], usual[rigid.FOCAL] = 7, np.log(3 * max(size))
+        reached = _Point.at(np.minimum(np.maximum(state, usual - _BOUNDS), usual + _BOUNDS))
         missed = meant - reached.corners
-        return _Point(state + missed @ _SLACK_COLUMNS, meant, reached.jacobian), float(np.abs(missed).max())
+        return _Point(reached.state + missed @ _SLACK_COLUMNS, meant, reached.jacobian), float(np.abs(missed).max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,9 +148,14 @@ class Motion:
     def smoothed(self, following: "Motion") -> "Motion":
         """This moment in the light of the next one, itself smoothed (Rauch, Tung and Striebel)."""
         gain = np.linalg.solve(following.foreseen, _STEP @ self.covariance).T
-        point, _ = self.point.moved_to(self._bounded(self.state + gain @ (following.state - _STEP @ self.state)))
+        point, missed_px = self.point.moved_to(self.state + gain @ (following.state - _STEP @ self.state), self.size)
         covariance = self.covariance + gain @ (following.covariance - following.foreseen) @ gain.T
-        return replace(self, point=point, covariance=covariance)
+        # A step far from linear means that the two moments disagree on the view, and smoothing would do harm.
+        return (
+            replace(self, point=point, covariance=covariance)
+            if missed_px < 0.02 * np.exp(self.state[rigid.SIZE])
+            else self
+        )
 
     @cached_property
     def _ahead(self) -> np.ndarray:
@@ -157,12 +170,6 @@ class Motion:
         variances[:, 8] = (SHAPE_DRIFT + 20 * strained**2) ** 2
         covariance = _STEP @ self.covariance @ _STEP.T
         return covariance + (variances @ _NOISES.reshape(9, -1)).reshape(-1, STATE, STATE)
-
-    def _bounded(self, state: np.ndarray) -> np.ndarray:
-        """Keep a measurement that fits no rigid view from sending the state off to infinity."""
-        usual = np.zeros(STATE)
-        usual[rigid.SIZE], usual[rigid.FOCAL] = 7, np.log(max(self.size)) + 1
-        return np.minimum(np.maximum(state, usual - _BOUNDS), usual + _BOUNDS)
 
     def _in_pixels(self, accelerations: np.ndarray) -> np.ndarray:
         diagonal = np.hypot(*self.size)
@@ -179,12 +186,9 @@ class Motion:
             distances = inverses @ surprise @ surprise
             best = np.argmin(distances + np.linalg.slogdet(spreads)[1] + JOLT_COST * np.arange(len(spreads)))
             gain = priors[best] @ by_state.T @ inverses[best]
-            point, missed_px = point.moved_to(self._bounded(self.state + gain @ surprise))
+            point, missed_px = point.moved_to(self.state + gain @ surprise, self.size)
             if missed_px < 0.1:
                 break
         kept = np.eye(STATE) - gain @ by_state
         covariance = kept @ priors[best] @ kept.T + gain @ gain.T
         return Motion(self.size, point, covariance, self.unrest, priors[best], float(distances[0]))
-
-
-_BOUNDS = np.r_[np.inf, np.inf, 7, np.inf, 2, 2, 2.5, 6, 3, 0.9, 0.9, np.full(15, np.inf)]

@@ -137,8 +137,8 @@ class Target:
             return alone
         outline = self.outline.measure(frame, texture.fit.quad, smear)
         edges = _on_real_sides(outline, texture.fit.quad, slack=1 + texture.fit.error_px)
-        # A blurred edge beside texture is biased by it, and adds nothing to what the texture says.
-        edges = edges[np.hypot(*edges.direction.T) > 0.8 / finest_step_px(prior.quad)]
+        if not self.outline.plain:  # A blurred edge beside texture is biased by it, and says no more than it does.
+            edges = edges[np.hypot(*edges.direction.T) > 0.8 / finest_step_px(prior.quad)]
         fit = fit_quad(texture.rows + edges, prior, texture.fit.quad, rounds=2)
         return alone if fit is None else Lock(fit, smear, texture, outline, outline.support(fit.quad))
 
