@@ -208,6 +208,12 @@ def test_the_pixel_aspect_may_be_overridden(tmp_path):
             Footage(path, pixel_aspect=bad)
 
 
+def test_the_pixel_aspect_given_to_track_reaches_the_track_file(poster, workdir):
+    quad = ",".join(map(str, poster.quad(0).flat))
+    assert main(["track", "shot.mp4", "--quad", quad, "--pixel-aspect", "1.5", "-o", "a.json", "--no-resume"]) == 0
+    assert planetrack.load_tracks("a.json")[0].footage.pixel_aspect == Fraction(3, 2)
+
+
 @pytest.mark.parametrize("name", ["H.264", "H.264 phone", "H.264 MPEG-TS"])
 def test_interlacing_and_a_varying_rate_are_warned_of_once(tmp_path, caplog, name):
     assert len(read_all(convert(IMAGES * 3, FORMATS[name], tmp_path / "copy"))) == 18

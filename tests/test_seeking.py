@@ -30,6 +30,8 @@ MOVIES = {
     "interlaced.ts": {"options": {"x264-params": f"{GROUPS}:interlaced=1"}},
     "hevc.mov": {"codec": "libx265", "options": {"x265-params": f"{GROUPS}:open-gop=1:log-level=none"}},
     "prores.mov": {"codec": "prores_ks", "pixel_format": "yuv422p10le"},
+    "trimmed-prores.mov": {"codec": "prores_aw", "pixel_format": "yuv422p10le", "ticks": range(-5, COUNT - 5)},
+    "late-prores.mov": {"codec": "prores_aw", "pixel_format": "yuv422p10le", "ticks": range(7, 3 * COUNT + 7, 3)},
     "mpeg2.mpg": {"codec": "mpeg2video", "options": {"bf": "2", "g": "9"}},
     "mpeg4.avi": {"codec": "mpeg4", "options": {"bf": "2", "g": "9"}},
     "vp9.webm": {"codec": "libvpx-vp9", "options": {"g": "16", "cpu-used": "8"}},

@@ -20,12 +20,7 @@ class FrameIndex:
 
     def __init__(self, path: Path, first: av.VideoFrame) -> None:
         with closing(Packets(path)) as packets:
-            rows = array("q")
-            with suppress(av.FFmpegError):  # Reading forwards reports it, at its frame.
-                for packet in packets:
-                    stamps = (NO_TIME if stamp is None else stamp for stamp in (packet.pts, packet.dts, packet.pos))
-                    rows.extend((*stamps, packet.is_keyframe, packet.is_discard, packet.is_corrupt))
-            self.pts, self.dts, self.position, is_key, discarded, corrupt = np.array(rows).reshape(-1, 6).T
+            self.pts, self.dts, self.position, is_key, discarded, corrupt = _packet_table(packets).T
             self.cut_short = packets.cut_short
             self._keys = np.flatnonzero(is_key)
             codec = packets.stream.codec_context
@@ -69,6 +64,23 @@ class FrameIndex:
         decoding = self.dts[self.dts != NO_TIME]
         distinct = NO_TIME not in self.pts and len(np.unique(self.pts)) == len(self.pts)
         return distinct and bool((np.diff(decoding) >= 0).all() and (np.diff(self.pts[self._keys]) > 0).all())
+
+
+def _packet_table(packets: Packets) -> np.ndarray:
+    """A row for each packet: its pts, dts and place in the file, and whether it is a key, discarded or corrupt."""
+    rows, stream = array("q"), packets.stream
+    entries = stream.index_entries
+    listed = "mov" in packets.container.format.name and 0 < stream.frames == len(entries)
+    if listed and stream.codec_context.codec.intra_only and not packets.falls_short():
+        # ProRes runs to gigabytes a minute, and its header tells all: no frame is stored out of order.
+        for entry in entries:
+            rows.extend((entry.timestamp, entry.timestamp, entry.pos, True, entry.is_discard, False))
+    else:
+        with suppress(av.FFmpegError):  # Reading forwards reports it, at its frame.
+            for packet in packets:
+                stamps = (NO_TIME if stamp is None else stamp for stamp in (packet.pts, packet.dts, packet.pos))
+                rows.extend((*stamps, packet.is_keyframe, packet.is_discard, packet.is_corrupt))
+    return np.array(rows).reshape(-1, 6)
 
 
 def decode_numbered(packets: Packets, numbered: Iterator[tuple[int, av.Packet]]) -> Iterator[tuple[int, av.VideoFrame]]:

@@ -54,7 +54,7 @@ class Packets:
             if ready is not None:
                 self._last_dts = ready.dts
                 yield ready
-        self.cut_short = self._torn_cell or self._falls_short(reached_s)
+        self.cut_short = self._torn_cell or self.falls_short(reached_s)
 
     def decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
         """The pictures that a packet releases. None releases the rest."""
@@ -74,7 +74,7 @@ class Packets:
     def close(self) -> None:
         self.container.close()
 
-    def _falls_short(self, reached_s: float) -> bool:
+    def falls_short(self, reached_s: float = 0.0) -> bool:
         """Whether the file ends before its header says that it should. Stated frame counts cannot tell."""
         if "matroska" not in self.container.format.name or not self.rate:
             return any(entry.pos + entry.size > self._bytes for entry in self.stream.index_entries[-1:])
