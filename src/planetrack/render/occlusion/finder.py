@@ -32,8 +32,8 @@ CUT_DISTANCE = 0.3
 # A mask that hides more than this share of the border where the rim is whole has lost the plane.
 MAX_WHOLE_BORDER_HIDDEN = 0.3
 # Each frame that shows the plane playing takes this many clear, calm ones to forget, up to a limit.
-PLAYING_STEP = 5
-MAX_PLAYING = 150
+PLAYING_STEP = 20
+MAX_PLAYING = 600
 # The segmenter is told when the votes overrule it on more than this share of the plane.
 MAX_UNCORRECTED_SHARE = 0.02
 # How far the voted edge may be from the real one, on the watch's canvas.
@@ -64,10 +64,10 @@ class OcclusionFinder:
         view = _View(self._eight_bit(image), frame, self._placement)
         if self._last is not None and abs(frame - self._last.frame) > 1:
             self._last, self._hidden, self._colours, self._rest = None, None, NO_COLOURS, 0
-        sighting = self._watch.look(view.small, view.seen, view.smear_px / 2)
+        sighting = self._watch.look(view.small, view.seen, view.smear_px / 2, still=self._still)
         if shows_playing(sighting, self._hidden):
             self._playing = min(self._playing + PLAYING_STEP, MAX_PLAYING)
-        elif self._hidden is None:
+        elif self._hidden is None and sighting.seen.all():
             self._playing = max(self._playing - 1, 0)
         asked = self._must_ask(sighting)
         score, doubtful = self._ask(view, sighting) if asked else (None, None)

@@ -28,6 +28,9 @@ MAX_REFLECTION_LEVELS = 80
 # What is left over, by brightness. Highlights get more room, since clipping changes their hue.
 REPLACED_LEVELS = ((150, 200), (20, 60))
 SPECK = np.ones((3, 3), np.uint8)
+SHORTEST_BREAK = np.ones((1, 5), np.uint8)
+# A change must reach in over about a fingertip's area to be suspect, and over more if light could explain it.
+MIN_REPLACED_PX, MIN_CHANGED_PX = 30, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +55,12 @@ class Watch:
         outer = MARGIN_PX - RIM_DEPTH_PX
         self._watched[outer:-outer, outer:-outer] = True
 
-    def look(self, canvas: np.ndarray, seen: np.ndarray, slack_px: float) -> Sighting:
-        """`slack_px` is how far blur may have moved things."""
+    def look(self, canvas: np.ndarray, seen: np.ndarray, slack_px: float, *, still: bool) -> Sighting:
+        """`slack_px` is how far blur may have moved things. A plane must be `still` to tell the exposure."""
         image, self._seen = canvas.astype(np.float32), seen
-        sparse = (self._steady & seen & self._watched)[::3, ::3]
+        witnesses = self._steady & seen & self._watched
+        witnesses[MARGIN_PX - 2 : 2 - MARGIN_PX, MARGIN_PX - 2 : 2 - MARGIN_PX] &= still
+        sparse = witnesses[::3, ::3]
         if sparse.sum() > 20:
             ratios = (image[::3, ::3][sparse] + BLACK_LEVELS) / (self._plate[::3, ::3][sparse] + BLACK_LEVELS)
             gain = np.median(ratios, axis=0)
@@ -78,7 +83,7 @@ class Watch:
                 cv2.subtract(rims[0], cv2.dilate(rims[1], along)), cv2.subtract(cv2.erode(rims[1], along), rims[0])
             )
             broken, shown = (away.max(-1) > CHANGE_LEVELS).all(0), _rim(seen, turns).all(0)
-            broken = cv2.morphologyEx(broken[None].view(np.uint8), cv2.MORPH_OPEN, SPECK[:1])[0] > 0
+            broken = cv2.morphologyEx(broken[None].view(np.uint8), cv2.MORPH_OPEN, SHORTEST_BREAK)[0] > 0
             np.rot90(breaks, turns)[0] |= broken & shown
             np.rot90(whole, turns)[0] |= ~broken & shown
 
@@ -86,6 +91,8 @@ class Watch:
         replaced = np.zeros_like(solid)
         replaced[solid] = _is_replaced(image[INSIDE][solid], self._plate[INSIDE][solid])
         ways_in = solid & near(breaks | ~seen[INSIDE], 4)
+        if ways_in.sum() < MIN_CHANGED_PX and (ways_in & replaced).sum() < MIN_REPLACED_PX:
+            ways_in[:] = False
         return Sighting(seen[INSIDE], changed[INSIDE], replaced, breaks, whole, ways_in)
 
     def learn(self, canvas: np.ndarray, hidden: np.ndarray | None, *, confirmed: bool) -> None:
