@@ -59,7 +59,7 @@ def _panel(
     for tick in _ticks(span, 12, smallest=1):
         x = round(float(np.interp(tick, span, (LEFT, RIGHT))))
         image[top:bottom, x] = GRID
-        _text(image, f"{tick:.0f}", (x - 4 * len(f"{tick:.0f}"), bottom + 20), TEXT)
+        _text(image, f"{tick:z.0f}", (x - 4 * len(f"{tick:z.0f}"), bottom + 20), TEXT)
     for tick in _ticks(limits, (bottom - top) // 40):
         y = round(float(np.interp(tick, limits, (bottom, top))))
         image[y, LEFT:RIGHT] = GRID
