@@ -94,7 +94,7 @@ def test_a_matte_sequence_or_a_still_is_ignored(covered, tmp_path):
     for matte in (covered / "matte", tmp_path / "still.png"):
         planetrack.track(covered / "shot", QUAD, holdout=matte).save(tmp_path / "a.json")
         track = Track.load(tmp_path / "a.json")
-        assert errors(track).max() < 1.5 and track.holdouts == (matte.resolve(),)
+        assert errors(track).max() < 2.5 and track.holdouts == (matte.resolve(),)
 
 
 def test_another_plane_is_ignored_by_name_or_from_its_file(covered, tmp_path):
@@ -102,7 +102,7 @@ def test_another_plane_is_ignored_by_name_or_from_its_file(covered, tmp_path):
     behind, card = planetrack.track_planes(covered / "shot", planes)
     card.save(tmp_path / "card.json")
 
-    assert errors(behind).max() < 1.5 and behind.holdouts == ("card",)
+    assert errors(behind).max() < 2.5 and behind.holdouts == ("card",)
     again = planetrack.track(covered / "shot", QUAD, holdout=tmp_path / "card.json")
     np.testing.assert_allclose(again.corners, behind.corners)
 

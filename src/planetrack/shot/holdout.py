@@ -56,7 +56,7 @@ class Holdouts:
             mask = still_mask(holdout, self._clip.info.size)
             self._sources[holdout] = [lambda _: mask]
         else:
-            matte = self._resources.enter_context(Footage(holdout, precise=True))
+            matte = self._resources.enter_context(_open_matte(holdout))
             self._sources[holdout] = [self._matte_source(matte)]
 
     def mask(self, holdouts: tuple[Path | str, ...], frame: int) -> np.ndarray | None:
@@ -115,6 +115,14 @@ def holdout_order(holdouts: Mapping[str, Iterable[Path | str]]) -> TopologicalSo
 
 def still_mask(path: Path, size: tuple[int, int]) -> np.ndarray:
     return _matte_mask(read_still(path, precise=True), path, size)
+
+
+def _open_matte(path: Path) -> Footage:
+    """The conversion for tracking is twice as fast, but drops alpha and may bend deep values."""
+    if not (encoding := (matte := Footage(path)).encoding).has_alpha and encoding.bit_depth <= 8:
+        return matte
+    matte.close()
+    return Footage(path, precise=True)
 
 
 def _is_still(path: Path) -> bool:

@@ -35,7 +35,9 @@ def load_quads(path: PathLike) -> Quads:
     try:
         for at, name, frame, corners in _plain_rows(lines) if header is None else _table_rows(lines[header:]):
             if name and (other := spellings.setdefault(_loosely(name), name)) != name:
-                raise InputError(f"line {at}: {name!r} and {other!r} are nearly the same name: spell each plane one way")
+                raise InputError(
+                    f"line {at}: {name!r} and {other!r} are nearly the same name: spell each plane one way"
+                )
             if name and _loosely(name) == "total":
                 raise InputError(f"line {at}: a row of totals is not a quad: remove it")
             if frame is not None and not frame.is_integer():

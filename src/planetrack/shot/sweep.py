@@ -27,6 +27,8 @@ from planetrack.trackers.result import Result
 VIEWS_AHEAD = 2
 # A picture is looked for in every so many frames. The rest are tracked from where it is found.
 SEARCH_EVERY = 4
+# Once it has been seen whole, a better view is looked for over this many frames, unless it shows this much already.
+BETTER_VIEW_FRAMES, CLEAR_SUPPORT = 48, 0.95
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,10 +53,12 @@ class Sweeper:
     total: int | None = None
 
     def search(self, name: str, finder: Finder, frames: tuple[int, int | None]) -> tuple[int, np.ndarray]:
-        """The first frame that shows a picture whole, or else the one that shows most of it; and its quad there."""
+        """An early frame that shows a picture well, or else the one that shows most of it; and its quad there."""
         start, at, best = self.checkpoint.notes.get(name, (frames[0], frames[0], LOST))
         with closing(self.clip.frames(start, frames[1])) as pictures:
-            while not is_whole(best) and (picture := next(pictures, None)) is not None:
+            for picture in pictures:
+                if is_whole(best) and (best.confidence >= CLEAR_SUPPORT or picture.frame > at + BETTER_VIEW_FRAMES):
+                    break
                 if picture.image is not None and (picture.frame - frames[0]) % SEARCH_EVERY == 0:
                     if _merit(find := finder.find(self.optics.frame(picture.image))) > _merit(best):
                         at, best = picture.frame, find

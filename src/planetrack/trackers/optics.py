@@ -34,8 +34,8 @@ class Optics:
         if lens is not None and lens.distorts:
             self.view_from_undistorted, view_size = _view(lens)
             back = np.linalg.inv(self.view_from_undistorted)
-            sources = pixel_map(lambda points: lens.distort(warp_points(back, points)), view_size)
-            self._sources = cv2.convertMaps(*cv2.split(sources), cv2.CV_16SC2)  # To 1/32 px, and a third faster.
+            x, y = cv2.split(pixel_map(lambda points: lens.distort(warp_points(back, points)), view_size))
+            self._sources = cv2.convertMaps(x, y, cv2.CV_16SC2)  # To 1/32 px, and a third faster.
             self.void = self.mask(np.zeros(size[::-1], bool))
 
     @property
