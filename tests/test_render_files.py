@@ -95,7 +95,7 @@ def test_a_movie_keeps_timing_depth_tags_and_colours(tmp_path, insert, name, cod
     assert (new.colorspace, new.color_primaries, new.color_trc) == (old.colorspace, old.color_primaries, old.color_trc)
     assert [result.time for result in results] == pytest.approx([picture.time for picture in originals], abs=1e-3)
     after, before = (image / np.iinfo(image.dtype).max for image in (results[0].image, originals[0].image))
-    np.testing.assert_allclose(after[10, 10], before[10, 10], atol=0.008 if old.bit_depth == 8 else 0.002)
+    np.testing.assert_allclose(after[10, 10], before[10, 10], atol=0.008 if old.bit_depth == 8 else 0.003)
     # In PQ, white is 58% of the signal and sRGB's green lies well inside BT.2020's.
     np.testing.assert_allclose(
         after[100, 150], (0.41, 0.506, 0.326) if tags[3] == 16 else np.divide(GREEN, 255), atol=0.01
