@@ -28,7 +28,7 @@ def resemblance(frame: Frame, other: Frame) -> float:
 
 
 def _palette(frame: Frame) -> np.ndarray:
-    small = frame.colour(frame.level_for(max(frame.size) / SMALL_WIDTH_PX))[::4, ::4]
+    small = cv2.resize(frame.image, (96, 64), interpolation=cv2.INTER_NEAREST)
     # Mostly hue, since exposure changes within a shot.
     counts = cv2.calcHist(
         [cv2.cvtColor(small, cv2.COLOR_RGB2YCrCb)], [0, 1, 2], None, [4, 24, 24], [0, 256, 30, 222, 30, 222]

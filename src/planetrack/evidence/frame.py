@@ -50,7 +50,9 @@ class Frame:
         return self.derived(("colour", level), lambda: _halved(self.colour(level - 1)))
 
     def grey(self, level: int) -> np.ndarray:
-        return self.derived(("grey", level), lambda: cv2.cvtColor(self.colour(level), cv2.COLOR_RGB2GRAY))
+        if level == self._finest:
+            return self.derived("grey", lambda: cv2.cvtColor(self.image, cv2.COLOR_RGB2GRAY))
+        return self.derived(("grey", level), lambda: _halved(self.grey(level - 1)))
 
     def level_for(self, step_px: float) -> int:
         """The level to read when sampling every `step_px`: fine enough to lose little, coarse enough not to alias."""

@@ -10,8 +10,10 @@ from planetrack.evidence.frame import Frame, level_from_frame
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, resizing, warp_points
 from planetrack.geometry.quad import is_view_of, signed_area
 
-# SIFT doubles its input, so this finds the detail of a picture twice as wide.
-SEARCH_WIDTH_PX = 480
+# Widths to which the frame may be shrunk. SIFT doubles its input, so each finds the detail of twice that.
+SEARCH_WIDTHS_PX = (320, 480, 640, 960)
+# How large the target must be there.
+SEARCH_EXTENT_PX = 70
 VIEW_PIXELS = 170**2
 MIN_INLIERS = 5
 MAX_PLACES = 3
@@ -43,14 +45,20 @@ def view_keypoints(frame: Frame, quad: np.ndarray) -> Keypoints:
     return Keypoints(found.points[kept], found.descriptors[kept], found.strengths[kept])
 
 
-def keypoint_proposals(frame: Frame, views: list[Keypoints]) -> list[np.ndarray]:
-    """Clockwise quads, best first. There are several if the picture holds copies of the target."""
+def keypoint_proposals(frame: Frame, views: list[Keypoints], extent_px: float = 0.0) -> list[np.ndarray]:
+    """Clockwise quads, best first. There are several if the picture holds copies of the target.
+
+    `extent_px` is how large the target is at least, if that is known: a larger one is found sooner.
+    """
     known = np.vstack([view.descriptors for view in views])
     if len(known) < MIN_INLIERS:
         return []
     # Most of the time goes on describing keypoints, so leave out those much fainter than the target's better ones.
     contrast = min(view.contrast for view in views if len(view.points))
-    found = frame.derived(("keypoints", contrast), lambda: _frame_keypoints(frame, contrast))
+    width = next(
+        (w for w in SEARCH_WIDTHS_PX if w * extent_px >= SEARCH_EXTENT_PX * max(frame.size)), SEARCH_WIDTHS_PX[-1]
+    )
+    found = frame.derived(("keypoints", width, contrast), lambda: _frame_keypoints(frame, width, contrast))
     plane, seen = [], []
     for view in views:
         if len(view.points) < 2:
@@ -86,10 +94,10 @@ def _consensus_quads(plane: np.ndarray, seen: np.ndarray, tolerance_px: float) -
     return quads
 
 
-def _frame_keypoints(frame: Frame, contrast: float) -> Keypoints:
-    level = frame.level_for(max(frame.size) / SEARCH_WIDTH_PX / 1.3)
+def _frame_keypoints(frame: Frame, width: int, contrast: float) -> Keypoints:
+    level = frame.level_for(max(frame.size) / width / 1.25)
     grey = frame.grey(level)
-    scale = min(SEARCH_WIDTH_PX / max(grey.shape), 1.0)
+    scale = min(width / max(grey.shape), 1.0)
     small = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return _detect(small, np.linalg.inv(resizing(scale) @ level_from_frame(level)), contrast)
 

@@ -21,7 +21,7 @@ FINEST_PIXELS = 256**2
 # The canvas stops short of the sides, where a loose click lets the background in.
 INSET = 0.015
 # A level is no use once motion smears it over this many of its pixels.
-MAX_SMEAR = 22.0
+MAX_SMEAR = 17.0
 # Band-passed grey levels under which a block is flat.
 FLAT = 0.35
 # Blur of a sharp picture, in its own pixels.

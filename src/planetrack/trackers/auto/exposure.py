@@ -24,7 +24,7 @@ class Exposure:
         quad = lock.fit.quad
         speed_px = float(np.hypot(*move.mean(0)))
         if (lock.texture is None and lock.solid_sides < 3) or speed_px < max(self.speed_px, MIN_SPEED * extent(quad)):
-            return Exposure(self.shutter, self.scores, 0.94 * self.speed_px)
+            return Exposure(self.shutter, self.scores, 0.98 * self.speed_px)
         fits = []
         if lock.texture is not None:
             fits.append([target.texture.likeness(frame, quad, each * move.mean(0), fine=True) for each in SHUTTERS])
@@ -35,4 +35,4 @@ class Exposure:
         near = slice(best - 1, best + 2)
         finer = np.linspace(*SHUTTERS[near][::2], 25)
         shutter = finer[np.polyval(np.polyfit(SHUTTERS[near], scores[near], 2), finer).argmax()]
-        return Exposure(float(shutter), tuple(scores), 1.2 * speed_px)
+        return Exposure(float(shutter), tuple(scores), 1.25 * speed_px)

@@ -61,13 +61,13 @@ class Follower:
                 lock = follower._best_lock(frame) or lock
         exposure = self.exposure.taught(follower.target, frame, lock, self._move(lock.fit.quad))
         follower = replace(follower, exposure=exposure)
-        return follower._advanced(frame, follower._with_blur(frame, lock, follower._smear(lock.fit.quad), 0.25))
+        return follower._advanced(frame, follower._with_blur(frame, lock, follower._smear(lock.fit.quad), 0.3))
 
     def reconsidered(self, second: "Follower", third: "Follower") -> "tuple[Follower, Follower]":
         """The next two steps again, now that the third frame tells how the second was really blurred."""
         if second.lock is None or third.lock is None:
             return second, third
-        lock = self._with_blur(second.frame, second.lock, third.exposure.shutter * (third.quad - self.quad) / 2, 0.1)
+        lock = self._with_blur(second.frame, second.lock, third.exposure.shutter * (third.quad - self.quad) / 2, 0.15)
         if (
             lock is second.lock
             or (better := replace(self, exposure=third.exposure)._advanced(second.frame, lock)) is None
@@ -100,7 +100,7 @@ class Follower:
             lock = self.target.lock(frame, prior, self._smear(prior.quad), off_px)
             if lock is not None and (best is None or lock.strength > best.strength):
                 best = lock
-            if best is not None and best.strength > max(0.75 * self.usual_strength, 0.45):
+            if best is not None and (best.strength > max(0.75 * self.usual_strength, 0.45) or best.texture_share > 0.6):
                 break
         return best
 

@@ -56,7 +56,10 @@ class Search:
             return [q for q in quads if skipped is None or np.hypot(*(q - skipped).mean(0)) > 0.3 * extent(skipped)]
 
         if target.trust > DISTRUSTED:
-            sightings += [verifier.sighting(quad, 0.04) for quad in others(keypoint_proposals(frame, self._keypoints))]
+            # It may have come back smaller, which takes longer to look for.
+            extent_px = extent(self._views[-1].quad) * (0.55 if skipped is None and self._count % 4 == 0 else 1)
+            quads = others(keypoint_proposals(frame, self._keypoints, extent_px))
+            sightings += [verifier.sighting(quad, 0.04) for quad in quads]
         rich = target.trust >= TRUSTED and len(self._keypoints[0].points) >= MANY_KEYPOINTS
         if target.outline.closed and not any(sightings) and (not rich or (skipped is None and self._count % 3 == 0)):
             # Brightness and colour take turns, as each finds what the other misses.

@@ -15,6 +15,8 @@ from planetrack.geometry.quad import is_view_of
 
 # Trust in the texture runs between the first and the last of these. At the second it is no longer measured at all.
 MIN_TRUST, DISTRUSTED, TRUSTED, MAX_TRUST = -1.0, -0.5, 1.0, 2.0
+# Frames between checks of the outline while the texture is ample.
+CHECK_EVERY = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,8 @@ class Lock:
 
     @property
     def strength(self) -> float:
-        return self.texture_share + self.outline_share
+        # An outline that was not looked at is taken to show as well as the texture.
+        return self.texture_share + (self.texture_share if self.outline is None else self.outline_share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +76,17 @@ class Target:
             return by_texture or by_outline
         return self._weighed(by_texture, by_outline)
 
+    def _is_ample(self, by_texture: Lock) -> bool:
+        """Whether the texture needs no help. What a frame holds may begin to move at any time, so it never is."""
+        exact = (
+            by_texture.fit.error_px < 0.25 * finest_step_px(by_texture.fit.quad) + 0.04 * np.abs(by_texture.smear).max()
+        )
+        proven = self.trust >= TRUSTED + 0.5 and not (self.outline.framed or self.outline.plain)
+        return bool(proven and exact and by_texture.texture_share > 0.55)
+
     def _needs_second_opinion(self, by_texture: Lock) -> bool:
+        if by_texture.outline is None:
+            return False
         missing = _sides_missing(by_texture)
         return self.outline.closed and (self.trust < TRUSTED or missing > (by_texture.texture_share > 0.5))
 
@@ -89,7 +102,12 @@ class Target:
             return replace(by_outline, refutes_texture=self.trust < TRUSTED)
         # While it is on trial, the texture is only compared, lest a slowly moving picture drag the fit.
         exact = by_outline.solid_sides == 4 and by_outline.fit.error_px < 0.5 + by_texture.fit.error_px
-        if self.trust < TRUSTED and exact and not disputed.any():
+        if (
+            self.trust < TRUSTED
+            and exact
+            and not disputed.any()
+            and (self.outline.framed or by_texture.texture_share < 0.7)
+        ):
             return replace(by_outline, texture=by_texture.texture)
         return by_texture
 
@@ -135,7 +153,12 @@ class Target:
         alone = Lock(texture.fit, smear, texture, None, np.zeros(4))
         if not self.outline.shape.present.any():
             return alone
+        ample = self._is_ample(alone)
+        if ample and frame.index % CHECK_EVERY:
+            return alone
         outline = self.outline.measure(frame, texture.fit.quad, smear)
+        if ample:  # Checked, but not used: a fit that changed its evidence every few frames would jitter.
+            return Lock(texture.fit, smear, texture, outline, outline.support(texture.fit.quad))
         edges = _on_real_sides(outline, texture.fit.quad, slack=1 + texture.fit.error_px)
         if not self.outline.plain:  # A blurred edge beside texture is biased by it, and says no more than it does.
             edges = edges[np.hypot(*edges.direction.T) > 0.8 / finest_step_px(prior.quad)]
@@ -160,7 +183,8 @@ def _solid(sides: np.ndarray, outline: OutlineMatch) -> np.ndarray:
 
 def _sides_missing(lock: Lock) -> int:
     """How many sides lie in the picture and yet were not seen."""
-    return 4 if lock.outline is None else int(((lock.outline.in_view > 0.3) & ~_solid(lock.sides, lock.outline)).sum())
+    assert lock.outline is not None
+    return int(((lock.outline.in_view > 0.3) & ~_solid(lock.sides, lock.outline)).sum())
 
 
 def _disputed_sides(by_texture: Fit, by_outline: Lock) -> np.ndarray:
