@@ -11,7 +11,7 @@ from planetrack.trackers.sam_h import SamH
 from planetrack.trackers.woft import FlowAligner
 
 # The mask only has to bring the flow within reach, so it can be far smaller than SAM-H's own.
-DEFAULT_MASK_SIZE_PX = 448
+DEFAULT_MASK_SIZE_PX = 256
 MEMORIES = 3
 
 

@@ -40,6 +40,11 @@ class Follower:
     def quad(self) -> np.ndarray:
         return self.course.quad
 
+    @property
+    def secure(self) -> bool:
+        """Whether this is surely the target, though blur may leave its corners in doubt."""
+        return self.course.tracked or (self.course.seen and self.lock is not None and self.lock.texture_share > 0.5)
+
     def reversed(self) -> "Follower":
         course = self.course
         return replace(self, course=replace(course, motion=course.motion.reversed(), velocity=-course.velocity))

@@ -53,7 +53,7 @@ class Hindsight:
             self._offer(self._run.steps)
             self._run = _Run()
         follower = follower and self._run.extended(follower)
-        self._sure = self._sure + 1 if follower is not None and follower.course.tracked else 0
+        self._sure = self._sure + 1 if follower is not None and follower.secure else 0
         if follower is not None and self._sure >= SETTLED and self._doubtful:
             self._follow_back(follower)
         elif self._doubtful or not self._sure:

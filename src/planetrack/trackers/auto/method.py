@@ -34,12 +34,12 @@ class Auto(Method):
 
     def update(self, frame: Frame) -> Estimate:
         follower = self._follower and self._follower.step(frame)
-        if follower is None or not follower.course.tracked:
+        if follower is None or not follower.secure:
             follower = self._recovered(frame, follower) or follower
         if self._hindsight is not None:
             follower = self._hindsight.add(frame, follower)
         self._follower = follower
-        if follower is not None and follower.course.tracked:
+        if follower is not None and follower.secure:
             self._last_sure, self._search = follower, None
             self._lookout.rest()
             if share_in_picture(follower.quad, frame.size) > 0.9:

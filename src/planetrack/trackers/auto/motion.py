@@ -80,6 +80,7 @@ class Motion:
     covariance: np.ndarray
     unrest: np.ndarray  # (7,) variance of recent accelerations.
     foreseen: np.ndarray  # The covariance before this frame's measurement.
+    correction: np.ndarray  # The linear step that the state took from its forecast.
     strain: float = 0.0  # How unlike the learned shape the quad was when placed, as a squared Mahalanobis distance.
 
     @staticmethod
@@ -88,7 +89,9 @@ class Motion:
         state[rigid.FOCAL], sigma[rigid.FOCAL] = np.log(max(size)), 0.45
         sigma[rigid.SHAPE] = RECTANGLE if outlined else RECTANGLE + LOOSE / 2
         covariance = np.diag(sigma**2)
-        return Motion(size, _Point.at(state), covariance, np.zeros(7), covariance).placed_at(quad, sigma_px=0.2)
+        return Motion(size, _Point.at(state), covariance, np.zeros(7), covariance, np.zeros(STATE)).placed_at(
+            quad, sigma_px=0.2
+        )
 
     @property
     def state(self) -> np.ndarray:
@@ -148,13 +151,12 @@ class Motion:
     def smoothed(self, following: "Motion") -> "Motion":
         """This moment in the light of the next one, itself smoothed (Rauch, Tung and Striebel)."""
         gain = np.linalg.solve(following.foreseen, _STEP @ self.covariance).T
-        point, missed_px = self.point.moved_to(self.state + gain @ (following.state - _STEP @ self.state), self.size)
-        covariance = self.covariance + gain @ (following.covariance - following.foreseen) @ gain.T
-        # A step far from linear means that the two moments disagree on the view, and smoothing would do harm.
-        return (
-            replace(self, point=point, covariance=covariance)
-            if missed_px < 0.02 * np.exp(self.state[rigid.SIZE])
-            else self
+        step, point = gain @ following.correction, self.point
+        return replace(
+            self,
+            point=_Point(point.state + step, point.corners + point.jacobian @ step, point.jacobian),
+            covariance=self.covariance + gain @ (following.covariance - following.foreseen) @ gain.T,
+            correction=self.correction + step,
         )
 
     @cached_property
@@ -179,7 +181,8 @@ class Motion:
         """Condition this state, under the likeliest prior covariance, on `rows @ corners = values` with unit noise."""
         point = self.point
         for _ in range(rounds):
-            by_state = rows @ point.jacobian
+            jacobian = point.jacobian
+            by_state = rows @ jacobian
             surprise = values - rows @ point.corners + by_state @ (point.state - self.state)
             spreads = by_state @ priors @ by_state.T + np.eye(len(rows))
             inverses = np.linalg.inv(spreads)
@@ -191,4 +194,6 @@ class Motion:
                 break
         kept = np.eye(STATE) - gain @ by_state
         covariance = kept @ priors[best] @ kept.T + gain @ gain.T
-        return Motion(self.size, point, covariance, self.unrest, priors[best], float(distances[0]))
+        # The covariance is true only to the derivatives that it was computed with.
+        point = replace(point, jacobian=jacobian)
+        return Motion(self.size, point, covariance, self.unrest, priors[best], gain @ surprise, float(distances[0]))
