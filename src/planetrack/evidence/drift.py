@@ -52,7 +52,7 @@ def _agreeing(
     level = frame.level_for(max(frame.size) / SMALL_WIDTH_PX)
     shrink = level_from_frame(level)
     start, end = (warp_points(shrink, each).astype(np.float32) for each in (points, guesses))
-    end, found, _ = cv2.calcOpticalFlowPyrLK(
+    reached, found, _ = cv2.calcOpticalFlowPyrLK(
         previous.grey(level),
         frame.grey(level),
         start,
@@ -63,7 +63,7 @@ def _agreeing(
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         minEigThreshold=1e-5,
     )
-    points, moved = points[found.ravel() > 0], warp_points(np.linalg.inv(shrink), end[found.ravel() > 0])
+    points, moved = points[found.ravel() > 0], warp_points(np.linalg.inv(shrink), reached[found.ravel() > 0])
     if len(points) < 8:
         return None
     matrix, inliers = estimate(points, moved, ransacReprojThreshold=2.5 * 2**level, maxIters=200)

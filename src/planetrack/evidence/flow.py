@@ -42,7 +42,7 @@ def even_contrast(view: np.ndarray) -> np.ndarray:
     grey = view.astype(np.float32)
     detail = grey - cv2.blur(grey, (21, 21))
     contrast = cv2.sqrt(cv2.blur(detail * detail, (21, 21)) + _NOISE**2)
-    return cv2.convertScaleAbs(cv2.max(detail / contrast + 3.2, 0), alpha=40)  # type: ignore[call-overload]
+    return cv2.convertScaleAbs(cv2.max(detail / contrast + 3.2, 0), alpha=40)
 
 
 def flow_weights(source: np.ndarray, target: np.ndarray, flow: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ def flow_weights(source: np.ndarray, target: np.ndarray, flow: np.ndarray, point
 
     Flat patches, occluders and changed content all correlate poorly.
     """
-    matched = cv2.remap(target, flow, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP).astype(np.float32)  # type: ignore[call-overload]
+    matched = cv2.remap(target, flow, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP).astype(np.float32)
     known = source.astype(np.float32)
     x, y = points.T
     a, b, aa, bb, ab = (

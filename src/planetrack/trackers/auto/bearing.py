@@ -55,7 +55,7 @@ class Bearing:
         )
 
     def surprise(self, quad: np.ndarray) -> tuple[float, float]:
-        """How far a quad lies from the expected direction, and how far it is rolled from the expected one, in radians."""
+        """How far a quad lies from the expected direction, and is turned from the expected roll, in radians."""
         seen = rays(quad - self.principal_point, self.focal_px)
         expected_sight, seen_sight = (each.sum(0) / np.linalg.norm(each.sum(0)) for each in (self.corners, seen))
         # Each is turned to face the camera, where the roll is a plain angle.

@@ -33,6 +33,6 @@ class Exposure:
         scores = 0.7 * np.array(self.scores) + speed_px * sum(np.array(fit) / max(*fit, 0.2) for fit in fits)
         best = int(np.clip(scores.argmax(), 1, len(SHUTTERS) - 2))
         near = slice(best - 1, best + 2)
-        finer = np.linspace(*SHUTTERS[near][::2], 25)
+        finer = np.linspace(SHUTTERS[best - 1], SHUTTERS[best + 1], 25)
         shutter = finer[np.polyval(np.polyfit(SHUTTERS[near], scores[near], 2), finer).argmax()]
         return Exposure(float(shutter), tuple(scores), 1.25 * speed_px)

@@ -48,7 +48,7 @@ class BackgroundLookout(Lookout):
         self._backlog.append(bearing.frame)
         if self._job is not None and not self._job.done():
             return None
-        found = _caught_up(self._job and self._job.result(), self._backlog)
+        found = _caught_up(None if self._job is None else self._job.result(), self._backlog)
         self.rest()
         if found is None:
             self._job = self._worker.submit(_searched, search, bearing, self._backlog)

@@ -7,25 +7,29 @@ import numpy as np
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline_shape import snapped
 from planetrack.geometry.homography import quad_from_square, warp_points
-from planetrack.geometry.quad import is_convex, share_in_picture, signed_area
+from planetrack.geometry.quad import area_in_picture, is_convex, share_in_picture, signed_area
 from planetrack.options import Options
 from planetrack.trackers.auto.bearing import Bearing
 from planetrack.trackers.auto.follower import Follower
 from planetrack.trackers.auto.hindsight import Hindsight
 from planetrack.trackers.auto.lookout import BackgroundLookout, Lookout
 from planetrack.trackers.auto.search import Search
-from planetrack.trackers.base import LOST, Estimate, Method
+from planetrack.trackers.base import LOST, Estimate, Method, Status
 
 # Frames between searches of the whole picture. On a file, the frames in between are filled by looking back.
 SEARCH_EVERY = {"file": 5, "causal": 2}
+WIDENINGS = (1.5, 2.2, 3.3, 5.0)
 
 
 class Auto(Method):
     def __init__(self, reference: Frame, quad: np.ndarray, options: Options) -> None:
-        # Everything below follows the clockwise quad of the target's own edges. The user's corners ride on its plane.
-        own = snapped(reference, quad if signed_area(quad) > 0 else quad[::-1])
-        self._corners = warp_points(np.linalg.inv(quad_from_square(own)), quad)
-        self._first = self._last_whole = self._last_sure = Follower.start(reference, own)
+        # Everything below follows a clockwise quad of its own choosing. The user's corners ride on its plane.
+        first = Follower.start(reference, snapped(reference, quad if signed_area(quad) > 0 else quad[::-1]))
+        self._by_surroundings = first.target.is_featureless
+        if self._by_surroundings:
+            first = _on_surroundings(first)
+        self._corners = warp_points(np.linalg.inv(quad_from_square(first.quad)), quad)
+        self._first = self._last_whole = self._last_sure = first
         self._follower: Follower | None = self._first
         self._search: Search | None = None
         self._bearing = Bearing.of(self._first)
@@ -67,4 +71,19 @@ class Auto(Method):
         if estimate.quad is None:
             return estimate
         quad = warp_points(quad_from_square(estimate.quad), self._corners)
-        return replace(estimate, quad=quad) if is_convex(quad) else LOST
+        if not is_convex(quad):
+            return LOST
+        if self._by_surroundings:  # Nothing says that they lie in the target's plane, or that it is not covered.
+            in_view = area_in_picture(quad, self._first.frame.size) > 0
+            return Estimate(Status.COARSE, quad, estimate.confidence / 2) if in_view else LOST
+        return replace(estimate, quad=quad)
+
+
+def _on_surroundings(first: Follower) -> Follower:
+    """For a patch with nothing to follow, as on a blank wall: the smallest wider patch that has something."""
+    centre = first.quad.mean(0)
+    for scale in WIDENINGS:
+        quad = centre + scale * (first.quad - centre)
+        if is_convex(quad) and not (wider := Follower.start(first.frame, quad)).target.is_featureless:
+            return wider
+    return first

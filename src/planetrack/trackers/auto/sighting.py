@@ -80,12 +80,12 @@ class Verifier:
         # Another shot is full of other rectangles, so there the colours must be all but the same.
         if self._strain(quad) > MAX_STRAIN or not (self.bearing.same_scene or lock.sides.min() > 0.65):
             return False
-        if target.outline.plain and target.outline.filling(self.frame, quad) < 0.5 * self.whole.target.outline.filling(
-            self.whole.frame, course.quad
-        ):
+        if target.outline.colours.plain and target.outline.filling(
+            self.frame, quad
+        ) < 0.5 * self.whole.target.outline.filling(self.whole.frame, course.quad):
             return False
         # What a frame holds may have changed while it was away; so may anything that is still in its place.
-        if target.trust < TRUSTED or target.outline.framed or self.bearing.surprise(quad)[0] < 0.03:
+        if target.trust < TRUSTED or target.outline.colours.framed or self.bearing.surprise(quad)[0] < 0.03:
             return True
         usual = target.texture.likeness(self.whole.frame, course.quad, course.shutter * course.velocity.mean(0))
         return (
@@ -109,6 +109,6 @@ def _stronger(lock: Lock, other: Lock | None) -> Lock:
 
 def _is_whole(lock: Lock, target: Target) -> bool:
     """Whether too much of an outline shows for chance. A frame's two edges and colour say more than a bare edge."""
-    if target.outline.framed:
+    if target.outline.colours.framed:
         return bool(lock.solid_sides >= 3 and lock.sides.min() > 0.25 and lock.sides.mean() > 0.46)
     return bool(target.outline.closed and lock.solid_sides == 4 and lock.sides.mean() > 0.5)

@@ -63,6 +63,10 @@ class Target:
         outline = Outline.learn(frame, quad)
         return Target(Texture(frame, quad), outline, 0.1 if outline.closed else MAX_TRUST)
 
+    @property
+    def is_featureless(self) -> bool:
+        return self.texture.is_blank and not self.outline.closed
+
     def lock(self, frame: Frame, prior: Belief, smear: np.ndarray, off_px: float = np.inf) -> Lock | None:
         """Measure the target near a prior. `smear` is how far each corner moves while the shutter is open.
 
@@ -81,7 +85,7 @@ class Target:
         exact = (
             by_texture.fit.error_px < 0.25 * finest_step_px(by_texture.fit.quad) + 0.04 * np.abs(by_texture.smear).max()
         )
-        proven = self.trust >= TRUSTED + 0.5 and not (self.outline.framed or self.outline.plain)
+        proven = self.trust >= TRUSTED + 0.5 and not (self.outline.colours.framed or self.outline.colours.plain)
         return bool(proven and exact and by_texture.texture_share > 0.55)
 
     def _needs_second_opinion(self, by_texture: Lock) -> bool:
@@ -106,7 +110,7 @@ class Target:
             self.trust < TRUSTED
             and exact
             and not disputed.any()
-            and (self.outline.framed or by_texture.texture_share < 0.7)
+            and (self.outline.colours.framed or by_texture.texture_share < 0.7)
         ):
             return replace(by_outline, texture=by_texture.texture)
         return by_texture
@@ -115,7 +119,7 @@ class Target:
         """The target under suddenly changed light, if its whole outline is still near the prior."""
         if not self.outline.closed:
             return None
-        lock = replace(self, outline=self.outline.colour_blind)._by_outline(frame, prior, smear)
+        lock = replace(self, outline=replace(self.outline, colour_blind=True))._by_outline(frame, prior, smear)
         if lock is None or lock.outline is None or lock.solid_sides < 3 or lock.sides.mean() < 0.4:
             return None
         outline = self.outline.relit(lock.outline, lock.fit.quad)
@@ -160,7 +164,9 @@ class Target:
         if ample:  # Checked, but not used: a fit that changed its evidence every few frames would jitter.
             return Lock(texture.fit, smear, texture, outline, outline.support(texture.fit.quad))
         edges = _on_real_sides(outline, texture.fit.quad, slack=1 + texture.fit.error_px)
-        if not self.outline.plain:  # A blurred edge beside texture is biased by it, and says no more than it does.
+        if (
+            not self.outline.colours.plain
+        ):  # A blurred edge beside texture is biased by it, and says no more than it does.
             edges = edges[np.hypot(*edges.direction.T) > 0.8 / finest_step_px(prior.quad)]
         fit = fit_quad(texture.rows + edges, prior, texture.fit.quad, rounds=2)
         return alone if fit is None else Lock(fit, smear, texture, outline, outline.support(fit.quad))
