@@ -10,6 +10,7 @@ from planetrack import __version__
 from planetrack.cli.export_arguments import add_finishing_commands
 from planetrack.cli.footage_arguments import add_footage_arguments, add_info_command
 from planetrack.cli.track_arguments import add_shot_arguments, with_numbers_attached
+from planetrack.cli.ui_arguments import add_ui_command
 from planetrack.footage.address import is_live, without_secrets
 from planetrack.options import MASK_SIZE_RANGE_PX, MASK_SIZE_STEP_PX, METHODS, MOTIONS, Options
 
@@ -49,6 +50,8 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     add_shot_arguments(track)
     add_footage_arguments(track)
     _add_options(track)
+
+    add_ui_command(commands)
 
     add_info_command(commands)
 

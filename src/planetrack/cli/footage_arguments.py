@@ -15,14 +15,18 @@ def add_info_command(commands: Any) -> None:
     add_footage_arguments(info)
 
 
-def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("the footage")
+def add_pixel_aspect(group: Any) -> None:
     group.add_argument(
         "--pixel-aspect",
         type=_ratio,
         metavar="RATIO",
         help="a pixel's width over its height, such as 2 or 4:3 (default: what the file says, or 1)",
     )
+
+
+def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the footage")
+    add_pixel_aspect(group)
     group.add_argument(
         "--timeout",
         type=float,

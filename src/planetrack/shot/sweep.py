@@ -39,6 +39,7 @@ class Progress:
     total: int | None  # As many as are expected; None where a movie does not state its length, or during a search.
     plane: str
     result: Result | None  # As first found: it may yet be revised or blended, and has no pose. None during a search.
+    image: np.ndarray | None = None  # The frame, not to be written to. None during a search, and through a lens.
 
 
 @dataclass(eq=False, kw_only=True)
@@ -114,7 +115,7 @@ class Sweeper:
                 if view is None:
                     break
                 self.checkpoint.save_if_due()
-                self._report(number, active, planes)
+                self._report(view, active, planes)
                 number += step
         return failure
 
@@ -168,13 +169,14 @@ class Sweeper:
         assert image is not None
         return self.optics.view(image)
 
-    def _report(self, number: int, legs: Sequence[Leg], planes: Mapping[str, Itinerary]) -> None:
+    def _report(self, view: Picture, legs: Sequence[Leg], planes: Mapping[str, Itinerary]) -> None:
+        number, image = view.frame, None if self.optics.distorts else view.image
         for leg in legs:
             self.done += 1
             if self.progress:
                 result = planes[leg.plane].result(number, leg.samples[number])
                 total = self.total and max(self.total, self.done)
-                self.progress(Progress(done=self.done, total=total, plane=leg.plane, result=result))
+                self.progress(Progress(done=self.done, total=total, plane=leg.plane, result=result, image=image))
 
 
 def _merit(find: Estimate) -> tuple[bool, float]:

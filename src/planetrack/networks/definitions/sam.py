@@ -41,6 +41,10 @@ class Sam(Definition):
         """The mask's (S/4, S/4) logits, its quality from 0 to 1, the logit of presence, and a (256,) pointer."""
         return sam_decoder.decode(self.weights, fine, middle, prompted)
 
+    def points(self, fine: Tensor, middle: Tensor, features: Tensor, places: Tensor) -> tuple[Tensor, ...]:
+        """Three masks that hold five (x, y) places, each from -1 to 1: (S/4, S/4, 3) logits and (3,) qualities."""
+        return sam_decoder.decode_points(self.weights, fine, middle, features, places)
+
     def memorise(self, features: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
         """One memory: (S²/256, 64) tokens, row by row."""
         scaled = mask * self.config["sigmoid_scale_for_mem_enc"] + self.config["sigmoid_bias_for_mem_enc"]
@@ -61,5 +65,6 @@ class Sam(Definition):
             "prompt": Graph({"features": features, "mask": mask}),
             "recall": Graph({"features": features, **past}, varying=tuple(past), quantised=True, quantised_scores=True),
             "decode": Graph({**levels, "prompted": features}),
+            "points": Graph({**levels, "features": features, "places": torch.zeros(5, 2)}),
             "memorise": Graph({"features": features, "mask": mask}, quantised=True),
         }

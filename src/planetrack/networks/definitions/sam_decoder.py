@@ -1,4 +1,4 @@
-"""SAM 2's prompt encoder and mask decoder, for a prompt that is a mask or nothing."""
+"""SAM 2's prompt encoder and mask decoder, for a prompt that is a mask, points or nothing."""
 
 import math
 
@@ -12,14 +12,15 @@ HEADS = 8
 # Of the decoder's tokens, 0 tells presence, 1 tells quality, 2 is a mask that tracking does not use, and these are
 # the three that it chooses from.
 MASK_TOKENS = (3, 4, 5)
+# The label of a point that lies on the target.
+INSIDE = 1
 
 
 def prepare(weights: Weights, size: int) -> None:
     decoder, cells = weights / "mask_decoder", size // 16
     centres = (2 * torch.arange(cells) + 1) / cells - 1
     grid = torch.stack(torch.meshgrid(centres, centres, indexing="xy"), 2).reshape(1, -1, 2)
-    phases = 2 * math.pi * grid @ weights["shared_image_embedding.positional_embedding"]
-    decoder["positions"] = torch.cat([phases.sin(), phases.cos()], 2)
+    decoder["positions"] = _encoded_places(weights, grid)
     no_point = weights["prompt_encoder.not_a_point_embed.weight"]
     outputs = [decoder[f"{name}.weight"] for name in ("obj_score_token", "iou_token", "mask_tokens")]
     decoder["tokens"] = torch.cat([*outputs, no_point, no_point])[None]
@@ -40,21 +41,42 @@ def embed_mask(weights: Weights, mask: Tensor) -> Tensor:
 def decode(weights: Weights, fine: Tensor, middle: Tensor, prompted: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The best mask's (S/4, S/4) logits, its predicted overlap with the truth, the logit of presence, and a pointer."""
     decoder = weights / "mask_decoder"
-    tokens, image = _two_way_transformer(decoder, prompted.flatten(0, 1)[None])
-    upscaled = _upscale(decoder, "upscale_conv1", image.reshape(prompted.shape)) + middle
-    upscaled = functional.gelu(decoder.norm("upscale_layer_norm", upscaled))
-    upscaled = functional.gelu(_upscale(decoder, "upscale_conv2", upscaled) + fine)
-
+    tokens, upscaled, readers, qualities = _candidates(decoder, decoder["tokens"], fine, middle, prompted)
     presence = _perceptron(decoder / "pred_obj_score_head", tokens[:, 0])[0, 0]
-    quality, best = _perceptron(decoder / "iou_prediction_head", tokens[:, 1])[0, 1:].sigmoid().max(0, keepdim=True)
-    readers = [_perceptron(decoder / "output_hypernetworks_mlps" / (at - 2), tokens[:, at]) for at in MASK_TOKENS]
-    logits = (upscaled @ torch.cat(readers).index_select(0, best).T)[:, :, 0]
+    quality, best = qualities.max(0, keepdim=True)
+    logits = (upscaled @ readers.index_select(0, best).T)[:, :, 0]
     pointer = _perceptron(weights / "object_pointer_proj", tokens[0].index_select(0, best + MASK_TOKENS[0]))
     return logits, quality[0], presence, torch.where(presence > 0, pointer, weights["no_object_pointer"])[0]
 
 
-def _two_way_transformer(decoder: Weights, image: Tensor) -> tuple[Tensor, Tensor]:
-    transformer, start, positions = decoder / "transformer", decoder["tokens"], decoder["positions"]
+def decode_points(weights: Weights, fine: Tensor, middle: Tensor, features: Tensor, at: Tensor) -> tuple[Tensor, ...]:
+    """The (S/4, S/4, 3) logits and the qualities of three masks that hold (N, 2) points, each from -1 to 1."""
+    decoder = weights / "mask_decoder"
+    points = _encoded_places(weights, at[None]) + weights["prompt_encoder.point_embed.weight"][INSIDE]
+    start = torch.cat([decoder["tokens"][:, :-2], points, decoder["tokens"][:, -1:]], 1)
+    prompted = features + weights["no_memory_embedding"] + weights["prompt_encoder.no_mask_embed.weight"]
+    _, upscaled, readers, qualities = _candidates(decoder, start, fine, middle, prompted)
+    return upscaled @ readers.T, qualities
+
+
+def _encoded_places(weights: Weights, places: Tensor) -> Tensor:
+    phases = 2 * math.pi * places @ weights["shared_image_embedding.positional_embedding"]
+    return torch.cat([phases.sin(), phases.cos()], 2)
+
+
+def _candidates(decoder: Weights, start: Tensor, fine: Tensor, middle: Tensor, prompted: Tensor) -> tuple[Tensor, ...]:
+    """The output tokens, a fine map, the three vectors that each read a mask from it, and those masks' qualities."""
+    tokens, image = _two_way_transformer(decoder, start, prompted.flatten(0, 1)[None])
+    upscaled = _upscale(decoder, "upscale_conv1", image.reshape(prompted.shape)) + middle
+    upscaled = functional.gelu(decoder.norm("upscale_layer_norm", upscaled))
+    upscaled = functional.gelu(_upscale(decoder, "upscale_conv2", upscaled) + fine)
+    readers = [_perceptron(decoder / "output_hypernetworks_mlps" / (at - 2), tokens[:, at]) for at in MASK_TOKENS]
+    qualities = _perceptron(decoder / "iou_prediction_head", tokens[:, 1])[0, 1:].sigmoid()
+    return tokens, upscaled, torch.cat(readers), qualities
+
+
+def _two_way_transformer(decoder: Weights, start: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
+    transformer, positions = decoder / "transformer", decoder["positions"]
     tokens = start
     for number, layer in enumerate(transformer.numbered("layers")):
         if number == 0:

@@ -1,0 +1,18 @@
+"""The arguments of `planetrack ui`."""
+
+from pathlib import Path
+from typing import Any
+
+from planetrack.cli.footage_arguments import add_pixel_aspect
+
+
+def add_ui_command(commands: Any) -> None:
+    summary = "open a local web page to click corners, track, review, correct and export"
+    ui = commands.add_parser("ui", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+    ui.add_argument("path", nargs="?", type=Path, metavar="FOOTAGE", help="footage, or a track file to carry on with")
+    ui.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="the track file (default: NAME.track.json beside the footage)"
+    )
+    add_pixel_aspect(ui)
+    ui.add_argument("--port", type=int, default=0, help="on 127.0.0.1 (default: any that is free)")
+    ui.add_argument("--no-browser", action="store_true", help="only print the page's address")

@@ -1,0 +1,72 @@
+"""The command lines that do what the page does."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from planetrack.options import Options
+from planetrack.shot.draft import Draft
+from planetrack.shot.project import Project
+
+
+def track_command(project: Project, draft: Draft) -> str:
+    """It writes a file of its own, since the project's may hold other planes."""
+    track, info = draft.track, project.clip.info
+    words = ["track", str(info.path)]
+    for each in project.with_held_out(draft):
+        plane = each.track
+        words += _flag("plane", plane.name)
+        for frame, quad in plane.keys.items():
+            is_quad = each is draft and frame == plane.reference_frame
+            words += _flag("quad", _numbers(quad)) if is_quad else _flag("key", f"{frame}:{_numbers(quad)}")
+        words += _flags({"region": None if plane.region is None else _numbers(plane.region)})
+        words += _flags({"plane_size": plane.plane_size})
+        words += [word for holdout in plane.holdouts for word in _flag("holdout", holdout)]
+    first, last = track.results[0].frame, track.results[-1].frame
+    is_part = draft.is_tracked and (first, last) != (info.first_frame, project.clip.last_frame)
+    shot = {
+        "frame": None if track.reference_frame == info.first_frame else track.reference_frame,
+        "range": f"{first}-{last}" if is_part else None,
+        "lens": track.lens and "CALIBRATION.yaml",
+        "pixel_aspect": None if info.pixel_aspect == 1 else info.pixel_aspect,
+    }
+    options = {name: value for name, value in asdict(draft.options).items() if value != getattr(Options, name)}
+    return _line([*words, *_flags(shot | options), "-o", "track.json"])
+
+
+def export_command(project: Project, plane: str, output: Path, options: Mapping[str, Any]) -> str:
+    return _line(["export", *_source(project, plane), *_flags(options), "-o", str(output)])
+
+
+def render_command(project: Project, plane: str, kind: str, output: Path, options: Mapping[str, Any]) -> str:
+    return _line(["render", kind, *_source(project, plane), *_flags(options), "-o", str(output)])
+
+
+def _source(project: Project, plane: str) -> list[str]:
+    return [str(project.file), *(_flag("plane", plane) if len(project.drafts) > 1 else [])]
+
+
+def _flags(options: Mapping[str, Any]) -> list[str]:
+    return [word for name, value in options.items() if value is not None for word in _flag(name, value)]
+
+
+def _flag(name: str, value: Any) -> list[str]:
+    name = name.replace("_", "-")
+    if isinstance(value, bool):
+        return [f"--{name}" if value else f"--no-{name}"]
+    text = "x".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return [f"--{name}={text}"] if text.startswith("-") else [f"--{name}", text]
+
+
+def _numbers(points: np.ndarray) -> str:
+    return ",".join(np.format_float_positional(value, 3, trim="-") for value in points.ravel())
+
+
+def _line(words: list[str]) -> str:
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["planetrack", *words])

@@ -1,0 +1,40 @@
+"""The names in a folder that are worth offering to open."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from planetrack.errors import InputError
+from planetrack.footage.sequence import IMAGE_SUFFIXES, NUMBERED
+
+# Any other movie can be opened by typing its path.
+MOVIE_SUFFIXES = {".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ts", ".webm"}
+MAX_ENTRIES = 2000
+# Fewer numbered images than this are listed one by one, as they are likelier to be stills.
+MIN_SEQUENCE_FRAMES = 5
+
+
+def listing(folder: Path) -> dict[str, Any]:
+    """Folders first. A sequence is one entry, whose path is a pattern."""
+    try:
+        found = sorted((each.name, each.is_dir()) for each in os.scandir(folder) if not each.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"cannot read {folder}: {error.strerror}") from error
+    kinds: dict[str, str] = {}
+    sequences: dict[str, list[str]] = {}
+    for name, is_folder in found:
+        stem, suffix = Path(name).stem, Path(name).suffix
+        if is_folder:
+            kinds[name] = "folder"
+        elif suffix.lower() in MOVIE_SUFFIXES:
+            kinds[name] = "movie"
+        elif suffix.lower() == ".json":
+            kinds[name] = "track"
+        elif suffix.lower() in IMAGE_SUFFIXES:
+            match = NUMBERED.fullmatch(stem)
+            sequences.setdefault(f"{match[1]}####{match[3]}{suffix}" if match else name, []).append(name)
+    for pattern, names in sequences.items():
+        kinds |= {pattern: "sequence"} if len(names) >= MIN_SEQUENCE_FRAMES else dict.fromkeys(names, "image")
+    names = sorted(kinds, key=lambda name: (kinds[name] != "folder", name.casefold()))
+    entries = [{"name": name, "kind": kinds[name], "path": str(folder / name)} for name in names[:MAX_ENTRIES]]
+    return {"folder": str(folder), "parent": str(folder.parent), "entries": entries, "more": len(names) - len(entries)}

@@ -1,0 +1,47 @@
+// The header, and the transport under the picture.
+
+import { edit, openFootage, undo } from "./actions.js";
+import { $, counted, set } from "./dom.js";
+import { goTo } from "./frames.js";
+import { togglePlayback } from "./playback.js";
+import { activePlane, canEdit, onPaint, resultAt, shownFrame, state, statusOf } from "./store.js";
+import { actualPixels, fit, magnification, toFootage } from "./view.js";
+
+$("open").onclick = $("open-first").onclick = openFootage;
+$("undo").onclick = undo;
+$("redo").onclick = () => edit("redo");
+$("help").onclick = () => $("shortcuts").showModal();
+$("back").onclick = () => goTo(state.frame - 1);
+$("forward").onclick = () => goTo(state.frame + 1);
+$("play").onclick = togglePlayback;
+$("frame").onchange = ({ target }) => target.value && goTo(target.valueAsNumber);
+$("zoom").onclick = actualPixels;
+$("fit").onclick = fit;
+
+function verdict(plane) {
+  const result = resultAt(plane, shownFrame());
+  if (shownFrame() in plane.keys) return shownFrame() === plane.reference ? "Reference key" : "Key";
+  const status = statusOf(result);
+  if (status === "stale") return "Not tracked yet";
+  return status === "lost" ? "Lost" : `${status === "coarse" ? "Coarse" : "Tracked"}, confidence ${result.confidence.toFixed(2)}`;
+}
+
+onPaint(() => {
+  const { clip } = state;
+  document.body.classList.toggle("empty", !clip);
+  set("empty", { hidden: Boolean(clip || !state.choices) });
+  if (!clip) return;
+  const rate = `${Number(clip.rate.toFixed(3))} fps`;
+  const saved = state.saving || state.draft ? "Saving…" : state.planes.length ? `Saved in ${clip.fileName}` : "";
+  set(document, { title: `${clip.name} · planetrack` });
+  set("clip-name", { textContent: clip.name });
+  set("clip-facts", { textContent: [clip.size.join(" × "), counted(clip.last - clip.first + 1, "frame"), rate].join(" · ") });
+  set("saved", { textContent: saved, title: clip.file });
+  set("undo", { disabled: !canEdit() || !(state.canUndo || state.points.length) });
+  set("redo", { disabled: !canEdit() || !state.canRedo });
+  set("play", { ariaPressed: state.playing });
+  set("frame", { value: state.frame });
+  set("verdict", { textContent: activePlane() ? verdict(activePlane()) : "" });
+  set("pointer", { textContent: state.pointer ? toFootage(state.pointer).map((value) => value.toFixed(1)).join(", ") : "" });
+  set("zoom", { textContent: `${Math.round(100 * magnification())}%` });
+});

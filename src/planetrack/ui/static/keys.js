@@ -1,0 +1,62 @@
+// The keyboard, and the dialog that lists it.
+
+import * as act from "./actions.js";
+import { $, element } from "./dom.js";
+import { goTo } from "./frames.js";
+import { togglePlayback } from "./playback.js";
+import { activePlane, canEdit, state, update } from "./store.js";
+import { actualPixels, fit, zoom } from "./view.js";
+
+const NUDGES = { w: [0, -1], a: [-1, 0], s: [0, 1], d: [1, 0] };
+const keyFrames = () => Object.keys(activePlane()?.keys ?? {}).map(Number);
+const withTool = (tool) => () => activePlane() && canEdit() && act.useTool(state.tool === tool ? null : tool);
+
+// As shown, what it does, the keys, and a function of the key and whether Shift is down.
+const SHORTCUTS = [
+  ["Space", "Play or pause", [" "], togglePlayback],
+  ["← →", "Step; with Shift, by 10", ["arrowleft", "arrowright"], (key, shift) => goTo(state.frame + (key === "arrowleft" ? -1 : 1) * (shift ? 10 : 1))],
+  ["Home End", "First or last frame", ["home", "end"], (key) => goTo(key === "home" ? state.clip.first : state.clip.last)],
+  ["N", "Next doubtful stretch; Shift goes back", ["n"], (_, shift) => activePlane() && act.jumpAmong(act.doubtfulFrames(activePlane()), shift ? -1 : 1)],
+  ["↑ ↓", "Previous or next key", ["arrowup", "arrowdown"], (key) => act.jumpAmong(keyFrames(), key === "arrowup" ? -1 : 1)],
+  ["I O", "Start or end the range here", ["i", "o"], (key) => act.setRange(key === "i" ? 0 : 1, state.frame)],
+  ["+ −", "Zoom, as scrolling does", ["+", "=", "-"], (key) => zoom(key === "-" ? Math.SQRT1_2 : Math.SQRT2)],
+  ["F Z", "Fit, or actual pixels", ["f", "z"], (key) => (key === "f" ? fit() : actualPixels())],
+  ["1 2 3 4", "Select a corner", ["1", "2", "3", "4"], (key) => update({ corner: key - 1 })],
+  ["W A S D", "Nudge by 0.1 px; with Shift, by 1", Object.keys(NUDGES), (key, shift) => act.nudge(...NUDGES[key].map((step) => step * (shift ? 1 : 0.1)))],
+  ["E", "Snap to edges", ["e"], act.snap],
+  ["C", "Place the corners again", ["c"], withTool("key")],
+  ["R", "Draw a region", ["r"], withTool("region")],
+  ["Enter", "Close the region", ["enter"], () => state.tool === "region" && state.points.length > 2 && act.finishPoints()],
+  ["T", "Track", ["t"], act.track],
+  ["Esc", "Put the tool down, or stop", ["escape"], act.cancel],
+  ["Delete", "Delete this key, or the last click", ["delete", "backspace"], () => (state.points.length ? act.undo() : act.deleteKey())],
+  ["G P V", "Grid, insert, stabilised view", ["g", "p", "v"], (key) => act.toggle({ g: "grid", p: "insert", v: "stable" }[key])],
+  ["Ctrl+Z", "Undo; with Shift, redo", ["ctrl+z", "ctrl+y"], (key, shift) => (shift || key === "ctrl+y" ? act.edit("redo") : act.undo())],
+  ["?", "This list", ["?"], () => $("shortcuts").showModal()],
+];
+
+$("shortcut-list").append(...SHORTCUTS.flatMap(([keys, what]) => [element("dt", {}, keys), element("dd", {}, what)]));
+
+addEventListener("keydown", (event) => {
+  const { target } = event;
+  if (!state.clip || event.altKey || document.querySelector("dialog[open]")) return;
+  if (target.matches("input, select")) {
+    if (event.key === "Enter" || event.key === "Escape") target.blur();
+    return;
+  }
+  if (target.matches("button, summary") && (event.key === " " || event.key === "Enter")) return;
+  const key = (event.ctrlKey || event.metaKey ? "ctrl+" : "") + event.key.toLowerCase();
+  const shortcut = SHORTCUTS.find(([, , keys]) => keys.includes(key));
+  if (!shortcut) return;
+  event.preventDefault();
+  shortcut[3](key, event.shiftKey);
+});
+
+// A clicked button does not take the keyboard, or Space would press it again in place of playing.
+addEventListener("mousedown", (event) => {
+  if (!event.target.closest("button, summary")) return;
+  event.preventDefault();
+  if (!event.target.closest("dialog")) document.activeElement.blur();
+});
+addEventListener("change", ({ target }) => target.matches("aside select") && !target.matches(":focus-visible") && target.blur());
+addEventListener("focusout", () => update());

@@ -1,0 +1,23 @@
+// Each module wires up its own part of the page. They paint in this order.
+
+import "./stage.js";
+import "./overlay.js";
+import "./magnifier.js";
+import "./pointer.js";
+import "./timeline.js";
+import "./bars.js";
+import "./planes.js";
+import "./panel.js";
+import "./hints.js";
+import "./keys.js";
+import { copy } from "./dom.js";
+import { keepInStep } from "./sync.js";
+
+for (const button of document.querySelectorAll(".close")) button.onclick = () => button.closest("dialog").close();
+for (const button of document.querySelectorAll(".command button")) {
+  button.onclick = () => copy(button.previousElementSibling.textContent, button);
+}
+// A restarted server on the same port has another token.
+addEventListener("hashchange", () => location.reload());
+
+keepInStep();

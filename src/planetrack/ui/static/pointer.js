@@ -1,0 +1,82 @@
+// The pointer on the picture: clicking corners, dragging them, panning and zooming.
+
+import { addPoint, canMoveCorners, finishPoints, moveCorner, saveDraft } from "./actions.js";
+import { $ } from "./dom.js";
+import { distance } from "./matrix.js";
+import { activePlane, canEdit, currentQuad, isSettled, onPaint, state, update } from "./store.js";
+import { pan, toFootage, toScreen, zoom } from "./view.js";
+
+const GRAB_PX = 14;
+// A press that moves less is a click.
+const CLICK_PX = 4;
+const FINE_DRAG = 0.15;
+const ZOOM_PER_WHEEL_PX = 0.002;
+const WHEEL_LINE_PX = 33;
+
+const stage = $("stage");
+let press = null;
+
+const placeOf = (event) => [event.clientX, event.clientY];
+
+function cornerAt(place) {
+  if (!place || !canMoveCorners()) return null;
+  const distances = currentQuad(activePlane()).map((point) => distance(toScreen(point), place));
+  return Math.min(...distances) <= GRAB_PX ? distances.indexOf(Math.min(...distances)) : null;
+}
+
+function click(place) {
+  const closes = state.tool === "region" && state.points.length > 2 && distance(toScreen(state.points[0]), place) < GRAB_PX;
+  const repeats = state.points.length && distance(toScreen(state.points.at(-1)), place) < CLICK_PX;
+  if (closes) finishPoints();
+  else if (!repeats) addPoint(toFootage(place));
+}
+
+stage.addEventListener("pointerdown", (event) => {
+  if (event.button > 1) return;
+  const place = placeOf(event);
+  document.activeElement.blur();
+  stage.setPointerCapture(event.pointerId);
+  press = { start: place, last: place, moved: false, isMain: !event.button };
+  press.corner = press.isMain ? cornerAt(place) : null;
+  update({ pointer: place, corner: press.corner });
+});
+
+stage.addEventListener("pointermove", (event) => {
+  const place = placeOf(event);
+  update({ pointer: place });
+  if (!press) return;
+  press.moved ||= distance(place, press.start) > (press.corner === null ? CLICK_PX : 0);
+  if (!press.moved) return;
+  const [dx, dy] = [place[0] - press.last[0], place[1] - press.last[1]];
+  press.last = place;
+  if (press.corner === null) return pan(dx, dy);
+  if (!canMoveCorners()) return;
+  const [x, y] = toScreen(currentQuad(activePlane())[press.corner]);
+  const rate = event.shiftKey ? FINE_DRAG : 1;
+  moveCorner(press.corner, toFootage([x + rate * dx, y + rate * dy]));
+});
+
+function release(event) {
+  const isClick = event.type === "pointerup" && press?.isMain && !press.moved;
+  if (press?.moved && press.corner !== null) saveDraft();
+  else if (isClick && state.tool && canEdit() && isSettled()) click(press.start);
+  press = null;
+  update();
+}
+
+stage.addEventListener("pointerup", release);
+stage.addEventListener("pointercancel", release);
+stage.addEventListener("pointerleave", () => update({ pointer: null }));
+
+stage.addEventListener("wheel", (event) => {
+  event.preventDefault();
+  // Unlike a pointer's, a wheel event's place is rounded.
+  update({ pointer: state.pointer ?? placeOf(event) });
+  zoom(Math.exp(-event.deltaY * (event.deltaMode ? WHEEL_LINE_PX : 1) * ZOOM_PER_WHEEL_PX));
+}, { passive: false });
+
+onPaint(() => {
+  const isPanning = press?.moved && press.corner === null;
+  const overCorner = cornerAt(state.pointer) !== null;
+  stage.style.cursor = state.busy ? "progress" : isPanning ? "grabbing" : state.tool ? "crosshair" : overCorner ? "move" : "";
+});
