@@ -97,8 +97,8 @@ class OcclusionFinder:
         self._rest -= 1
         return self._rest < 0
 
-    def _ask(self, view: "_View", sighting: Sighting) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
-        """Scores over the plane, above 0 where it is hidden, and where any evidence says that it may be."""
+    def _ask(self, view: "_View", sighting: Sighting) -> tuple[np.ndarray | None, np.ndarray]:
+        """Scores over the plane, above 0 where it is hidden and None if it is clear; and where it may be hidden."""
         self.segmented_frames += 1
         before = np.zeros_like(sighting.seen) if self._hidden is None else self._hidden
         if self._last is not None and not self._taught:
@@ -126,7 +126,8 @@ class OcclusionFinder:
         self._false_alarms += 1
         self._rest = int(min(2.0 ** min(self._false_alarms - PATIENCE, 8), MAX_REST_FRAMES))
         self._cleared_breaks = near(sighting.breaks, 3)
-        return None, None
+        # A fingertip that was missed must not enter the plate, or the hand behind it would pass for no change.
+        return None, (said > 0.5) | near(sighting.breaks, 4) & (not still)
 
     def _segment(self, canvas: Frame) -> np.ndarray:
         """The share of each of the plane's pixels that the segmenter takes for something else."""

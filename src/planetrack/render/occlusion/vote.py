@@ -79,7 +79,7 @@ def believable(hidden: np.ndarray, said: np.ndarray, sighting: Sighting, before:
     reaching &= still | (bordered <= MAX_WHOLE_PER_BROKEN * broken)
     floating = still & (stayed > 0) & (agreed > 0.5)
     # A sliver along the picture's edge is only the segmenter's doubt about where the picture ends.
-    hidden = ((reaching | floating) & (differs >= MIN_CHANGED_SHARE) & (deep > 0))[labels] & (labels > 0)
+    hidden = ((reaching | floating) & (differs >= MIN_CHANGED_SHARE * still) & (deep > 0))[labels] & (labels > 0)
     if not hidden.any():
         return hidden
     labels, (overruled, bordered, replaced) = _pieces(~hidden & seen, says_hidden, sighting.whole, sighting.replaced)
