@@ -9,8 +9,8 @@ import lupa
 import nkparser
 import numpy as np
 import pytest
+from known_tracks import QUAD, black, rectangle, sequence, track_of
 from media import encode
-from shots import QUAD, black, rectangle, sequence, track_of
 
 from planetrack import InputError, export_track, save_tracks
 from planetrack.cli import main

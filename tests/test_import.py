@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from shots import MOVE, QUAD, black, rectangle, sequence, track_of
+from known_tracks import MOVE, QUAD, black, rectangle, sequence, track_of
 
 from planetrack import InputError, Track, export_track, import_tracks
 from planetrack.cli import main

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 import pytest
+from known_tracks import sequence, track_of
 from media import write_images
-from shots import sequence, track_of
 
 from planetrack import ModelError, open_render
 from planetrack.demo.scene import Scene

@@ -6,8 +6,8 @@ import av
 import cv2
 import numpy as np
 import pytest
+from known_tracks import QUAD, SIZE, black, sequence, track_of
 from media import encode, write_images
-from shots import QUAD, SIZE, black, sequence, track_of
 
 from planetrack import Footage, FootageError, OutputError, render_track
 from planetrack.cli import main

@@ -5,8 +5,20 @@ from fractions import Fraction
 import cv2
 import numpy as np
 import pytest
+from known_tracks import (
+    MOVE,
+    QUAD,
+    SIZE,
+    black,
+    blob_error,
+    blob_insert,
+    blobs_at,
+    blobs_on,
+    rectangle,
+    sequence,
+    track_of,
+)
 from media import encode, numbered_image, write_images
-from shots import MOVE, QUAD, SIZE, black, blob_error, blob_insert, blobs_at, blobs_on, rectangle, sequence, track_of
 
 from planetrack import InputError, Lens, open_render, render_track
 from planetrack.demo.scene import Scene
