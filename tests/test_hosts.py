@@ -2,13 +2,13 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 
 import cv2
 import numpy as np
 import pytest
 from known_tracks import MOVE, QUAD, SIZE, black, blob_error, blob_insert, blobs_at, blobs_on, sequence, track_of
+from programs import program
 
 from planetrack import export_track
 
@@ -22,13 +22,6 @@ scene.render.filepath = {output!r}
 scene.render.dither_intensity = 0
 bpy.ops.render.render(animation=True)
 """
-
-
-def program(name):
-    if not (path := shutil.which(name)):
-        assert not os.environ.get("CI"), f"CI must install {name}"
-        pytest.skip(f"{name} is not installed")
-    return path
 
 
 def run_blender(export, insert, folder):

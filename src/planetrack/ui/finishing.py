@@ -77,13 +77,13 @@ def get_insert(session: TheSession) -> Response:
 @routes.post("/export")
 def export(session: TheSession, order: ExportOrder) -> Response:
     project, settings = session.project, order.settings.model_dump(exclude_none=True)
-    path = typed_path(order.output, project.file.parent)
-    made = export_track(project[order.plane].track, **settings)
+    path, track = typed_path(order.output, project.file.parent), project[order.plane].track
+    made = export_track(track, **settings)
     taken = os.path.exists(path)  # noqa: PTH110
     if written := order.write and (order.replace or not taken):
         check_outputs([path], [project.file, *filter(None, [session.insert])])
         made.save(path)
-    details = {"text": made.text, "steps": made.steps(path), "lost": describe_ranges(made.lost_ranges)}
+    details = {"text": made.text, "steps": made.steps(path), "lost": describe_ranges(track.lost_ranges)}
     return _answer(path, taken, written, export_command(project, order.plane, path, settings), **details)
 
 

@@ -14,8 +14,8 @@ MAX_ENTRIES = 2000
 MIN_SEQUENCE_FRAMES = 5
 
 
-def listing(folder: Path) -> dict[str, Any]:
-    """Folders first. A sequence is one entry, whose path is a pattern."""
+def listing(folder: Path, stills: bool) -> dict[str, Any]:
+    """Folders first. A sequence is one entry, whose path is a pattern; with `stills`, its images are listed too."""
     try:
         found = sorted((each.name, each.is_dir()) for each in os.scandir(folder) if not each.name.startswith("."))
     except OSError as error:
@@ -34,7 +34,10 @@ def listing(folder: Path) -> dict[str, Any]:
             match = NUMBERED.fullmatch(stem)
             sequences.setdefault(f"{match[1]}####{match[3]}{suffix}" if match else name, []).append(name)
     for pattern, names in sequences.items():
-        kinds |= {pattern: "sequence"} if len(names) >= MIN_SEQUENCE_FRAMES else dict.fromkeys(names, "image")
+        if len(names) >= MIN_SEQUENCE_FRAMES:
+            kinds[pattern] = "sequence"
+        if stills or len(names) < MIN_SEQUENCE_FRAMES:
+            kinds |= dict.fromkeys(names, "image")
     names = sorted(kinds, key=lambda name: (kinds[name] != "folder", name.casefold()))
     entries = [{"name": name, "kind": kinds[name], "path": str(folder / name)} for name in names[:MAX_ENTRIES]]
     return {"folder": str(folder), "parent": str(folder.parent), "entries": entries, "more": len(names) - len(entries)}

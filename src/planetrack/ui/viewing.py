@@ -34,10 +34,10 @@ def get_status(desk: TheDesk, job: int = 0, seen: int = 0) -> Response:
 
 
 @routes.post("/browse")
-def browse(choice: Choice) -> Response:
+def browse(choice: Choice, stills: bool = False) -> Response:
     """A folder's listing, or just the whole path of anything else."""
     path = choice.resolved()
-    return reply(listing(path) if os.path.isdir(path) else {"file": str(path)})  # noqa: PTH112
+    return reply(listing(path, stills) if os.path.isdir(path) else {"file": str(path)})  # noqa: PTH112
 
 
 @routes.post("/open")

@@ -19,7 +19,7 @@ export function chooseFile(title, kinds, use) {
 
 async function visit(path) {
   try {
-    const found = await call("browse", { path, folder: here?.folder ?? state.folder });
+    const found = await call(`browse?stills=${!task.kinds.includes("track")}`, { path, folder: here?.folder ?? state.folder });
     if (!found.file) return show(found);
     set("files-note", { textContent: "Opening…", className: "dim" });
     await task.use({ path: found.file });
@@ -42,6 +42,7 @@ function show(listing) {
   );
   $("files-list").replaceChildren(...rows);
   $("files-path").value = listing.folder;
+  $("files-path").select();
   const note = listing.more ? `${listing.more} more are not listed: type a path.` : rows.length ? HELP : "There is nothing to open in this folder.";
   set("files-note", { textContent: note, className: "dim" });
 }

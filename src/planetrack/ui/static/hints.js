@@ -54,7 +54,7 @@ onPaint(() => {
   const error = state.offline || state.error;
   set("error", { hidden: !error });
   set("error-text", { textContent: error && sentence(error) });
-  set("dismiss", { disabled: Boolean(state.offline) });
+  set("dismiss", { hidden: Boolean(state.offline) });
   if (!state.clip) return;
   set("hint", { textContent: state.offline ? "" : hint(), className: state.busy || isRunning() ? "busy" : "" });
   set("badge", { textContent: badge() });

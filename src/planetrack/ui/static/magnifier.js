@@ -6,6 +6,7 @@ import { activePlane, currentQuad, isSettled, onPaint, state } from "./store.js"
 import { toFootage, toScreen, view } from "./view.js";
 
 const GAP_PX = 36;
+const HINT_PX = 44;
 const MIN_SCALE = 7;
 
 /** The point to show, and those that lines run to from it. */
@@ -28,8 +29,13 @@ onPaint(() => {
   const side = canvas.clientWidth;
   const box = $("window").getBoundingClientRect();
   const [x, y] = toScreen(wanted.centre);
-  const before = (at, low) => (at - GAP_PX - side > low ? at - GAP_PX - side : at + GAP_PX);
-  canvas.style.translate = `${Math.round(before(x, box.left))}px ${Math.round(before(y, box.top))}px`;
+  // On the side away from the rest of the quad, where there is room.
+  const beside = (at, axis, low, high) => {
+    const inward = wanted.joined.reduce((sum, point) => sum + point[axis] - wanted.centre[axis], 0);
+    const [before, after] = [at - GAP_PX - side, at + GAP_PX];
+    return Math.round(before < low || (inward < 0 && after + side < high) ? after : before);
+  };
+  canvas.style.translate = `${beside(x, 0, box.left, box.right)}px ${beside(y, 1, box.top + HINT_PX, box.bottom)}px`;
 
   const context = freshContext(canvas);
   const scale = Math.max(MIN_SCALE, 2 * view.scale);

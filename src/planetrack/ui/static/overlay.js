@@ -56,7 +56,7 @@ function drawPlane(context, plane, onScreen) {
   if (!result?.quad && (!isActive || state.playing)) return;
   const quad = currentQuad(plane);
   const corners = quad.map((point) => warp(onScreen, point));
-  const style = !isActive ? "#fff9" : colour(plane.tracked || !result?.quad ? statusOf(result) : "accent");
+  const style = !isActive ? "#fff9" : colour(statusOf(result));
   if (isActive && state.show.grid && result?.quad) grid(context, product(onScreen, quadFromSquare(quad)));
   if (isActive && state.show.insert && state.playing) return;
   trace(context, corners, true);

@@ -61,7 +61,7 @@ onPaint(() => {
   context.fillStyle = "#1c1c1cc0";
   context.fillRect(0, 0, xOf(state.range[0]), height);
   context.fillRect(xOf(state.range[1] + 1), 0, width, height);
-  Object.assign(context, { fillStyle: colour("accent") }).fillRect(Math.round(xOf(state.frame + 0.5)) - 1, 0, 2, height);
+  Object.assign(context, { fillStyle: colour("text") }).fillRect(Math.round(xOf(state.frame + 0.5)) - 1, 0, 2, height);
   for (const frame of Object.keys(plane?.keys ?? {})) diamond(context, xOf(Number(frame) + 0.5), RULER_PX + 8);
 });
 
