@@ -1,85 +1,72 @@
-"""Tracks with known quads over plain footage, and an insert of blobs whose centres can be measured."""
+"""Small shots with exact truth, for what the demo's scene cannot show: blur, twins, boxes and bare sheets."""
 
-from pathlib import Path
-
+import cv2
 import numpy as np
-from media import write_images
 
-from planetrack import Footage, Result, Status, Track
-from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
-from planetrack.geometry.lens import undistorted
-from planetrack.trackers.base import LOST, Estimate
+from planetrack.evidence.frame import Frame
+from planetrack.geometry import rigid
+from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, resizing, translation
+from planetrack.geometry.quad import corner_error
+from planetrack.options import Options
+from planetrack.trackers.methods import start_method
 
-SIZE = (320, 200)
-QUAD = np.array([[61.3, 40.6], [250.2, 52.1], [238.7, 165.4], [70.9, 150.8]])
-MOVE = np.array([[3.3, 1.2], [1.1, 4.7], [2.4, -3.9], [4.6, 2.2]])
-# In the insert, from 0 to 1. No turn or mirroring of the insert maps them onto one another.
-BLOBS = np.array([[0.15, 0.2], [0.8, 0.3], [0.7, 0.8], [0.3, 0.65]])
+SIZE = (640, 360)
 
 
-def track_of(footage: Path, quads, *, first: int | None = None, name: str = "plane1", **fields) -> Track:
-    """A quad of None is a lost frame."""
-    with Footage(footage) as opened:
-        info, times = opened.info, opened.times()
-    first, lens = info.first_frame if first is None else first, fields.get("lens")
-    reference = next(index for index, quad in enumerate(quads) if quad is not None)
-    results = [
-        Result.from_estimate(
-            LOST if quad is None else Estimate(Status.TRACKED, undistorted(lens, quad), 1.0),
-            undistorted(lens, quads[reference]),
-            frame,
-            None if times is None else times[frame],
-            lens=lens,
-        )
-        for frame, quad in enumerate(quads, first)
+def picture(seed, size=(320, 240)):
+    """Coloured blobs at three scales."""
+    rng = np.random.default_rng(seed)
+    layers = [
+        cv2.resize(rng.normal(0, 1, (n, n * 4 // 3, 3)), size, interpolation=cv2.INTER_CUBIC) for n in (6, 18, 54)
     ]
-    keys = {first + reference: quads[reference]}
-    return Track(
-        name=name,
-        footage=info,
-        settings={},
-        reference_frame=first + reference,
-        keys=keys,
-        results=(*results,),
-        **fields,
+    mixed = sum(layers) @ (np.eye(3) * 0.4 + 0.25)
+    return np.clip(120 + 34 * mixed, 0, 255).astype(np.uint8)
+
+
+def flat(colour, size=(320, 240)):
+    return np.full((*size[::-1], 3), colour, np.uint8)
+
+
+def quad_at(x=0.0, y=0.0, size=170.0, roll=0.0, tilt=(0.0, 0.0), aspect=4 / 3):
+    """A rigid rectangle through a 600 px lens."""
+    view = np.array([x, y, np.log(size), roll, *tilt, np.log(600), np.log(aspect), 0, 0, 0])
+    return rigid.project(view).reshape(4, 2) + (np.array(SIZE) - 1) / 2
+
+
+def draw(*layers, backdrop=None):
+    """Each layer is a picture and the quad on which its outer edges land."""
+    image = (picture(99, SIZE) // 2 if backdrop is None else backdrop).astype(np.float32)
+    image = cv2.resize(image, None, fx=2, fy=2)
+    for face, quad in layers:
+        height, width = face.shape[:2]
+        warp = resizing(2) @ quad_from_square(quad) @ np.diag([1 / width, 1 / height, 1]) @ translation(0.5, 0.5)
+        size = image.shape[1::-1]
+        colour = cv2.warpPerspective(face.astype(np.float32), warp, size, borderMode=cv2.BORDER_REPLICATE)
+        alpha = cv2.warpPerspective(np.ones((height, width), np.float32), warp, size)
+        image = cv2.blendLinear(colour, image, alpha, 1 - alpha)
+    return cv2.GaussianBlur(cv2.resize(image, SIZE, interpolation=cv2.INTER_AREA), (0, 0), 0.5).round().astype(np.uint8)
+
+
+def part(quad, left, top, right, bottom):
+    """A rectangle in the quad's plane, in its unit square."""
+    corners = UNIT_SQUARE * [right - left, bottom - top] + [left, top]
+    return cv2.perspectiveTransform(corners[None], quad_from_square(quad))[0]
+
+
+def follow(images, quad, **options):
+    """The final estimate for each frame after the first."""
+    images = iter(images)
+    method, estimates = start_method(Frame(next(images)), quad, Options(**options)), {}
+    for index, image in enumerate(images, 1):
+        estimates[index] = method.update(Frame(image, index))
+        estimates |= method.revisions()
+    method.close()
+    return list((estimates | method.revisions()).values())
+
+
+def errors(estimates, quads):
+    """Corner errors against the quads of all frames, the first included; infinite where lost."""
+    pairs = zip(estimates, quads[1:], strict=True)
+    return np.array(
+        [np.inf if estimate.quad is None else corner_error(estimate.quad, quad) for estimate, quad in pairs]
     )
-
-
-def sequence(folder: Path, images, first: int = 1001, suffix: str = ".png") -> Path:
-    return write_images(folder, {f"shot.{number:04}{suffix}": image for number, image in enumerate(images, first)})
-
-
-def black(count: int, size: tuple[int, int] = SIZE) -> list[np.ndarray]:
-    return [np.zeros((*size[::-1], 3), np.uint8)] * count
-
-
-def blobs_at(centres: np.ndarray, size: tuple[int, int], sigma_px: float) -> np.ndarray:
-    pixels = np.stack(np.meshgrid(*map(np.arange, size)), -1)
-    glow = sum(np.exp(-np.square(pixels - centre).sum(-1) / (2 * sigma_px**2)) for centre in centres)
-    return np.dstack([np.rint(250 * glow).astype(np.uint8)] * 3)
-
-
-def blob_insert(folder: Path, size: tuple[int, int] = (300, 180)) -> Path:
-    return write_images(folder, {"insert_v2.png": blobs_at(BLOBS * size - 0.5, size, size[0] / 110)}) / "insert_v2.png"
-
-
-def blobs_on(quad: np.ndarray) -> np.ndarray:
-    return warp_points(quad_from_square(quad), BLOBS)
-
-
-def blob_error(image: np.ndarray, expected: np.ndarray, reach_px: int = 10) -> float:
-    """The furthest that a blob's centroid lies from its place."""
-    errors = []
-    for place in expected:
-        left, top = np.rint(place).astype(int) - reach_px
-        patch = image[top : top + 2 * reach_px + 1, left : left + 2 * reach_px + 1, 1].astype(float)
-        assert patch.max() > 0, f"no blob at {place}"
-        rows, columns = np.indices(patch.shape)
-        centroid = np.array([(patch * columns).sum(), (patch * rows).sum()]) / patch.sum() + (left, top)
-        errors.append(np.linalg.norm(centroid - place))
-    return max(errors)
-
-
-def rectangle(left: float, top: float, width: float, height: float) -> np.ndarray:
-    """The quad on the outer edges of these pixels."""
-    return UNIT_SQUARE * (width, height) + (left - 0.5, top - 0.5)

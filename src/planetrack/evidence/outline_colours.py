@@ -55,8 +55,10 @@ class OutlineColours:
         same = (recent * steadiness).sum(1) / steadiness.sum(1)
         score = (0.08 + 0.92 * known) * (0.65 + 0.35 * same)
         # A band that shows both its edges cannot be a neighbour of the true place, which shares only one.
-        contrast = np.linalg.norm(edges.colours[:, [INSIDE, OUTSIDE]] - edges.colours[:, [BAND]], axis=2).min(1)
-        score *= 1 - 0.35 * self.banded[edges.side] / (1 + (contrast / 6) ** 2)
+        contrasts, before = _contrasts(edges.colours), _contrasts(self.recent)[at]
+        score *= 1 - 0.35 * self.banded[edges.side] / (1 + (contrasts.min(1) / 6) ** 2)
+        # Any gentle slope fits the model of an edge, but a bold edge seldom fades to one within a frame.
+        score *= 1 - 0.6 / (1 + (contrasts.max(1) / (0.15 * before.max(1) + 0.1)) ** 4)
         if self.plain:  # An edge with another shade just behind it is the far edge of a neighbour, as on a box.
             score *= 0.1 + 0.9 * np.minimum(1.4 * alike(edges.deeper, edges.colours[:, INSIDE], PLAIN), 1)
         return score
@@ -109,6 +111,12 @@ def alike(colours: np.ndarray, known: np.ndarray, tolerance: np.ndarray) -> np.n
     off = np.square((seen - level) / (tolerance[0] + tolerance[1] * np.maximum(level, seen)))
     hue = np.square(colours[..., 1] - gain * known[..., 1]) + np.square(colours[..., 2] - gain * known[..., 2])
     return 1 / (1 + (off + hue / np.square(tolerance[2] + tolerance[3] * level)) / 4) ** 2
+
+
+def _contrasts(colours: np.ndarray) -> np.ndarray:
+    """(..., 2) sizes of the steps from inside to the band, and from the band to outside."""
+    steps = colours[..., 1:, :] - colours[..., :-1, :]
+    return np.sqrt(np.vecdot(steps, steps))
 
 
 def _is_plain(edges: Edges) -> bool:

@@ -28,6 +28,7 @@ class TextureMatch:
     fit: Fit
     support: float  # Share of the target's textured blocks that were found where the fit puts them.
     in_view: float  # Share of those blocks that lie in the picture.
+    chance: float  # Share of those in the picture that an unrelated one can match: more, the fewer they are.
 
 
 class Texture:
@@ -110,7 +111,7 @@ def _through(levels: list[Level], frame: Frame, prior: Belief, smear: np.ndarray
         if best is not None and match.fit.error_px > best.fit.error_px and match.support < 0.7 * best.support:
             break  # Only noise is left at this scale.
         quad, best = match.fit.quad, match
-    return best
+    return best if best is not None and best.support > best.chance * best.in_view else None
 
 
 def _aligned(
@@ -130,4 +131,4 @@ def _aligned(
     fitting = np.abs(fit.misfit) < np.maximum(0.4 * step_px * np.hypot(*rows.direction.T), 2)
     count = max(int(level.textured.sum()), 8)
     support = np.count_nonzero(fitting[::2] & fitting[1::2] & (correlation > 0.72)) / count
-    return TextureMatch(rows, fit, float(support), int(usable.sum()) / count)
+    return TextureMatch(rows, fit, float(support), int(usable.sum()) / count, min(2 / count**0.5, 0.33))

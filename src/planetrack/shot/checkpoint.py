@@ -14,9 +14,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
-from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -34,7 +32,6 @@ log = logging.getLogger(__name__)
 EVERY_S = 2.0
 KEPT_DAYS = 14
 PACKAGE = Path(__file__).parent.parent
-_CACHE: Any = type(lru_cache(int))
 
 
 class NumberedFrame(Frame):
@@ -188,14 +185,8 @@ class _Pickler(pickle.Pickler):
         return thing.number, thing.index, None if mask is None else self._packed[id(mask)][1]
 
     def reducer_override(self, thing: Any) -> Any:
-        """Things that hold no state worth keeping, and that pickle cannot take, are made afresh."""
-        if isinstance(thing, _CACHE) and isinstance(method := thing.__wrapped__, MethodType):
-            return _cached, (method, thing.cache_info().maxsize)
+        """The flow holds no state worth keeping, and pickle cannot take it, so it is made afresh."""
         return (DisFlow, ()) if isinstance(thing, DisFlow) else NotImplemented
-
-
-def _cached(method: Callable[..., object], size: int | None) -> Callable[..., object]:
-    return lru_cache(size)(method)
 
 
 class _Unpickler(pickle.Unpickler):

@@ -1,4 +1,4 @@
-"""WOFTSAM: flow from the last homography, else flow from SAM-H's, else SAM-H's own answer."""
+"""WOFTSAM: flow from the last good homography, else flow from SAM-H's, else SAM-H's own answer."""
 
 from dataclasses import replace
 
@@ -10,8 +10,8 @@ from planetrack.trackers.base import Estimate, Method, Status
 from planetrack.trackers.sam_h import SamH
 from planetrack.trackers.woft import FlowAligner
 
-# The mask only has to bring the flow within reach, so it can be far smaller than SAM-H's own.
-DEFAULT_MASK_SIZE_PX = 256
+# The mask only has to bring the flow within reach, so it can be smaller than SAM-H's own.
+DEFAULT_MASK_SIZE_PX = 448
 MEMORIES = 3
 
 
@@ -21,7 +21,7 @@ class WoftSam(Method):
     def __init__(self, reference: Frame, quad: np.ndarray, options: Options) -> None:
         self._aligner = FlowAligner(reference, quad)
         self._sam_h = SamH(reference, quad, options, mask_size=DEFAULT_MASK_SIZE_PX, memories=MEMORIES)
-        self._quad = quad
+        self._quad = quad  # The last that flow held.
         self._unshared: Frame | None = None  # The last frame that flow held, until SAM-H has been told of it.
 
     def update(self, frame: Frame) -> Estimate:
@@ -36,7 +36,6 @@ class WoftSam(Method):
                 return by_mask
             by_flow = aligner.align(aligner.reference, frame, by_mask.quad)
             if by_flow.quad is None:
-                self._quad = by_mask.quad
                 return replace(by_mask, status=Status.COARSE, confidence=by_mask.confidence / 2)
         self._quad, self._unshared = by_flow.quad, frame
         return by_flow

@@ -82,13 +82,15 @@ class Follower:
         return (second, third) if following is None else (better, following)
 
     def _advanced(self, frame: Frame, lock: Lock) -> "Follower | None":
-        if lock.texture is None and not lock.solid_sides:
+        seen = self.target.is_seen(lock)
+        # A guess needs more than chance gives: a stray line, or a few blocks that happen to match.
+        if not seen and lock.texture_share < 0.2 and not (lock.solid_sides and lock.outline_share > 0.27):
             return None
         motion = self.course.motion.corrected(lock.fit)
         quad = motion.belief.quad
         if not is_view_of(quad, self.quad) or motion.belief.error_px > 0.2 * extent(quad):
             return None
-        seen, velocity = self.target.is_seen(lock), quad - self.quad
+        velocity = quad - self.quad
         acceleration = (velocity - self.course.velocity) * (self.lock is not None)
         return Follower(
             self.target.taught(frame, lock) if seen or lock.texture_share > 0.5 else self.target,
