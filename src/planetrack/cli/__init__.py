@@ -1,5 +1,6 @@
 """The command line: a thin layer over the library. Each command imports what it needs only when it runs."""
 
+import gc
 import io
 import logging
 import os
@@ -18,6 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     # Our matrices are tiny, and OpenBLAS's idle threads spin on the cores that decode and track.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Tracking makes many short-lived objects and few cycles, so looking for those so often is wasted time.
+    gc.set_threshold(20_000)
     logging.basicConfig(format="planetrack: %(message)s")
     logging.getLogger("planetrack").setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):

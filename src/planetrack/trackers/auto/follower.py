@@ -1,7 +1,9 @@
 """Following a target from one frame to the next."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from time import perf_counter
 
 import numpy as np
 
@@ -54,19 +56,27 @@ class Follower:
         motion = self.course.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px)
         return replace(self, target=target.taught(frame, lock), course=Course(motion), frame=frame, lock=None)
 
-    def step(self, frame: Frame) -> "Follower | None":
-        """Follow the target into the next frame; None if it is not near."""
-        follower, lock = self._under_present_light(frame, self._best_lock(frame))
+    def step(self, frame: Frame, *, deadline: float = math.inf) -> "Follower | None":
+        """Follow the target into the next frame; None if it is not near.
+
+        Past the deadline, by `time.perf_counter`, it makes do with what it has found.
+        """
+        follower, lock = self, self._best_lock(frame, deadline)
+        if perf_counter() < deadline:
+            follower, lock = self._under_present_light(frame, lock)
         if lock is None:
             return None
         if self.frame.index == 0:
             target = follower.target.unblurred(self.frame, self.quad, (lock.fit.quad - self.quad).mean(0))
             if target is not follower.target:
                 follower = replace(follower, target=target)
-                lock = follower._best_lock(frame) or lock
-        exposure = self.exposure.taught(follower.target, frame, lock, self._move(lock.fit.quad))
-        follower = replace(follower, exposure=exposure)
-        return follower._advanced(frame, follower._with_blur(frame, lock, follower._smear(lock.fit.quad), 0.3))
+                lock = follower._best_lock(frame, deadline) or lock
+        if perf_counter() < deadline:
+            exposure = self.exposure.taught(follower.target, frame, lock, self._move(lock.fit.quad))
+            follower = replace(follower, exposure=exposure)
+        if perf_counter() < deadline:
+            lock = follower._with_blur(frame, lock, follower._smear(lock.fit.quad), 0.3)
+        return follower._advanced(frame, lock)
 
     def reconsidered(self, second: "Follower", third: "Follower") -> "tuple[Follower, Follower]":
         """The next two steps again, now that the third frame tells how the second was really blurred."""
@@ -101,13 +111,14 @@ class Follower:
             lock,
         )
 
-    def _best_lock(self, frame: Frame) -> Lock | None:
+    def _best_lock(self, frame: Frame, deadline: float) -> Lock | None:
         best = None
         for prior, off_px in self._priors(frame):
             lock = self.target.lock(frame, prior, self._smear(prior.quad), off_px)
             if lock is not None and (best is None or lock.strength > best.strength):
                 best = lock
-            if best is not None and (best.strength > max(0.75 * self.usual_strength, 0.45) or best.texture_share > 0.6):
+            enough = best and (best.strength > max(0.75 * self.usual_strength, 0.45) or best.texture_share > 0.6)
+            if enough or perf_counter() > deadline:
                 break
         return best
 

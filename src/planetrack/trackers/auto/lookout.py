@@ -64,7 +64,9 @@ class BackgroundLookout(Lookout):
 
 
 def _searched(search: Search, bearing: Bearing, backlog: deque[Frame]) -> Follower | None:
-    return _caught_up(search.nearby(bearing) or search.everywhere(bearing), backlog)
+    found = search.nearby(bearing) or search.everywhere(bearing)
+    search.prepare()
+    return _caught_up(found, backlog)
 
 
 def _caught_up(follower: Follower | None, backlog: deque[Frame]) -> Follower | None:

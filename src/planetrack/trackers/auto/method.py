@@ -1,6 +1,8 @@
 """When to follow, when to search, and when to look back."""
 
+import math
 from dataclasses import replace
+from time import perf_counter
 
 import numpy as np
 
@@ -18,6 +20,8 @@ from planetrack.trackers.base import LOST, Estimate, Method, Status
 
 # Frames between searches of the whole picture. On a file, the frames in between are filled by looking back.
 SEARCH_EVERY = {"file": 5, "causal": 2}
+# On a live stream, no further attempt on a frame starts after this long.
+LIVE_PATIENCE_S = 0.012
 WIDENINGS = (1.5, 2.2, 3.3, 5.0)
 
 
@@ -33,11 +37,12 @@ class Auto(Method):
         self._follower: Follower | None = self._first
         self._search: Search | None = None
         self._bearing = Bearing.of(self._first)
+        self._patience_s = LIVE_PATIENCE_S if options.mode == "live" else math.inf
         self._lookout = BackgroundLookout() if options.mode == "live" else Lookout(SEARCH_EVERY[options.mode])
         self._hindsight = Hindsight(self._first) if options.mode == "file" else None
 
     def update(self, frame: Frame) -> Estimate:
-        follower = self._follower and self._follower.step(frame)
+        follower = self._follower and self._follower.step(frame, deadline=perf_counter() + self._patience_s)
         if follower is None or not follower.secure:
             follower = self._recovered(frame, follower) or follower
         if self._hindsight is not None:

@@ -40,6 +40,10 @@ class Search:
         self._count += 1
         return self._chosen(bearing.frame, self._sightings(bearing))
 
+    def prepare(self) -> None:
+        """Do now what a find would otherwise wait for."""
+        _ = self._twins
+
     def _verifier(self, bearing: Bearing) -> Verifier:
         return Verifier(self._last, self._views[-1], bearing)
 
@@ -55,12 +59,14 @@ class Search:
         def others(quads: list[np.ndarray]) -> list[np.ndarray]:
             return [q for q in quads if skipped is None or np.hypot(*(q - skipped).mean(0)) > 0.3 * extent(skipped)]
 
-        if target.trust > DISTRUSTED:
+        # The grain of a plain surface takes the longest to look for, and is the least likely to be found.
+        faint = target.outline.closed and target.outline.colours.plain
+        if target.trust > DISTRUSTED and (not faint or (skipped is None and self._count % 8 == 6)):
             # It may have come back smaller, which takes longer to look for.
             extent_px = extent(self._views[-1].quad) * (0.55 if skipped is None and self._count % 4 == 0 else 1)
             quads = others(keypoint_proposals(frame, self._keypoints, extent_px))
             sightings += [verifier.sighting(quad, 0.04) for quad in quads]
-        rich = target.trust >= TRUSTED and len(self._keypoints[0].points) >= MANY_KEYPOINTS
+        rich = not faint and target.trust >= TRUSTED and len(self._keypoints[0].points) >= MANY_KEYPOINTS
         if target.outline.closed and not any(sightings) and (not rich or (skipped is None and self._count % 3 == 0)):
             # Brightness and colour take turns, as each finds what the other misses.
             colour = target.outline.own_colour if self._count % 2 else None
