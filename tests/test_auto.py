@@ -52,6 +52,14 @@ def test_follows_a_screen_and_not_the_picture_that_scrolls_on_it(paused):
     assert errors(estimates, quads).max() < 1.0
 
 
+def test_follows_a_window_and_not_the_view_through_it():
+    view, quad = picture(3, (1400, 360)), quad_at()
+    bars = [(-0.03, -0.04, 1.03, 0), (-0.03, 1, 1.03, 1.04), (-0.03, 0, 0, 1), (1, 0, 1.03, 1)]
+    frame = [(flat((235, 235, 235)), part(quad, *bar)) for bar in bars]
+    images = (draw(*frame, backdrop=view[:, 60 * i : 60 * i + 640]) for i in range(8))
+    assert errors(follow(images, quad), [quad] * 8).max() < 0.5
+
+
 def test_carries_a_loose_anticlockwise_click_along_without_snapping_it():
     clicked = (ORBIT[0] + [[2.5, -2], [-1, 2.5], [2, 2], [-2.5, 1]])[::-1]
     truth = [warp_points(homography_between(ORBIT[0], quad), clicked) for quad in ORBIT]

@@ -115,10 +115,12 @@ class Follower:
         best = None
         for prior, off_px in self._priors(frame):
             lock = self.target.lock(frame, prior, self._smear(prior.quad), off_px)
-            if lock is not None and (best is None or lock.strength > best.strength):
+            if lock is not None and (best is None or self.target.merit(lock) > self.target.merit(best)):
                 best = lock
-            enough = best and (best.strength > max(0.75 * self.usual_strength, 0.45) or best.texture_share > 0.6)
-            if enough or perf_counter() > deadline:
+            enough = best is not None and (
+                best.strength > max(0.75 * self.usual_strength, 0.45) or best.texture_share > 0.6
+            )
+            if (enough and not self.target.lacks_outline(best)) or perf_counter() > deadline:
                 break
         return best
 

@@ -130,6 +130,14 @@ class Target:
         smear = find_streak(reference, quad, move)
         return self if smear is None else replace(self, texture=Texture(reference, quad, smear))
 
+    def lacks_outline(self, lock: Lock | None) -> bool:
+        """Whether a lock rests on texture that is still on trial, which may be the view through a window."""
+        return lock is not None and self.trust < TRUSTED and lock.outline_share < 0.22
+
+    def merit(self, lock: Lock) -> float:
+        """For choosing among locks in one frame."""
+        return lock.strength * (0.3 if self.lacks_outline(lock) else 1)
+
     def is_seen(self, lock: Lock) -> bool:
         """Whether a lock holds more of the target than chance or a moving picture could explain."""
         by_texture = lock.texture_share > 0.25 and (self.trust >= 0.5 or lock.solid_sides >= 2)
@@ -142,7 +150,8 @@ class Target:
         elif not self.outline.closed:
             change = 0.0
         elif lock.texture is not None:
-            change = 0.12 if lock.solid_sides >= 3 or lock.texture_share > 0.6 else 0.03
+            borne_out = lock.solid_sides >= 3 or (lock.texture_share > 0.6 and not self.lacks_outline(lock))
+            change = 0.12 if borne_out else 0.03
         elif lock.solid_sides == 4 and (self.trust > DISTRUSTED or frame.index % 4 == 0):
             change = 0.2 if self.texture.likeness(frame, quad, lock.smear.mean(0), fine=True) > 0.5 else -0.1
         else:
