@@ -13,6 +13,8 @@ from planetrack.trackers.auto.target import DISTRUSTED, TRUSTED, Lock, Target
 
 # An outline further than this from the target's true shape is not the target's.
 MAX_STRAIN = 15.0
+# Clutter is full of edges, but of none so clean.
+MIN_QUALITY = 0.75
 SHARP = np.zeros((4, 2))
 
 
@@ -109,6 +111,8 @@ def _stronger(lock: Lock, other: Lock | None) -> Lock:
 
 def _is_whole(lock: Lock, target: Target) -> bool:
     """Whether too much of an outline shows for chance. A frame's two edges and colour say more than a bare edge."""
+    if lock.outline is None or not len(lock.outline.rows) or np.median(lock.outline.edges.quality) < MIN_QUALITY:
+        return False
     if target.outline.colours.framed:
         return bool(lock.solid_sides >= 3 and lock.sides.min() > 0.25 and lock.sides.mean() > 0.46)
     return bool(target.outline.closed and lock.solid_sides == 4 and lock.sides.mean() > 0.5)

@@ -17,6 +17,8 @@ from planetrack.geometry.quad import is_view_of
 MIN_TRUST, DISTRUSTED, TRUSTED, MAX_TRUST = -1.0, -0.5, 1.0, 2.0
 # Frames between checks of the outline while the texture is ample.
 CHECK_EVERY = 4
+# The largest error of a prior, in finest steps, about which the outline is searched at full detail.
+FINE_SEARCH_ERROR = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,11 +134,11 @@ class Target:
 
     def lacks_outline(self, lock: Lock | None) -> bool:
         """Whether a lock rests on texture that is still on trial, which may be the view through a window."""
-        return lock is not None and self.trust < TRUSTED and lock.outline_share < 0.22
+        return lock is not None and self.trust < TRUSTED and lock.outline_share < 0.55
 
     def merit(self, lock: Lock) -> float:
         """For choosing among locks in one frame."""
-        return lock.strength * (0.3 if self.lacks_outline(lock) else 1)
+        return lock.strength if self.trust >= TRUSTED else 2 * lock.outline_share + 0.5 * lock.texture_share
 
     def is_seen(self, lock: Lock) -> bool:
         """Whether a lock holds more of the target than chance or a moving picture could explain."""
@@ -150,7 +152,7 @@ class Target:
         elif not self.outline.closed:
             change = 0.0
         elif lock.texture is not None:
-            borne_out = lock.solid_sides >= 3 or (lock.texture_share > 0.6 and not self.lacks_outline(lock))
+            borne_out = lock.solid_sides >= 3 or (lock.texture_share > 0.6 and lock.outline_share > 0.22)
             change = 0.12 if borne_out else 0.03
         elif lock.solid_sides == 4 and (self.trust > DISTRUSTED or frame.index % 4 == 0):
             change = 0.2 if self.texture.likeness(frame, quad, lock.smear.mean(0), fine=True) > 0.5 else -0.1
@@ -181,6 +183,15 @@ class Target:
         return alone if fit is None else Lock(fit, smear, texture, outline, outline.support(fit.quad))
 
     def _by_outline(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
+        lock = self._outline_near(frame, prior, smear)
+        # A search that reaches far takes long steps, which pass over thin or faint edges.
+        narrowing = FINE_SEARCH_ERROR * finest_step_px(prior.quad) / prior.error_px
+        if narrowing < 0.7 and (lock is None or lock.outline_share < 0.6):
+            near = self._outline_near(frame, Belief(prior.quad, prior.covariance * narrowing**2), smear)
+            return near if lock is None or (near is not None and near.outline_share > lock.outline_share) else lock
+        return lock
+
+    def _outline_near(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
         quad = self.outline.locate(frame, prior, smear) if self.outline.shape.present.any() else None
         if quad is None:
             return None
