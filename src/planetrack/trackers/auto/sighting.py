@@ -12,7 +12,7 @@ from planetrack.trackers.auto.follower import Follower
 from planetrack.trackers.auto.target import DISTRUSTED, TRUSTED, Lock, Target
 
 # An outline further than this from the target's true shape is not the target's.
-MAX_STRAIN = 15.0
+MAX_STRAIN = 8.0
 # Clutter is full of edges, but of none so clean.
 MIN_QUALITY = 0.75
 SHARP = np.zeros((4, 2))
@@ -79,8 +79,9 @@ class Verifier:
     def _is_own(self, target: Target, lock: Lock) -> bool:
         """Whether an outline with no texture to vouch for it is not another thing's, such as a box's next face."""
         quad, course = lock.fit.quad, self.whole.course
-        # Another shot is full of other rectangles, so there the colours must be all but the same.
-        if self._strain(quad) > MAX_STRAIN or not (self.bearing.same_scene or lock.sides.min() > 0.65):
+        # Other rectangles abound in another shot, or at another size, so there the outline must be all but perfect.
+        likely = self.bearing.same_scene and 0.45 < extent(quad) / extent(course.quad) < 2.2
+        if self._strain(quad) > MAX_STRAIN or not (likely or lock.sides.min() > 0.65):
             return False
         if target.outline.colours.plain and target.outline.filling(
             self.frame, quad
