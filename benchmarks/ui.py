@@ -31,7 +31,7 @@ STEPS = 12
 
 # Milliseconds from an input until the screen refresh that follows the frame's painting: any picture, and the exact one.
 WAITS = """async ([frame, key]) => {
-  const start = performance.now(), picture = document.getElementById("picture"), field = document.getElementById("frame");
+  const start = performance.now(), [picture, field] = ["picture", "frame"].map((id) => document.getElementById(id));
   if (key) document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   else Object.assign(field, { value: frame }).dispatchEvent(new Event("change"));
   const waits = [];

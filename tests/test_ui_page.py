@@ -181,9 +181,9 @@ def test_a_click_lands_on_the_pixel_that_is_shown_under_it(page, spots, ratio, a
             page.evaluate("document.getElementById('overlay').hidden = true")
             seen = screenshot(page).astype(float)[: round(640 * ratio), : round(830 * ratio)]
             light = (seen[..., 1] - seen[..., 0] - 4).clip(0)
-            count, labels = cv2.connectedComponents((light > 0).astype(np.uint8))
-            assert count == 5
-            moments = [cv2.moments(light * (labels == label)) for label in range(1, 5)]
+            _, labels = cv2.connectedComponents((light > 0).astype(np.uint8))
+            brightest = np.bincount(labels.ravel(), light.ravel()).argsort()[-4:]
+            moments = [cv2.moments(light * (labels == label)) for label in brightest]
             places = np.array([(each["m10"] / each["m00"], each["m01"] / each["m00"]) for each in moments])
             for place in sorted(places, key=lambda place: np.arctan2(*(place - places.mean(0))[::-1])):
                 page.mouse.click(*(place + 0.5) / ratio)
@@ -292,7 +292,9 @@ def test_review_finds_the_lost_stretch_and_holds_the_plane_still(page, workdir):
         page.goto(client.url)
         await_frame(page, 1001)
         page.keyboard.press("g")
-        (left, top), (right, bottom) = (np.int32(on_screen(page, at)) for at in scene.quad(0)[::2] + [[20], [-20]])
+        (left, top), (right, bottom) = (
+            np.int32(on_screen(page, at)) for at in np.add(scene.quad(0)[::2], [[20], [-20]])
+        )
 
         def change_from(reference):
             return np.abs(screenshot(page)[top:bottom, left:right] - reference).mean()

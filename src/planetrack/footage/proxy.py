@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
@@ -15,6 +16,8 @@ from planetrack.footage.spill import spill_room
 # Pictures are halved until their longer side is at most this.
 MAX_SIDE_PX = 1024
 SMALL_QUALITY, FULL_QUALITY = 80, 94
+# After urgent work more is likely, and a decoder that was started in between would compete with it.
+QUIET_S = 0.15
 
 
 def full_jpeg(image: np.ndarray) -> bytes:
@@ -50,7 +53,7 @@ class Proxies:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._places: dict[int, tuple[int, int]] = {}
         self._changed = threading.Condition()
-        self._pauses, self._closed = 0, False
+        self._pauses, self._quiet_until, self._closed = 0, 0.0, False
         self._thread = threading.Thread(target=self._fill, name="planetrack-proxies", daemon=True)
         self._thread.start()
 
@@ -72,8 +75,7 @@ class Proxies:
             yield
         finally:
             with self._changed:
-                self._pauses -= 1
-                self._changed.notify_all()
+                self._pauses, self._quiet_until = self._pauses - 1, time.monotonic() + QUIET_S
 
     def close(self) -> None:
         with self._changed:
@@ -89,7 +91,8 @@ class Proxies:
             for picture in pictures:
                 data = b"" if picture.image is None else small_jpeg(picture.image)
                 with self._changed:
-                    self._changed.wait_for(lambda: self._closed or not self._pauses)
+                    while not self._closed and (self._pauses or time.monotonic() < self._quiet_until):
+                        self._changed.wait(QUIET_S)
                     if self._closed or end + len(data) > room:
                         break
                     if data:

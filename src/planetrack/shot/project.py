@@ -19,7 +19,8 @@ from planetrack.shot.draft import Draft
 from planetrack.shot.run import OnProgress, checked_names, retrack, track_planes
 from planetrack.shot.track import Track, load_tracks, save_tracks
 
-UNDO_STEPS = 100
+# A step may hold a result for every frame, so a long track has fewer, within this many results in all.
+UNDO_STEPS, UNDO_RESULTS = (5, 100), 400_000
 Drafts = tuple[Draft, ...]
 
 
@@ -56,7 +57,7 @@ class Project:
             raise InputError(f"{saved.path} is no longer the footage that {self.file} was tracked on")
         self.clip.info = saved or self.clip.info  # Every plane in a file has the one description.
         self.drafts: Drafts = tuple(Draft(track) for track in tracks)
-        self.past: deque[Drafts] = deque(maxlen=UNDO_STEPS)
+        self.past: deque[Drafts] = deque()
         self.future: list[Drafts] = []
 
     def __getitem__(self, name: str) -> Draft:
@@ -120,6 +121,10 @@ class Project:
     def _step(self, drafts: Sequence[Draft]) -> None:
         self.past.append(self._save(drafts))
         self.future.clear()
+        fewest, most = UNDO_STEPS
+        room = UNDO_RESULTS // max([1, *(len(draft.track) for draft in drafts)])
+        while len(self.past) > min(max(room, fewest), most):
+            self.past.popleft()
 
     def _save(self, drafts: Sequence[Draft]) -> Drafts:
         """Make these the planes, unless they cannot be saved. It returns those that they replace."""

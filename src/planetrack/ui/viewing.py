@@ -56,7 +56,7 @@ def get_frame(session: TheSession, frame: int, small: bool = False) -> Response:
 @routes.get("/live")
 def get_live_frame(session: TheSession) -> Response:
     """The frame that the tracker has just seen, which costs no decoding."""
-    latest = session.job and session.job.latest
+    latest = session.job.latest if session.job else None
     if latest is None or latest.image is None or latest.result is None:
         return Response(status_code=NO_CONTENT)
     response = _jpeg(small_jpeg(latest.image))

@@ -50,10 +50,10 @@ async function ask(write = false) {
     const kind = mode === "export" ? { settings: { to: chosen.export, ...form.read() } } : { kind: chosen.render, settings: form.read() };
     const before = state.job?.number ?? 0;
     const answer = await call(mode, { ...order, ...kind });
+    if (answer.written && mode === "render") awaitedAfter = before;
     if (turn !== asked) return;
     plan = { ...answer, taken: answer.taken || answer.written };
     outcome = answer.written && mode === "export" ? { text: `Wrote ${answer.path}`, className: "good" } : null;
-    if (answer.written && mode === "render") awaitedAfter = before;
     $("deliver-steps").replaceChildren(...(answer.steps ?? []).map((step) => element("li", {}, step)));
     pollSoon();
   } catch (error) {

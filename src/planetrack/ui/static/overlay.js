@@ -16,8 +16,9 @@ function trace(context, points, closed) {
 
 /** With a dark edge, to show on any picture. */
 function stroke(context, style, width = 1.25, dash = []) {
+  context.setLineDash([]);
+  Object.assign(context, { strokeStyle: dash.length ? "#000c" : "#0006", lineWidth: width + 1.5 }).stroke();
   context.setLineDash(dash);
-  Object.assign(context, { strokeStyle: "#0006", lineWidth: width + 1.5 }).stroke();
   Object.assign(context, { strokeStyle: style, lineWidth: width }).stroke();
   context.beginPath();
 }
@@ -64,7 +65,7 @@ function drawPlane(context, plane, onScreen) {
   if (plane.region && isActive && !state.tool) {
     const screenFromReference = product(onScreen, between(plane.keys[plane.reference], quad));
     trace(context, plane.region.map((point) => warp(screenFromReference, point)), true);
-    stroke(context, "#6cb8ff", 1.25, DASHED);
+    stroke(context, "#8fd0ff", 2, DASHED);
   }
   if (isActive && !state.playing && !state.tool) handles(context, corners, style, state.corner);
   if (state.planes.length > 1) {

@@ -4,7 +4,7 @@ import { deleteKey, doubtfulFrames, editPlane, jumpAmong, setRange, stop, toggle
 import { openDelivery } from "./deliver.js";
 import { $, element, set } from "./dom.js";
 import { progressText, showProgress } from "./progress.js";
-import { activePlane, canEdit, isRunning, onPaint, state, statusOf } from "./store.js";
+import { activePlane, canEdit, isAdding, isRunning, onPaint, state, statusOf } from "./store.js";
 
 const VIEWS = ["grid", "insert", "stable"];
 
@@ -43,7 +43,7 @@ onPaint(() => {
   const plane = activePlane();
   const isDone = plane && !needsTracking(plane);
   const isLocked = !canEdit();
-  set("with-plane", { disabled: !plane });
+  set("with-plane", { disabled: !plane || (isAdding() && !isRunning()) });
   set("track", {
     textContent: isRunning() ? "Stop" : isDone ? "Track again" : "Track",
     className: isRunning() || isDone ? "wide" : "wide primary",
@@ -65,5 +65,5 @@ onPaint(() => {
   set("delete-key", { disabled: isLocked || !(state.frame in plane.keys) || Object.keys(plane.keys).length < 2 });
   const isWaiting = !plane.tracked || (isRunning() && state.job.kind !== "render");
   set("render", { disabled: isWaiting, className: isDone ? "primary" : "" });
-  set("export", { disabled: isWaiting });
+  set("export", { disabled: isWaiting || isRunning() });
 });

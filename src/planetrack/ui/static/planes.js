@@ -2,7 +2,7 @@
 
 import { canMoveCorners, editPlane, edit, moveCorner, nextProposal, saveDraft, snap, useTool } from "./actions.js";
 import { $, element, set } from "./dom.js";
-import { activePlane, canEdit, currentQuad, onPaint, state, update } from "./store.js";
+import { activePlane, canEdit, currentQuad, isAdding, onPaint, state, update } from "./store.js";
 
 $("add").onclick = $("by-corners").onclick = () => useTool("corners");
 $("by-click").onclick = () => useTool("click");
@@ -36,7 +36,6 @@ function row({ name }) {
   return element("div", { className: isActive ? "plane active" : "plane" }, field, remove);
 }
 
-const isAdding = () => state.tool === "corners" || state.tool === "click";
 let listed = "";
 
 onPaint(() => {

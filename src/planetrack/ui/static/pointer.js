@@ -9,6 +9,8 @@ import { pan, toFootage, toScreen, zoom } from "./view.js";
 const GRAB_PX = 14;
 // A press that moves less is a click.
 const CLICK_PX = 4;
+// On a corner, one that moves less only selects it, and sets no key.
+const SELECT_PX = 1.5;
 const FINE_DRAG = 0.15;
 const ZOOM_PER_WHEEL_PX = 0.002;
 const WHEEL_LINE_PX = 33;
@@ -45,7 +47,7 @@ stage.addEventListener("pointermove", (event) => {
   const place = placeOf(event);
   update({ pointer: place });
   if (!press) return;
-  press.moved ||= distance(place, press.start) > (press.corner === null ? CLICK_PX : 0);
+  press.moved ||= distance(place, press.start) > (press.corner === null ? CLICK_PX : event.shiftKey ? 0 : SELECT_PX);
   if (!press.moved) return;
   const [dx, dy] = [place[0] - press.last[0], place[1] - press.last[1]];
   press.last = place;

@@ -52,6 +52,8 @@ export const isRunning = (job = state.job) => job?.state === "running" || job?.s
 /** Corrections may go on while the frames around a key are tracked again, but not during other jobs. */
 export const canEdit = () => !state.busy && !state.offline && (!isRunning() || state.job.kind === "retrack");
 
+export const isAdding = () => state.tool === "corners" || state.tool === "click";
+
 export const isSettled = () => state.shown?.frame === state.frame && !state.playing;
 
 export const shownFrame = () => state.shown?.frame ?? state.frame;

@@ -2,7 +2,7 @@
 
 import { bitmapOf, call, request } from "./api.js";
 import { forgetFrames, goTo, present } from "./frames.js";
-import { activePlane, isRunning, state, update } from "./store.js";
+import { activePlane, isAdding, isRunning, state, update } from "./store.js";
 import { fit } from "./view.js";
 
 const POLL_MS = { busy: 250, idle: 1000 };
@@ -21,7 +21,7 @@ export function adopt(fresh) {
   update(fresh);
   if (isOtherClip && fresh.clip) begin(fresh.clip);
   if (!activePlane()) update({ active: (state.planes[place] ?? state.planes.at(-1))?.name ?? null });
-  if (!state.planes.length && !["corners", "click"].includes(state.tool)) update({ tool: "corners", points: [] });
+  if (!state.planes.length && !isAdding()) update({ tool: "corners", points: [] });
   if (state.planes.length && !hadPlanes && !isOtherClip) update({ tool: null, points: [] });
   if (isOtherInsert) loadInsert().catch((error) => update({ error: error.message }));
 }
