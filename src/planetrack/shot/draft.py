@@ -1,7 +1,7 @@
 """A plane that is being worked on. It is a valid track at every moment, so it can always be saved."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from planetrack.geometry.lens import distorted, undistorted
 from planetrack.geometry.region import checked_polygon
 from planetrack.options import Options
 from planetrack.shot.plane import Plane, checked_keys
+from planetrack.shot.run import saved_options
 from planetrack.shot.track import Track, check_name
 from planetrack.trackers.base import LOST, Estimate, Status, given
 from planetrack.trackers.result import Result
@@ -48,9 +49,7 @@ class Draft:
 
     @property
     def options(self) -> Options:
-        known = {field.name for field in fields(Options)}
-        settings: dict[str, Any] = {name: value for name, value in self.track.settings.items() if name in known}
-        return Options(**settings)
+        return saved_options(self.track)
 
     def as_plane(self) -> Plane:
         """What it takes to track it afresh."""

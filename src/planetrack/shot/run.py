@@ -135,6 +135,13 @@ def retrack(
             return _run(sweeper, [Itinerary(plan, span, track)], tracks)[0]
 
 
+def saved_options(track: Track) -> Options:
+    """Those of a track's settings that are options."""
+    known = {field.name for field in fields(Options)}
+    settings: dict[str, Any] = {name: value for name, value in track.settings.items() if name in known}
+    return Options(**settings)
+
+
 def checked_names(planes: Sequence[Plane]) -> list[str]:
     names = [check_name(plane.name) for plane in planes]
     if not 1 <= len(names) <= MAX_PLANES or len(set(names)) != len(names):
@@ -216,9 +223,7 @@ def _sweeper(
     clip: Footage, plans: Sequence[Track], span: Frames, tracks: Mapping[str, Track], progress: OnProgress, job: object
 ) -> Iterator[Sweeper]:
     """`tracks` are the finished planes that others may hold out. `job` describes the work, if it is to be resumable."""
-    known = {field.name for field in fields(Options)}
-    settings: dict[str, Any] = {name: value for name, value in plans[0].settings.items() if name in known}
-    options = Options(**settings)
+    options = saved_options(plans[0])
     if options.mode == "live":
         raise InputError("mode 'live' is for a Tracker that is fed in real time: use 'file' or 'causal' on a clip")
     files = holdout_files(named := [holdout for plan in plans for holdout in plan.holdouts])
