@@ -49,7 +49,7 @@ COMMAND = (sys.executable, "-m", "planetrack")
 UNTIL_FIRST_RESULT = """
 import os, sys, planetrack
 video, quad, method = sys.argv[1:]
-planetrack.track(video, quad.split(","), method=method, progress=lambda result: result.frame and os._exit(0))
+planetrack.track(video, quad.split(","), method=method, progress=lambda step: step.result.frame and os._exit(0))
 """
 
 

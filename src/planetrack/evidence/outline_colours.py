@@ -51,12 +51,14 @@ class OutlineColours:
         """How much each edge has the colours of its own probe, 0 to 1."""
         at, steadiness = (edges.side, edges.sample), self.steadiness[edges.side]
         lasting, recent = alike(edges.colours, self.lasting[at], LASTING), alike(edges.colours, self.recent[at], RECENT)
+        if self.framed:  # Or else a side that had slipped off its frame would soon take the new place for its own.
+            recent[:, BAND] *= np.minimum(2 * lasting[:, BAND], 1)
         known = (np.maximum(lasting, recent) * (steadiness / steadiness.max(1, keepdims=True)) ** 3).max(1)
         same = (recent * steadiness).sum(1) / steadiness.sum(1)
         score = (0.08 + 0.92 * known) * (0.65 + 0.35 * same)
         # A band that shows both its edges cannot be a neighbour of the true place, which shares only one.
         contrasts, before = _contrasts(edges.colours), _contrasts(self.recent)[at]
-        score *= 1 - 0.35 * self.banded[edges.side] / (1 + (contrasts.min(1) / 6) ** 2)
+        score *= 1 - 0.65 * self.banded[edges.side] / (1 + (contrasts.min(1) / 6) ** 2)
         # Any gentle slope fits the model of an edge, but a bold edge seldom fades to one within a frame.
         score *= 1 - 0.6 / (1 + (contrasts.max(1) / (0.15 * before.max(1) + 0.1)) ** 4)
         if self.plain:  # An edge with another shade just behind it is the far edge of a neighbour, as on a box.

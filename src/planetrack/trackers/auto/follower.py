@@ -120,7 +120,9 @@ class Follower:
             enough = best is not None and (
                 best.strength > max(0.75 * self.usual_strength, 0.45) or best.texture_share > 0.6
             )
-            if (enough and not self.target.lacks_outline(best)) or perf_counter() > deadline:
+            if (enough and not self.target.lacks_outline(best)) or (
+                self.lock is not None and perf_counter() > deadline
+            ):
                 break
         return best
 
