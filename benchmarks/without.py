@@ -10,21 +10,22 @@ from unittest.mock import patch
 import numpy as np
 
 from planetrack.cli import main
+from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline_shape import OutlineShape, learn_shape
 from planetrack.geometry.fit import Belief
 
 AUTO = "planetrack.trackers.auto."
 
 
-def no_outline(*arguments) -> OutlineShape:
-    return replace(learn_shape(*arguments), present=np.zeros(4, bool))
+def no_outline(frame: Frame, quad: np.ndarray) -> OutlineShape:
+    return replace(learn_shape(frame, quad), present=np.zeros(4, bool))
 
 
-def loose_prior(follower, quad: np.ndarray) -> Belief:
+def loose_prior(_: object, quad: np.ndarray) -> Belief:
     return Belief.around(quad, 8.0)
 
 
-PARTS = {
+PARTS: dict[str, dict[str, object]] = {
     "texture": {"planetrack.evidence.texture.Texture.align": lambda *_, **__: None},
     "outline": {"planetrack.evidence.outline.learn_shape": no_outline},
     "colours": {"planetrack.evidence.outline_colours.OutlineColours.score": lambda *_: 1.0},

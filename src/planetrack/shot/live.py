@@ -68,7 +68,8 @@ def track_live(
         raise InputError("a live source cannot be looked back on, so it has no mode 'file' and no gaps are filled")
     names = checked_names(planes)
     followers = {plane.name: _Follower(plane, names) for plane in planes}
-    waiting, order = holdout_order({name: follower.holdouts for name, follower in followers.items()}), []
+    waiting = holdout_order({name: follower.holdouts for name, follower in followers.items()})
+    order: list[str] = []
     while ready := waiting.get_ready():
         order += ready
         waiting.done(*ready)
