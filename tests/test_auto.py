@@ -74,6 +74,19 @@ def test_keeps_the_true_quad_behind_a_straight_occluder():
     assert errors(follow(map(image, range(20)), ORBIT[0]), ORBIT).max() < 2
 
 
+def test_an_occluder_with_a_dark_border_does_not_become_the_fourth_side():
+    quads = [quad_at(np.sin(i / 5) * 6, 0, 170, 0, (0.15 * np.sin(i / 9), 0)) for i in range(70)]
+
+    def image(i):
+        left = 520 - min(15 * i, 102)
+        board = np.array([[left, 0], [640, 0], [640, 360], [left, 360]], float)
+        return draw(*screen(quads[i], picture(10 + i % 3)), (BEZEL, board - [14, 0]), (picture(5), board - [4, 0]))
+
+    estimates = follow(map(image, range(70)), quads[0], mode="causal")
+    wrong = errors(estimates, quads) > 5
+    assert not any(estimate.status == "tracked" for estimate, off in zip(estimates, wrong, strict=True) if off)
+
+
 def test_stays_on_one_face_of_a_plain_box():
     def image(i):
         side = part(ORBIT[i], 0.99, 0, 1 + 0.012 * i, 1)

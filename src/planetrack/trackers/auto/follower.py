@@ -44,8 +44,11 @@ class Follower:
 
     @property
     def secure(self) -> bool:
-        """Whether this is surely the target, though blur may leave its corners in doubt."""
-        return self.course.tracked or (self.course.seen and self.lock is not None and self.lock.texture_share > 0.5)
+        """Whether this is surely the target, though blur or a hidden side may leave its corners in some doubt."""
+        if self.course.tracked or self.lock is None or not self.course.seen:
+            return self.course.tracked
+        near = self.course.motion.belief.error_px < 0.03 * extent(self.quad)
+        return self.lock.texture_share > 0.5 or (self.lock.solid_sides >= 3 and near)
 
     def reversed(self) -> "Follower":
         course = self.course

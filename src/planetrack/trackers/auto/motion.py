@@ -37,7 +37,8 @@ _NOISES = np.zeros((9, STATE, STATE))
 for _axis in range(7):
     _NOISES[_axis][np.ix_(*[[_axis, SPEED.start + _axis]] * 2)] = 1
 _NOISES[7, SLACK, SLACK], _NOISES[8, rigid.SHAPE, rigid.SHAPE] = np.eye(8), np.eye(4)
-_LOOSENING = np.diag(np.r_[np.zeros(7), LOOSE**2, np.zeros(15)])
+_LOOSE_SHAPE = np.diag(np.r_[np.zeros(7), LOOSE**2, np.zeros(15)])
+_LOOSE_SLACK = 3.0**2 * _NOISES[7]
 _SLACK_COLUMNS = np.eye(8, STATE, SLACK.start)
 # How far a view may stray from the usual one. The lens runs from 100 degrees across to under 3.
 _BOUNDS = np.r_[np.inf, np.inf, 7, np.inf, 2, 2, 2, 6, 3, 0.9, 0.9, np.full(15, np.inf)]
@@ -90,7 +91,7 @@ class Motion:
         sigma[rigid.SHAPE] = RECTANGLE if outlined else RECTANGLE + LOOSE / 2
         covariance = np.diag(sigma**2)
         return Motion(size, _Point.at(state), covariance, np.zeros(7), covariance, np.zeros(STATE)).placed_at(
-            quad, sigma_px=0.2
+            quad, sigma_px=0.2, give=_LOOSE_SHAPE
         )
 
     @property
@@ -110,8 +111,11 @@ class Motion:
         jacobian = self.point.jacobian
         return Belief(self.point.corners.reshape(4, 2) + self.principal_point, jacobian @ self.covariance @ jacobian.T)
 
-    def placed_at(self, quad: np.ndarray, sigma_px: float) -> "Motion":
-        """The same plane and lens at a new place, with unknown speed."""
+    def placed_at(self, quad: np.ndarray, sigma_px: float, give: np.ndarray = _LOOSE_SLACK) -> "Motion":
+        """The same plane and lens at a new place, with unknown speed.
+
+        `give` is the covariance that may be added if no rigid view fits.
+        """
         accelerations, centred = self._in_pixels(UNKNOWN), quad - self.principal_point
         state, covariance = np.zeros(STATE), np.zeros((STATE, STATE))
         state[VIEW] = rigid.view_of(centred, self.state[rigid.FOCAL], self.state[rigid.SHAPE])
@@ -119,7 +123,7 @@ class Motion:
         covariance[lasting, lasting] = self.covariance[lasting, lasting]
         covariance += np.diag(np.r_[1e3, 1e3, 1, 1, 1, 1, 0.1, np.zeros(4), 2 * accelerations, np.full(8, 0.2)] ** 2)
         placed = replace(self, point=_Point.at(state), unrest=accelerations**2)
-        priors = np.stack([covariance, covariance + _LOOSENING])
+        priors = np.stack([covariance, covariance + give])
         return placed._conditioned(priors, np.eye(8) / sigma_px, centred.ravel() / sigma_px, rounds=8)
 
     def reversed(self) -> "Motion":
