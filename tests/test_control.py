@@ -83,7 +83,7 @@ def test_unaided_the_card_takes_the_track(covered):
 
 @pytest.mark.parametrize("region", [BESIDE_CARD, [(20, 30), (112, 30), (112, 210), (20, 210)]])
 def test_a_region_is_tracked_and_the_quad_reported(covered, region, tmp_path):
-    planetrack.track(covered / "shot", QUAD, region=region, mode="causal").save(tmp_path / "a.json")
+    planetrack.track(covered / "shot", QUAD, region=region).save(tmp_path / "a.json")
     track = Track.load(tmp_path / "a.json")
     assert errors(track).max() < 1.5
     np.testing.assert_array_equal(track.region, region)
@@ -164,7 +164,7 @@ def test_short_gaps_are_bridged_along_the_motion_and_long_ones_stay_lost(tmp_pat
     for frame in (1005, 1006, 1007, 1012, 1013, 1014, 1015):
         Path(shot, f"{frame}.bmp").unlink()
 
-    planetrack.track(shot, QUAD, fill_gaps=3, mode="causal").save(tmp_path / "a.json")
+    planetrack.track(shot, QUAD, fill_gaps=3).save(tmp_path / "a.json")
 
     track = Track.load(tmp_path / "a.json")
     assert track.lost_ranges == [(1012, 1015)]

@@ -53,7 +53,7 @@ def eager(monkeypatch):
 
 
 def test_the_track_passes_exactly_through_a_key_with_no_jump(wall):
-    track = planetrack.track(wall, QUAD, keys={1013: truth(1013) + NUDGE}, mode="causal")
+    track = planetrack.track(wall, QUAD, keys={1013: truth(1013) + NUDGE})
 
     np.testing.assert_array_equal(track.at(1013).corners, truth(1013) + NUDGE)
     offsets = track.corners - [truth(frame) for frame in track.frames]
