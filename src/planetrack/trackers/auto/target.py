@@ -98,7 +98,9 @@ class Target:
 
     def _weighed(self, by_texture: Lock, by_outline: Lock) -> Lock:
         assert by_texture.texture is not None
-        disputed = _disputed_sides(by_texture.texture.fit, by_outline)
+        # A bare edge may have been traced a little off, beside a background line. A moving picture goes further.
+        bare = by_texture.texture_share > 0.6 and not self.outline.colours.framed
+        disputed = _disputed_sides(by_texture.texture.fit, by_outline, 2.5 * bare * finest_step_px(by_texture.fit.quad))
         lead = by_outline.outline_share - by_texture.outline_share
         # A side or two may have slipped onto neighbouring lines, but only a moving picture leaves two opposite ones.
         if (disputed & np.roll(disputed, 2)).any() and lead > -0.05:
@@ -213,14 +215,14 @@ def _sides_missing(lock: Lock) -> int:
     return int(((lock.outline.in_view > 0.3) & ~_solid(lock.sides, lock.outline)).sum())
 
 
-def _disputed_sides(by_texture: Fit, by_outline: Lock) -> np.ndarray:
+def _disputed_sides(by_texture: Fit, by_outline: Lock, slack_px: float) -> np.ndarray:
     """Which well-seen sides lie further from where the texture puts them than the errors of both can explain."""
     assert by_outline.outline is not None
     outline, side = by_outline.outline, by_outline.outline.edges.side
     weight = outline.rows.weight * outline.on(by_outline.fit.quad)
     apart = np.square(outline.distances(by_texture.quad) - outline.distances(by_outline.fit.quad))
     apart_px = np.sqrt(np.bincount(side, weight * apart, 4) / (np.bincount(side, weight, 4) + 1e-9))
-    return (apart_px > 0.5 * outline.tolerance_px + 1.5 * by_texture.error_px) & (by_outline.sides > 0.35)
+    return (apart_px > slack_px + 0.5 * outline.tolerance_px + 1.5 * by_texture.error_px) & (by_outline.sides > 0.35)
 
 
 def _on_real_sides(outline: OutlineMatch, quad: np.ndarray, slack: float) -> Constraints:
