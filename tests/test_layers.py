@@ -7,8 +7,9 @@ import planetrack
 
 # Each may import only from itself and from those before it.
 LAYERS = [
-    *("errors", "options", "ranges", "texts", "cache", "outputs"),
-    *("geometry", "footage", "networks", "evidence", "trackers", "shot", "export", "render", "demo", "ui", "cli"),
+    *("errors", "options", "ranges", "texts", "cache", "cores", "outputs"),
+    *("geometry", "footage", "networks", "evidence", "trackers", "shot", "export", "render"),
+    *("demo", "jobs", "ui", "cli"),
 ]
 PACKAGE = Path(planetrack.__file__).parent
 PARTS = sorted(path for path in PACKAGE.iterdir() if not path.name.startswith("_") and path.suffix in ("", ".py"))

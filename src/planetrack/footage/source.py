@@ -1,6 +1,5 @@
 """What a movie and an image sequence have in common."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -12,12 +11,13 @@ import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
+from planetrack.cores import usable_cores
 from planetrack.errors import FootageError
 from planetrack.footage.limits import check_size
 from planetrack.ranges import Range
 
 # Each decoding thread holds frames of its own, and more than this outrun any tracker.
-DECODER_THREADS = min(os.cpu_count() or 1, 4)
+DECODER_THREADS = min(usable_cores(), 4)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 
+from planetrack.cores import usable_cores
+
 
 class OnnxNetwork:
     def __init__(self, graphs: Path) -> None:
@@ -40,9 +42,5 @@ def _share_one_arena() -> None:
 
 
 def _thread_count() -> int:
-    """Obey OMP_NUM_THREADS and the process's affinity, as the runtime does not. 0 is its default: one a core."""
-    if (named := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        return int(named)
-    if hasattr(os, "sched_getaffinity") and len(allowed := os.sched_getaffinity(0)) != os.cpu_count():
-        return len(allowed)
-    return 0
+    """The runtime ignores limits on the process. 0 is its default: one for each physical core."""
+    return 0 if (cores := usable_cores()) == os.cpu_count() else cores

@@ -1,6 +1,5 @@
 """Writing images as a numbered PNG, TIFF or EXR sequence."""
 
-import os
 import re
 from collections import deque
 from collections.abc import Collection, Iterable
@@ -13,6 +12,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from planetrack.cores import usable_cores
 from planetrack.errors import OutputError
 from planetrack.outputs import atomic_output, check_outputs
 from planetrack.render.movie import ColourTags
@@ -32,7 +32,7 @@ LAYOUTS = {
 }
 NUMBER_PLACE = re.compile(r"(.*?)(?:(#+)|%0?([0-9]?)d)([^#%]*)", re.DOTALL)
 DEFAULT_DIGITS = 4
-ENCODER_THREADS = min(os.cpu_count() or 1, 4)
+ENCODER_THREADS = min(usable_cores(), 4)
 
 
 @dataclass(frozen=True)
