@@ -1,11 +1,19 @@
+import os
 import shutil
+from collections.abc import Iterator
+from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 from hypothesis import settings
 
 import planetrack
 from planetrack.demo.scene import Scene
+
+if TYPE_CHECKING:
+    from loopback_ray import LoopbackRay
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -43,3 +51,19 @@ def workdir(poster_movie: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch)
     shutil.copy(poster_movie, tmp_path / "shot.mp4")
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def ray_cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator["LoopbackRay"]:
+    """A real cluster with two CPUs, in a network namespace. Its workers can import the modules beside this one.
+
+    Only a child process can reach it:
+    `subprocess.run(ray_cluster.inside(sys.executable, "-m", "planetrack", ..., "--ray", ray_cluster.address))`.
+    """
+    loopback_ray = pytest.importorskip("loopback_ray", reason="the test cluster runs on Linux only")
+    if not (find_spec("ray") and loopback_ray.can_isolate()):
+        assert not os.environ.get("CI"), "CI must install Ray, and allow network namespaces"
+        pytest.skip("Ray is not installed, or a network namespace cannot be made")
+    environment = {"PYTHONPATH": str(Path(__file__).parent), "PLANETRACK_CACHE": str(tmp_path_factory.mktemp("cache"))}
+    with closing(loopback_ray.LoopbackRay(2, environment)) as cluster:
+        yield cluster
