@@ -60,3 +60,18 @@ def test_corners_far_outside_the_picture_can_be_drawn(poster_track):
     image = np.zeros((16, 16, 3), np.uint8)
     draw_result(image, replace(poster_track.at(0), corners=[[-9e4, 15], [9e4, 15], [9e4, 9e4], [-9e4, 9e4]]))
     assert image[15].any()
+
+
+def test_the_preview_draws_every_plane_on_the_frames_that_it_has(poster_track, tmp_path):
+    moved = [replace(each, status=Status.COARSE, corners=each.corners + 40) for each in poster_track.results[2:4]]
+
+    write_preview([poster_track, replace(poster_track, name="other", results=tuple(moved))], tmp_path / "a.mp4")
+
+    def is_dotted(image, corner, status):
+        return np.allclose(colour_at(image, corner), COLOURS[status], atol=35)
+
+    pairs = list(
+        zip((picture.image for picture in read_all(tmp_path / "a.mp4")), poster_track.corners[:, 0], strict=True)
+    )
+    assert all(is_dotted(image, corner, Status.TRACKED) for image, corner in pairs)
+    assert [is_dotted(image, corner + 40, Status.COARSE) for image, corner in pairs] == [0, 0, 1, 1, 0, 0]

@@ -130,7 +130,7 @@ def _write(
         from planetrack.render.rendering import write_preview
 
         with progress_bar("Preview", len(tracks[0])) as drawn:
-            write_preview(tracks[0], preview, progress=drawn)
+            write_preview(tracks, preview, progress=drawn)
     print(f"Wrote {', '.join(str(path) for path in (*outputs, preview) if path)}")
     if failure:
         raise failure

@@ -1,5 +1,7 @@
 """A result drawn over its frame, for review."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -8,6 +10,7 @@ from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_p
 from planetrack.geometry.lens import Lens, distorted, undistorted
 from planetrack.geometry.quad import NEXT
 from planetrack.render.base import Render
+from planetrack.shot.track import Track
 from planetrack.trackers.base import Status
 from planetrack.trackers.result import Result
 
@@ -24,30 +27,48 @@ OUTLINE = np.stack([UNIT_SQUARE, UNIT_SQUARE[NEXT]], axis=1)
 # Through a lens a line is a curve, drawn through this many points.
 CURVE_POINTS = 17
 
+Words = list[tuple[str, tuple[int, int, int]]]  # Each with its colour.
+
 
 class Overlay(Render):
+    """`others` are more planes of the same footage, to draw with the track's own."""
+
     is_precise = False
+    others: Sequence[Track] = ()
 
     def _draw(self, picture: Picture) -> np.ndarray:
-        image = self._image(picture)
-        draw_result(image, self.track.at(picture.frame), self.placement.lens)
+        image, frame = self._image(picture), picture.frame
+        if not self.others:
+            draw_result(image, self.track.at(frame), self.placement.lens)
+            return image
+        lines = [[(f"frame {frame}", WHITE)]]
+        for track in (self.track, *self.others):
+            if track.results[0].frame <= frame <= track.results[-1].frame:
+                _draw_quad(image, result := track.at(frame), track.lens, track.name)
+                lines.append([(track.name, WHITE), _verdict(result)])
+        _draw_caption(image, lines)
         return image
 
 
 def draw_result(image: np.ndarray, result: Result, lens: Lens | None = None) -> None:
     """Draw the outline, a grid, a dot on corner 1 and a caption into an RGB image."""
-    scale, colour = max(min(image.shape[:2]) / NOMINAL_SIDE_PX, 0.5), COLOURS[result.status]
-    if result.corners is not None:
-        frame_from_square = quad_from_square(undistorted(lens, result.corners))
-        for ends, thickness in ((GRID, 0.6), (OUTLINE, 2)):
-            lines = warp_points(
-                frame_from_square, np.linspace(ends[:, 0], ends[:, 1], CURVE_POINTS if lens else 2, axis=1)
-            )
-            draw_lines(image, distorted(lens, lines), colour, max(1, round(thickness * scale)))
-        radius = round(6 * scale * 2**SUBPIXEL_BITS)
-        cv2.circle(image, _fixed_point(result.corners[0]).tolist(), radius, colour, -1, cv2.LINE_AA, SUBPIXEL_BITS)
-    status = result.status if result.corners is None else f"{result.status} {result.confidence:.2f}"
-    _draw_caption(image, [(f"frame {result.frame}", WHITE), (status, colour)], scale)
+    _draw_quad(image, result, lens)
+    _draw_caption(image, [[(f"frame {result.frame}", WHITE), _verdict(result)]])
+
+
+def _draw_quad(image: np.ndarray, result: Result, lens: Lens | None, name: str = "") -> None:
+    if result.corners is None:
+        return
+    scale, colour = _scale(image), COLOURS[result.status]
+    frame_from_square = quad_from_square(undistorted(lens, result.corners))
+    for ends, thickness in ((GRID, 0.6), (OUTLINE, 2)):
+        lines = warp_points(frame_from_square, np.linspace(ends[:, 0], ends[:, 1], CURVE_POINTS if lens else 2, axis=1))
+        draw_lines(image, distorted(lens, lines), colour, max(1, round(thickness * scale)))
+    radius = round(6 * scale * 2**SUBPIXEL_BITS)
+    cv2.circle(image, _fixed_point(result.corners[0]).tolist(), radius, colour, -1, cv2.LINE_AA, SUBPIXEL_BITS)
+    if name:
+        origin = (result.corners[0] + np.array([10, -10]) * scale).round().astype(np.int32).tolist()
+        cv2.putText(image, name, origin, FONT, 0.75 * scale, colour, max(1, round(1.4 * scale)), cv2.LINE_AA)
 
 
 def draw_lines(image: np.ndarray, lines: np.ndarray, colour: tuple[int, int, int], thickness_px: int) -> None:
@@ -59,10 +80,22 @@ def _fixed_point(points: np.ndarray) -> np.ndarray:
     return np.round(points * 2**SUBPIXEL_BITS).astype(np.int32)
 
 
-def _draw_caption(image: np.ndarray, words: list[tuple[str, tuple[int, int, int]]], scale: float) -> None:
+def _scale(image: np.ndarray) -> float:
+    return max(min(image.shape[:2]) / NOMINAL_SIDE_PX, 0.5)
+
+
+def _verdict(result: Result) -> tuple[str, tuple[int, int, int]]:
+    text = result.status if result.corners is None else f"{result.status} {result.confidence:.2f}"
+    return text, COLOURS[result.status]
+
+
+def _draw_caption(image: np.ndarray, lines: list[Words]) -> None:
+    scale = _scale(image)
     gap, font_scale, thickness = round(12 * scale), 0.75 * scale, max(1, round(1.4 * scale))
-    widths = [cv2.getTextSize(word, FONT, font_scale, thickness)[0][0] + gap for word, _ in words]
-    image[: 3 * gap + gap // 2, : gap + sum(widths)] //= 4
-    for place, (word, colour) in enumerate(words):
-        origin = (gap + sum(widths[:place]), round(2.4 * gap))
-        cv2.putText(image, word, origin, FONT, font_scale, colour, thickness, cv2.LINE_AA)
+    for row, words in enumerate(lines):
+        band = image[row * (height := 3 * gap + gap // 2) :][:height]
+        widths = [cv2.getTextSize(word, FONT, font_scale, thickness)[0][0] + gap for word, _ in words]
+        band[:, : gap + sum(widths)] //= 4
+        for place, (word, colour) in enumerate(words):
+            origin = (gap + sum(widths[:place]), row * height + round(2.4 * gap))
+            cv2.putText(image, word, origin, FONT, font_scale, colour, thickness, cv2.LINE_AA)

@@ -1,6 +1,6 @@
 """Rendering a track to a file, or opening a render to draw single frames."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -73,10 +73,16 @@ def render_track(track: Track, kind: str, path: PathLike, *, progress: Progress 
         return numbering.pattern
 
 
-def write_preview(track: Track, path: PathLike, *, progress: Progress | None = None) -> None:
-    """The `overlay` render, as a movie."""
-    check_suffix(Path(path), CONTAINERS)
-    render_track(track, "overlay", path, progress=progress)
+def write_preview(track: Track | Sequence[Track], path: PathLike, *, progress: Progress | None = None) -> None:
+    """The `overlay` render, as a movie. Several planes of one footage are all drawn, on the first one's frames."""
+    check_suffix(path := Path(path), CONTAINERS)
+    first, *others = [track] if isinstance(track, Track) else track
+    if any(other.footage != first.footage for other in others):
+        raise InputError("the tracks in one preview must be of the same footage")
+    with Overlay(first, RenderOptions()) as render:
+        render.others = others
+        check_outputs([path], render.inputs)
+        _write_movie(render, path, progress)
 
 
 def _write_movie(render: Render, path: Path, progress: Progress | None) -> None:
