@@ -1,6 +1,7 @@
 """Numbers as people type them, on the command line or in a small file."""
 
 import re
+from fractions import Fraction
 from pathlib import Path
 
 from planetrack.errors import InputError
@@ -8,14 +9,15 @@ from planetrack.errors import InputError
 # Far more than any calibration or list of keys, and little enough to refuse a movie given by mistake at once.
 MAX_TEXT_BYTES = 4_000_000
 QUAD_FORM = "x1,y1,x2,y2,x3,y3,x4,y4"
+REGION_FORM = "x1,y1,x2,y2,x3,y3,..."
 SEPARATORS = re.compile(r"[\s,;()\[\]{}]+")
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"cannot read {path}: it is over {MAX_TEXT_BYTES // 1_000_000} MB")
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"cannot read {path}: it is over {max_bytes // 1_000_000} MB")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
@@ -42,3 +44,40 @@ def parse_quad(text: str) -> list[float]:
         hint = ", with a point for decimals" if len(numbers) > 8 else ""
         raise InputError(f"found {len(numbers)} numbers, not 8: give {QUAD_FORM}{hint}")
     return numbers
+
+
+def parse_cell(cell: str, column: str) -> float:
+    """The one number in a table's cell, where a comma may be the decimal point."""
+    if re.fullmatch(r"[-+]?[1-9]\d?,\d{3}", cell):
+        raise InputError(f"{column} is {cell!r}, which may be thousands or decimals: write no comma")
+    if not NUMBER.fullmatch(number := cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")):
+        raise InputError(f"{column} must be a number, not {cell!r}")
+    return float(number)
+
+
+def parse_frame(text: str) -> int:
+    if not re.fullmatch(r"\s*[0-9]{1,15}\s*", text):
+        raise InputError(f"{text!r} is not a frame number")
+    return int(text)
+
+
+def parse_range(text: str) -> tuple[int | None, int | None]:
+    ends = re.split(r"-|:|\.\.|\N{EN DASH}", text)
+    if len(ends) != 2:
+        raise InputError("give the first and last frame as A-B")
+    first, last = (parse_frame(end) if end.strip() else None for end in ends)
+    return first, last
+
+
+def parse_plane_size(text: str) -> tuple[float, float]:
+    numbers = parse_numbers(re.sub(r"(?i)[x*\N{MULTIPLICATION SIGN}]", " ", text), "WxH, with no unit")
+    if len(numbers) != 2:
+        raise InputError("give the width and the height as WxH, with a point for decimals")
+    return numbers[0], numbers[1]
+
+
+def parse_ratio(text: str) -> Fraction:
+    match = re.fullmatch(r"\s*([0-9]*\.?[0-9]+)\s*(?:[:/]\s*([0-9]*\.?[0-9]+)\s*)?", text)
+    if match is None or not Fraction(match[1]) * Fraction(match[2] or 1):
+        raise InputError(f"{text!r} is not a ratio above 0, such as 1.33 or 4:3")
+    return Fraction(match[1]) / Fraction(match[2] or 1)

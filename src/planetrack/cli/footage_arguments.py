@@ -1,11 +1,11 @@
 """The arguments that say how footage is read, and `planetrack info`."""
 
 import argparse
-import re
-from fractions import Fraction
 from typing import Any
 
+from planetrack.cli.track_arguments import checked
 from planetrack.footage.address import DEFAULT_TIMEOUT_S
+from planetrack.texts import parse_ratio
 
 
 def add_info_command(commands: Any) -> None:
@@ -18,7 +18,7 @@ def add_info_command(commands: Any) -> None:
 def add_pixel_aspect(group: Any) -> None:
     group.add_argument(
         "--pixel-aspect",
-        type=_ratio,
+        type=checked(parse_ratio),
         metavar="RATIO",
         help="a pixel's width over its height, such as 2 or 4:3 (default: what the file says, or 1)",
     )
@@ -34,10 +34,3 @@ def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long to wait for a frame from a camera or a stream (default: %(default)g)",
     )
-
-
-def _ratio(text: str) -> Fraction:
-    match = re.fullmatch(r"\s*([0-9]*\.?[0-9]+)\s*(?:[:/]\s*([0-9]*\.?[0-9]+)\s*)?", text)
-    if match is None or not Fraction(match[1]) * Fraction(match[2] or 1):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a ratio above 0, such as 1.33 or 4:3")
-    return Fraction(match[1]) / Fraction(match[2] or 1)

@@ -7,10 +7,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from planetrack.errors import InputError
-from planetrack.texts import NUMBER, QUAD_FORM, parse_numbers, parse_quad, words_of
+from planetrack.texts import (
+    NUMBER,
+    QUAD_FORM,
+    REGION_FORM,
+    parse_frame,
+    parse_numbers,
+    parse_plane_size,
+    parse_quad,
+    parse_range,
+    words_of,
+)
 
 T = TypeVar("T")
-REGION_FORM = "x1,y1,x2,y2,x3,y3,..."
 # Options whose numbers may be negative or come as several words, and how many they take; None for any.
 NUMBER_COUNTS = {"--quad": 8, "--key": 9, "--region": None}
 LISTS = ("key", "holdout", "delete_key")
@@ -39,21 +48,25 @@ def add_shot_arguments(parser: argparse.ArgumentParser) -> None:
     def add(flag: str, metavar: str, description: str, parse: Callable[[str], object]) -> None:
         default: list[object] | None = [] if flag[2:].replace("-", "_") in LISTS else None
         plane.add_argument(
-            flag, action=_OfPlane, type=_checked(parse), default=default, metavar=metavar, help=description
+            flag, action=_OfPlane, type=checked(parse), default=default, metavar=metavar, help=description
         )
 
     plane.add_argument("--plane", action=_NewPlane, dest="planes", default=[], metavar="NAME", help="name a plane")
     add("--quad", QUAD_FORM, "the target's corners in pixels, in order around it; they may be negative", parse_quad)
     add("--picture", "IMAGE", "in place of a quad, find this front view of the target", Path)
     add("--key", f"N:{QUAD_FORM}", "the corners on frame N, which the track passes through; may be repeated", _key)
-    add("--delete-key", "N", "remove a saved track's key; may be repeated", _frame)
+    add("--delete-key", "N", "remove a saved track's key; may be repeated", parse_frame)
     add("--region", REGION_FORM, "the polygon to track, if not the quad", lambda text: parse_numbers(text, REGION_FORM))
     add("--holdout", "MATTE", "ignore a matte's white, a track file's planes, or a named plane; may be repeated", str)
-    add("--plane-size", "WxH", "the target's real size, which with --lens gives the camera's pose", _size)
+    add("--plane-size", "WxH", "the target's real size, which with --lens gives the camera's pose", parse_plane_size)
 
     shot = parser.add_argument_group("the shot")
-    shot.add_argument("--frame", type=_checked(_frame), metavar="N", help="the frame of --quad (default: the first)")
-    shot.add_argument("--range", type=_checked(_range), metavar="A-B", help="track only these frames; A- is to the end")
+    shot.add_argument(
+        "--frame", type=checked(parse_frame), metavar="N", help="the frame of --quad (default: the first)"
+    )
+    shot.add_argument(
+        "--range", type=checked(parse_range), metavar="A-B", help="track only these frames; A- is to the end"
+    )
     shot.add_argument("--quads", type=Path, metavar="FILE", help="quads and keys, a line each: [name] [frame] corners")
     shot.add_argument("--lens", type=Path, metavar="YAML", help="the camera's calibration, from OpenCV or ROS")
     shot.add_argument("--no-resume", action="store_true", help="neither keep a checkpoint nor carry on from one")
@@ -80,39 +93,18 @@ def _continues(numbers: str, word: str, count: int | None) -> bool:
     return not parts or (room and all(NUMBER.fullmatch(part) for part in parts))
 
 
-def _checked(parse: Callable[[str], T]) -> Callable[[str], T]:
-    def checked(text: str) -> T:
+def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
+    def parsed(text: str) -> T:
         try:
             return parse(text)
         except InputError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
 
-    return checked
-
-
-def _frame(text: str) -> int:
-    if not re.fullmatch(r"\s*[0-9]{1,15}\s*", text):
-        raise InputError(f"{text!r} is not a frame number")
-    return int(text)
+    return parsed
 
 
 def _key(text: str) -> tuple[int, list[float]]:
     frame, colon, corners = text.partition(":")
     if not colon:
         raise InputError(f"give the frame, a colon and the corners: N:{QUAD_FORM}")
-    return _frame(frame), parse_quad(corners)
-
-
-def _range(text: str) -> tuple[int | None, int | None]:
-    ends = re.split(r"-|:|\.\.|\N{EN DASH}", text)
-    if len(ends) != 2:
-        raise InputError("give the first and last frame as A-B")
-    first, last = (_frame(end) if end.strip() else None for end in ends)
-    return first, last
-
-
-def _size(text: str) -> tuple[float, float]:
-    numbers = parse_numbers(re.sub(r"(?i)[x*\N{MULTIPLICATION SIGN}]", " ", text), "WxH, with no unit")
-    if len(numbers) != 2:
-        raise InputError("give the width and the height as WxH, with a point for decimals")
-    return numbers[0], numbers[1]
+    return parse_frame(frame), parse_quad(corners)

@@ -27,7 +27,7 @@ class Sequence(Source):
     """The one sequence in a folder, or the one that a pattern or an image names. With `still`, that image alone."""
 
     def __init__(self, path: Path, *, still: bool = False) -> None:
-        self._files = {0: path} if still else _numbered_files(path)
+        self._files = {0: path} if still else numbered_files(path)
         self.first_frame, last = min(self._files), max(self._files)
         if last - self.first_frame >= MAX_SEQUENCE_SPAN:
             raise FootageError(
@@ -97,11 +97,12 @@ def images_beside(path: Path) -> list[Path]:
 
 def first_file(path: Path) -> Path:
     """The first image of a sequence, however it was named."""
-    files = _numbered_files(path)
+    files = numbered_files(path)
     return files[min(files)]
 
 
-def _numbered_files(path: Path) -> dict[int, Path]:
+def numbered_files(path: Path) -> dict[int, Path]:
+    """The images of the one sequence that a folder, a pattern or an image names, by frame."""
     sequences: dict[str, list[tuple[int, Path]]] = {}
     for file in images_beside(path):
         if match := NUMBERED.fullmatch(file.stem):

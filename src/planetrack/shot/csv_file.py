@@ -23,9 +23,14 @@ def csv_text(planes: Mapping[str, Sequence[Result]]) -> str:
     posed = any(result.pose for results in planes.values() for result in results)
     table.writerow(COLUMNS + POSE_COLUMNS * posed)
     for name, results in planes.items():
-        cell = f"'{name}" if name.lstrip().startswith(FORMULA_STARTS) else name
+        cell = text_cell(name)
         table.writerows([cell, *_cells(result), *(_pose_cells(result) if posed else ())] for result in results)
     return text.getvalue()
+
+
+def text_cell(text: str) -> str:
+    """Marked as text, if a spreadsheet would take it for a formula."""
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
 
 
 def _cells(result: Result) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from planetrack.errors import InputError
 from planetrack.outputs import PathLike
 from planetrack.shot.csv_file import CORNER_COLUMNS
-from planetrack.texts import NUMBER, QUAD_FORM, parse_numbers, parse_quad, read_text, words_of
+from planetrack.texts import NUMBER, QUAD_FORM, parse_cell, parse_numbers, parse_quad, read_text, words_of
 
 NAME_COLUMNS = ("plane", "name")
 DELIMITERS = "\t;|,"
@@ -91,12 +91,10 @@ def _table_rows(lines: list[tuple[int, str]]) -> Iterator[Row]:
 
 
 def _cell_number(row: dict[str, str], column: str, at: int) -> float:
-    cell = row.get(column, "")
-    if re.fullmatch(r"[-+]?[1-9]\d?,\d{3}", cell):
-        raise InputError(f"line {at}: {column} is {cell!r}, which may be thousands or decimals: write no comma")
-    if not NUMBER.fullmatch(number := cell.replace(",", ".")):
-        raise InputError(f"line {at}: {column} must be a number, not {cell!r}")
-    return float(number)
+    try:
+        return parse_cell(row.get(column, ""), column)
+    except InputError as error:
+        raise InputError(f"line {at}: {error}") from None
 
 
 def _plain_rows(lines: list[tuple[int, str]]) -> Iterator[Row]:
