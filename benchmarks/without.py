@@ -21,15 +21,19 @@ def no_outline(frame: Frame, quad: np.ndarray) -> OutlineShape:
     return replace(learn_shape(frame, quad), present=np.zeros(4, bool))
 
 
+def no_bands(frame: Frame, quad: np.ndarray) -> OutlineShape:
+    return replace(learn_shape(frame, quad), band=np.zeros(4))
+
+
 def loose_prior(_: object, quad: np.ndarray) -> Belief:
     return Belief.around(quad, 8.0)
 
 
 PARTS: dict[str, dict[str, object]] = {
     "texture": {"planetrack.evidence.texture.Texture.align": lambda *_, **__: None},
-    "outline": {"planetrack.evidence.outline.learn_shape": no_outline},
+    "outline": {"planetrack.evidence.outline_shape.learn_shape": no_outline},
     "colours": {"planetrack.evidence.outline_colours.OutlineColours.score": lambda *_: 1.0},
-    "bands": {"planetrack.evidence.outline_shape._bands": lambda *_: np.zeros(4)},
+    "bands": {"planetrack.evidence.outline_shape.learn_shape": no_bands},
     "blur": {AUTO + "exposure.Exposure.taught": lambda exposure, *_: replace(exposure, shutter=0.0)},
     "rigidity": {AUTO + "motion.JOLTS": np.full((1, 8), 2000), AUTO + "follower.Follower._prior_at": loose_prior},
     "keypoints": {AUTO + "search.keypoint_proposals": lambda *_: []},

@@ -5,6 +5,7 @@ outside, joined by ramps as long as the blur. The colours are free, so the model
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,13 +13,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from planetrack.evidence.frame import Frame
 from planetrack.geometry.homography import UNIT_SQUARE, local_linear, quad_from_square, warp_points
-from planetrack.geometry.quad import sides
+from planetrack.geometry.quad import extent, sides
 
 SAMPLES = 32
 ALONG = np.linspace(0.04, 0.96, SAMPLES)
 # How much of a line's lean shows at each sample.
 LEAN_SHARE = np.linspace(-1, 1, SAMPLES)
 INSIDE, BAND, OUTSIDE = range(3)
+# The ramp of a sharp edge, in steps.
+SHARP_RAMP = 2.6
 # Each profile is the mean of this many, side by side.
 _TAPS = 3
 # Grey levels of contrast that count as noise.
@@ -26,6 +29,7 @@ _NOISE = 1.5
 # Brightness and two colour differences. Video keeps colour at half resolution, so that counts for less.
 _OPPONENT = np.array([[0.299, 0.587, 0.114], [0.35, -0.293, -0.057], [-0.15, -0.293, 0.443]], np.float32)
 _ON_SIDES = UNIT_SQUARE[:, None] + ALONG[:, None] * sides(UNIT_SQUARE)[:, None]
+_DIFFERENCES = np.gradient(np.eye(SAMPLES), axis=0)
 _OUTWARD = (sides(UNIT_SQUARE) @ np.array([[0.0, -1.0], [1.0, 0.0]]))[:, None]
 
 
@@ -48,6 +52,21 @@ class Probes:
         depth_px = np.einsum("si,snij,sj->sn", normal, local_linear(frame_from_square, plane), _OUTWARD[:, 0])
         return Probes(plane, warp_points(frame_from_square, plane), normal, np.maximum(depth_px, 1.0))
 
+    @cached_property
+    def tangent(self) -> np.ndarray:
+        """From each probe towards the next, along the outline."""
+        return _DIFFERENCES @ self.points
+
+    def offsets_about(self, quad: np.ndarray) -> np.ndarray:
+        """The offsets that put the probes of another quad, much like this one, on the same curves."""
+        plane = warp_points(np.linalg.inv(quad_from_square(quad)), self.points) - UNIT_SQUARE[:, None]
+        along, across = np.vecdot(plane, sides(UNIT_SQUARE)[:, None]), np.vecdot(plane, _OUTWARD)
+        return np.array([np.interp(ALONG, *side) for side in zip(along, across, strict=True)])
+
+    def steps_px(self, step_px: np.ndarray) -> np.ndarray:
+        """Each probe's share of (4,) mean steps. They follow the perspective, so a band is equally wide all along."""
+        return step_px[:, None] * self.depth_px / self.depth_px.mean(1, keepdims=True)
+
 
 @dataclass(frozen=True, eq=False)
 class Edges:
@@ -64,6 +83,11 @@ class Edges:
 
     def __getitem__(self, rows: np.ndarray) -> "Edges":
         return Edges(*(column[rows] for column in vars(self).values()))
+
+
+def finest_step_px(quad: np.ndarray) -> float:
+    """The profile spacing that gives all the precision that a target of this size needs."""
+    return max(1.0, extent(quad) / 520)
 
 
 def opponent(rgb: np.ndarray) -> np.ndarray:
@@ -94,9 +118,7 @@ def find_edges(
     ramp, band = ramp_px / step_px, band_px / step_px
     depth = (_flank(ramp) + 4).astype(int)
     half = int(np.maximum(np.abs(band) + _flank(ramp), depth).max()) + 1
-    # Steps follow the perspective, so that a band is equally many steps wide all along its side.
-    steps_px = step_px[:, None] * probes.depth_px / probes.depth_px.mean(1, keepdims=True)
-    profiles = _profiles(frame, probes, steps_px, reach + half, frame.level_for(float(step_px.min())), gain)
+    profiles = profiles_across(frame, probes, step_px, reach + half, gain)
     filters, window, colours_from_parts = _model(ramp, band, half)
     parts, strength, quality = _responses(profiles, filters, window)
     # A lone edge is placed best by its strength. With a band that would favour the stronger of the two edges.
@@ -117,7 +139,7 @@ def find_edges(
         shows = clear[side] & (np.abs(alone - own) <= 0.5) & (alone_quality > 0.6)
         steps = np.where(shows, alone, steps)
         sharpness = np.where(shows, alone_quality, np.where(clear[side], np.minimum(fitting, 0.6), fitting))
-    offset_px = (steps - reach) * steps_px[side, sample]
+    offset_px = (steps - reach) * probes.steps_px(step_px)[side, sample]
     sigma_px = ramp_px[side] * np.sqrt(np.interp(ramp[side], [3, 6], [0.05, 0.11]) ** 2 + 0.25**2 * (1 / sharpness - 1))
     colours = colours_from_parts[side] @ parts[side, :, sample, :, place].transpose(0, 2, 1)
     deeper = profiles[side, :, sample, place + half - depth[side]]
@@ -165,10 +187,11 @@ def _model(ramp: np.ndarray, band: np.ndarray, half: int) -> tuple[np.ndarray, n
     return whitening @ weighted, window, regions @ whitening.transpose(0, 2, 1)
 
 
-def _profiles(frame: Frame, probes: Probes, steps_px: np.ndarray, half: int, level: int, gain: float) -> np.ndarray:
+def profiles_across(frame: Frame, probes: Probes, step_px: np.ndarray, half: int, gain: float) -> np.ndarray:
     """(4, 3 channels, SAMPLES, 2 * half + 1) colours, from inside to outside."""
-    scale = 0.5**level
-    spacing = (probes.points[:, -1] - probes.points[:, 0])[:, None, None] / (SAMPLES - 1)
+    level = frame.level_for(float(step_px.min()))
+    scale, steps_px = 0.5**level, probes.steps_px(step_px)
+    spacing = probes.tangent[:, :, None]
     taps = (np.arange(_TAPS)[:, None] - (_TAPS - 1) / 2) / _TAPS
     starts = ((probes.points[:, :, None] + taps * spacing + 0.5) * scale - 0.5).astype(np.float32)
     strides = (scale * steps_px[..., None] * probes.normal[:, None]).astype(np.float32)

@@ -5,11 +5,22 @@ from functools import cached_property
 
 import numpy as np
 
-from planetrack.evidence.edges import ALONG, LEAN_SHARE, SAMPLES, Edges, Probes, best_per_sample, find_edges, opponent
+from planetrack.evidence.edges import (
+    ALONG,
+    LEAN_SHARE,
+    SAMPLES,
+    SHARP_RAMP,
+    Edges,
+    Probes,
+    best_per_sample,
+    find_edges,
+    finest_step_px,
+    opponent,
+)
 from planetrack.evidence.frame import Frame, level_from_frame
 from planetrack.evidence.outline_colours import LASTING, OutlineColours, alike
 from planetrack.evidence.outline_lines import CLUTTER, likeliest_quad, strongest_lines
-from planetrack.evidence.outline_shape import SHARP_RAMP, OutlineShape, finest_step_px, learn_shape
+from planetrack.evidence.outline_shape import OutlineShape
 from planetrack.geometry.fit import Belief, Constraints, misfits
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import NEXT, is_view_of
@@ -60,10 +71,10 @@ class Outline:
     colour_blind: bool = False
 
     @staticmethod
-    def learn(frame: Frame, quad: np.ndarray) -> "Outline":
-        shape = learn_shape(frame, quad)
-        _, edges, _, _ = _edges(frame, shape, quad, np.zeros((4, 2)), 0.0)
-        edges = edges[best_per_sample(edges, edges.quality * (np.abs(edges.steps) < 1.2))]
+    def learn(frame: Frame, quad: np.ndarray, shape: OutlineShape) -> "Outline":
+        # The edges were traced one by one. Where the model that follows them puts them is what counts.
+        shape = replace(shape, offsets=shape.offsets + _straying(*_own_edges(frame, shape, quad)))
+        _, edges = _own_edges(frame, shape, quad)
         present = shape.present & (np.bincount(edges.side, minlength=4) >= 4)
         edges, shape = edges[present[edges.side]], replace(shape, present=present, band=shape.band * present)
         # A straight side goes on where it does not show; a curve is known only where it does.
@@ -98,7 +109,7 @@ class Outline:
         edges, score = edges[rows], score[rows]
         side, sample = edges.side, edges.sample
         seen = probes.points[side, sample] + edges.offset_px[:, None] * probes.normal[side]
-        tangent = np.gradient(probes.points, axis=1)[side, sample]
+        tangent = probes.tangent[side, sample]
         direction = tangent[:, ::-1] * [1, -1] / (np.hypot(*tangent.T) * edges.sigma_px)[:, None]
         in_view = frame.contains(probes.points, 2 + ramp_px[:, None] / 2).mean(1) * self.shape.present
         tolerance_px = 0.7 * step_px + 0.15 * ramp_px
@@ -159,17 +170,34 @@ def _edges(
     return probes, edges, step_px, reach
 
 
+def _own_edges(frame: Frame, shape: OutlineShape, quad: np.ndarray) -> tuple[Probes, Edges]:
+    """The reference frame's edges that lie on the outline."""
+    probes, edges, _, _ = _edges(frame, shape, quad, np.zeros((4, 2)), 0.0)
+    return probes, edges[best_per_sample(edges, edges.quality * (np.abs(edges.steps) < 1.2))]
+
+
+def _straying(probes: Probes, edges: Edges) -> np.ndarray:
+    """(4, SAMPLES) by what straight line each side's edges lie outside their probes, in units of the quad."""
+    line = _BOW_BASIS[:, :2]
+    return _along_sides(line, edges, edges.offset_px, edges.quality**4) @ line.T / probes.depth_px
+
+
+def _along_sides(basis: np.ndarray, edges: Edges, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """For each side, the (4, K) least-squares weights of (SAMPLES, K) curves, for one value at each edge."""
+    spread = np.zeros((2, 4, SAMPLES))
+    spread[:, edges.side, edges.sample] = weight, values
+    weighted = basis.T * spread[0, :, None]
+    return np.linalg.solve(weighted @ basis + 0.5 * np.eye(basis.shape[1]), weighted @ spread[1, ..., None])[..., 0]
+
+
 def _bowing(match: OutlineMatch, quad: np.ndarray) -> np.ndarray:
     """(4, SAMPLES) a step towards how the sides bow in this frame, as they do through a wide lens. The corners stay."""
     distances, edges = match.distances(quad), match.edges
-    weight = np.zeros((4, SAMPLES))
-    weight[edges.side, edges.sample] = match.rows.weight / (1 + (distances / match.tolerance_px[edges.side]) ** 2) ** 2
-    off = np.zeros((4, SAMPLES, 1))
-    off[edges.side, edges.sample, 0] = distances
-    weighted = _BOW_BASIS.T * weight[:, None]
-    bow_px = np.linalg.solve(weighted @ _BOW_BASIS + 0.5 * np.eye(3), weighted @ off)[:, 2, 0]
+    weight = match.rows.weight / (1 + (distances / match.tolerance_px[edges.side]) ** 2) ** 2
+    bow_px = _along_sides(_BOW_BASIS, edges, distances, weight)[:, 2]
     # Only a side that is seen from end to end can tell, and a bow within the noise is left alone.
-    told = (weight.reshape(4, 4, -1).mean(2).min(1) > 0.2) & (match.tolerance_px < 2 * match.tolerance_px.min())
+    quarters = np.bincount((edges.side * SAMPLES + edges.sample) * 4 // SAMPLES, weight, 16) * 4 / SAMPLES
+    told = (quarters.reshape(4, 4).min(1) > 0.2) & (match.tolerance_px < 2 * match.tolerance_px.min())
     return np.outer(0.3 * told * (bow_px - np.clip(bow_px, -0.25, 0.25)) / match.depth_px, _BOW_BASIS[:, 2])
 
 

@@ -44,7 +44,7 @@ def propose_quads(image: np.ndarray, point: ArrayLike, options: Options | None =
     outlines = [found for mask in _masks(frame, click, options or Options()) if (found := _four_sided(*mask, click))]
     proposals: list[np.ndarray] = []
     for _, outline in sorted(outlines, key=lambda each: -each[0])[:MAX_PROPOSALS]:
-        for quad in _rims(frame, snapped(frame, outline)):
+        for quad in _rims(frame, snapped(frame, outline)[0]):
             if all(corner_error(quad, other) > SAME_QUAD * extent(other) for other in proposals):
                 proposals.append(quad)
     return proposals[:MAX_PROPOSALS]
@@ -81,7 +81,7 @@ def _rims(frame: Frame, quad: np.ndarray) -> list[np.ndarray]:
     if abs(np.sign(band).sum()) < 4:
         return [quad]
     square = np.array([[-left, -top], [1 + right, -top], [1 + right, 1 + bottom], [-left, 1 + bottom]])
-    return sorted([quad, snapped(frame, warp_points(quad_from_square(quad), square))], key=extent)
+    return sorted([quad, snapped(frame, warp_points(quad_from_square(quad), square))[0]], key=extent)
 
 
 def snap_quad(image: np.ndarray, corners: ArrayLike) -> np.ndarray | None:
@@ -89,5 +89,5 @@ def snap_quad(image: np.ndarray, corners: ArrayLike) -> np.ndarray | None:
     frame = Frame(image)
     quad = checked_quad(corners, frame.size)
     order = unmirrored_order(quad)
-    moved = snapped(frame, quad[order])[order]
+    moved = snapped(frame, quad[order])[0][order]
     return None if np.array_equal(moved, quad) else moved

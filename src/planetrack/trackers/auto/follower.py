@@ -9,6 +9,7 @@ import numpy as np
 
 from planetrack.evidence.drift import scene_drift, target_drift
 from planetrack.evidence.frame import Frame
+from planetrack.evidence.outline_shape import snapped
 from planetrack.geometry.fit import Belief
 from planetrack.geometry.quad import area_in_picture, extent, is_view_of
 from planetrack.trackers.auto.course import Course
@@ -33,7 +34,9 @@ class Follower:
 
     @staticmethod
     def start(frame: Frame, quad: np.ndarray) -> "Follower":
-        target = Target.learn(frame, quad)
+        """On the quad of the real edges near a clockwise one."""
+        quad, shape = snapped(frame, quad)
+        target = Target.learn(frame, quad, shape)
         return Follower(
             target, Course(Motion.start(quad, frame.size, outlined=target.outline.closed)), frame, Exposure()
         )

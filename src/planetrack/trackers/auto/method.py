@@ -7,7 +7,6 @@ from time import perf_counter
 import numpy as np
 
 from planetrack.evidence.frame import Frame
-from planetrack.evidence.outline_shape import snapped
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import area_in_picture, is_convex, share_in_picture, signed_area
 from planetrack.options import Options
@@ -28,7 +27,7 @@ WIDENINGS = (1.5, 2.2, 3.3, 5.0)
 class Auto(Method):
     def __init__(self, reference: Frame, quad: np.ndarray, options: Options) -> None:
         # Everything below follows a clockwise quad of its own choosing. The user's corners ride on its plane.
-        first = Follower.start(reference, snapped(reference, quad if signed_area(quad) > 0 else quad[::-1]))
+        first = Follower.start(reference, quad if signed_area(quad) > 0 else quad[::-1])
         self._by_surroundings = first.target.is_featureless
         if self._by_surroundings:
             first = _on_surroundings(first)

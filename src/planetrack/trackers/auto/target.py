@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from planetrack.evidence.edges import SAMPLES
+from planetrack.evidence.edges import SAMPLES, finest_step_px
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline import Outline, OutlineMatch
-from planetrack.evidence.outline_shape import finest_step_px
+from planetrack.evidence.outline_shape import OutlineShape
 from planetrack.evidence.streak import find_streak
 from planetrack.evidence.texture import Texture, TextureMatch
 from planetrack.geometry.fit import Belief, Constraints, Fit, fit_quad
@@ -61,8 +61,8 @@ class Target:
     trust: float
 
     @staticmethod
-    def learn(frame: Frame, quad: np.ndarray) -> "Target":
-        outline = Outline.learn(frame, quad)
+    def learn(frame: Frame, quad: np.ndarray, shape: OutlineShape) -> "Target":
+        outline = Outline.learn(frame, quad, shape)
         return Target(Texture(frame, quad), outline, 0.1 if outline.closed else MAX_TRUST)
 
     @property
