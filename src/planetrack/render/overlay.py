@@ -19,6 +19,7 @@ WHITE = (255, 255, 255)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 # Sizes below are for a picture whose shorter side is this long.
 NOMINAL_SIDE_PX = 720
+LINE_HEIGHT_PX = 42
 # Lines are placed to 1/16 px, so that the drawing adds no jitter of its own.
 SUBPIXEL_BITS = 4
 # Thirds of the unit square, as (4, 2, 2) line ends. A slip shows against them sooner than against the outline.
@@ -67,8 +68,7 @@ def _draw_quad(image: np.ndarray, result: Result, lens: Lens | None, name: str =
     radius = round(6 * scale * 2**SUBPIXEL_BITS)
     cv2.circle(image, _fixed_point(result.corners[0]).tolist(), radius, colour, -1, cv2.LINE_AA, SUBPIXEL_BITS)
     if name:
-        origin = (result.corners[0] + np.array([10, -10]) * scale).round().astype(np.int32).tolist()
-        cv2.putText(image, name, origin, FONT, 0.75 * scale, colour, max(1, round(1.4 * scale)), cv2.LINE_AA)
+        _draw_words(image, [(name, colour)], result.corners[0] + np.array([8, -8 - LINE_HEIGHT_PX]) * scale)
 
 
 def draw_lines(image: np.ndarray, lines: np.ndarray, colour: tuple[int, int, int], thickness_px: int) -> None:
@@ -90,12 +90,17 @@ def _verdict(result: Result) -> tuple[str, tuple[int, int, int]]:
 
 
 def _draw_caption(image: np.ndarray, lines: list[Words]) -> None:
-    scale = _scale(image)
-    gap, font_scale, thickness = round(12 * scale), 0.75 * scale, max(1, round(1.4 * scale))
     for row, words in enumerate(lines):
-        band = image[row * (height := 3 * gap + gap // 2) :][:height]
-        widths = [cv2.getTextSize(word, FONT, font_scale, thickness)[0][0] + gap for word, _ in words]
-        band[:, : gap + sum(widths)] //= 4
-        for place, (word, colour) in enumerate(words):
-            origin = (gap + sum(widths[:place]), row * height + round(2.4 * gap))
-            cv2.putText(image, word, origin, FONT, font_scale, colour, thickness, cv2.LINE_AA)
+        _draw_words(image, words, np.array([0, row * round(LINE_HEIGHT_PX * _scale(image))]))
+
+
+def _draw_words(image: np.ndarray, words: Words, top_left: np.ndarray) -> None:
+    """On a darkened band, so that they can be read over anything."""
+    scale, (left, top) = _scale(image), top_left.round().astype(np.int32).tolist()
+    gap, font_scale, thickness = round(12 * scale), 0.75 * scale, max(1, round(1.4 * scale))
+    widths = [cv2.getTextSize(word, FONT, font_scale, thickness)[0][0] + gap for word, _ in words]
+    bottom, right = top + round(LINE_HEIGHT_PX * scale), left + gap + sum(widths)
+    image[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)] //= 4
+    for place, (word, colour) in enumerate(words):
+        origin = (left + gap + sum(widths[:place]), top + round(2.4 * gap))
+        cv2.putText(image, word, origin, FONT, font_scale, colour, thickness, cv2.LINE_AA)
