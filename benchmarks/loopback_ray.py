@@ -44,6 +44,15 @@ def can_isolate() -> bool:
     return False
 
 
+def processes_of(node: "subprocess.Popen[bytes]") -> list[int]:
+    """Each of Ray's workers has a process group of its own, but they all stay in their node's session."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(ProcessLookupError):
+            found += [pid] if os.getsid(pid := int(folder.name)) == node.pid else []
+    return found
+
+
 class LoopbackRay:
     """A head node with `cpus` CPUs, and any that `add_node` adds. Close it. Workers inherit `environment`."""
 
@@ -72,8 +81,9 @@ class LoopbackRay:
 
     def kill_node(self, node: "subprocess.Popen[bytes]") -> None:
         """Without warning, as a power cut would."""
-        with suppress(ProcessLookupError):
-            os.killpg(node.pid, signal.SIGKILL)
+        for pid in processes_of(node):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         node.wait()
         self._nodes.remove(node)
 

@@ -34,11 +34,11 @@ def load_quads(path: PathLike) -> Quads:
     spellings: dict[str, str] = {}
     try:
         for at, name, frame, corners in _plain_rows(lines) if header is None else _table_rows(lines[header:]):
-            if name and (other := spellings.setdefault(_loosely(name), name)) != name:
+            if name and (other := spellings.setdefault(plain_spelling(name), name)) != name:
                 raise InputError(
                     f"line {at}: {name!r} and {other!r} are nearly the same name: spell each plane one way"
                 )
-            if name and _loosely(name) == "total":
+            if name and plain_spelling(name) == "total":
                 raise InputError(f"line {at}: a row of totals is not a quad: remove it")
             if frame is not None and not frame.is_integer():
                 raise InputError(f"line {at}: the frame must be a whole number, not {frame:g}")
@@ -51,7 +51,7 @@ def load_quads(path: PathLike) -> Quads:
     return quads
 
 
-def _loosely(name: str) -> str:
+def plain_spelling(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 

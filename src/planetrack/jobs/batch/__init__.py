@@ -1,0 +1,1 @@
+"""Tracking and exporting a list of shots."""
