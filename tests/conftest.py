@@ -15,6 +15,7 @@ from planetrack.demo.scene import Scene
 if TYPE_CHECKING:
     from loopback_ray import LoopbackRay
 
+pytest_plugins = ["browsing"]
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 

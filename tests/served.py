@@ -38,9 +38,13 @@ class Client:
         return job
 
 
-@contextmanager
 def served(path: Path | str | None = None):
-    server = Server(path and Project(Path(path)))
+    return serving(path and Project(Path(path)))
+
+
+@contextmanager
+def serving(work):
+    server = Server(work)
     thread = threading.Thread(target=server.run)
     thread.start()
     try:

@@ -9,7 +9,7 @@ import planetrack
 LAYERS = [
     *("errors", "options", "ranges", "texts", "cache", "cores", "outputs"),
     *("geometry", "footage", "networks", "evidence", "trackers", "shot", "export", "render"),
-    *("demo", "jobs", "ui", "cli"),
+    *("demo", "jobs", "evaluate", "ui", "cli"),
 ]
 PACKAGE = Path(planetrack.__file__).parent
 PARTS = sorted(path for path in PACKAGE.iterdir() if not path.name.startswith("_") and path.suffix in ("", ".py"))

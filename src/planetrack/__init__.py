@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING, Any
 from planetrack.errors import FootageError, InputError, ModelError, OutputError, PlanetrackError
 
 if TYPE_CHECKING:
+    from planetrack.evaluate.benchmark import evaluate_dataset
     from planetrack.export.exporting import export_track
     from planetrack.export.importing import import_tracks
     from planetrack.footage.live import LiveFootage
     from planetrack.footage.reader import Footage
     from planetrack.geometry.lens import Lens
     from planetrack.geometry.pose import Pose
+    from planetrack.jobs.batch.report import ShotReport
+    from planetrack.jobs.batch.run import run_batch
+    from planetrack.jobs.worker import Workers
     from planetrack.options import Options
     from planetrack.render.options import RenderOptions
     from planetrack.render.rendering import open_render, render_track, write_preview
@@ -44,9 +48,12 @@ __all__ = [
     "Progress",
     "RenderOptions",
     "Result",
+    "ShotReport",
     "Status",
     "Track",
     "Tracker",
+    "Workers",
+    "evaluate_dataset",
     "export_track",
     "import_tracks",
     "load_lens",
@@ -55,6 +62,7 @@ __all__ = [
     "open_render",
     "render_track",
     "retrack",
+    "run_batch",
     "save_tracks",
     "track",
     "track_live",
@@ -75,10 +83,13 @@ _MODULES = {
     "Progress": "shot.sweep",
     "RenderOptions": "render.options",
     "Result": "trackers.result",
+    "ShotReport": "jobs.batch.report",
     "Status": "trackers.base",
     "Track": "shot.track",
     "Tracker": "trackers.tracker",
+    "Workers": "jobs.worker",
     "load_lens": "trackers.calibration",
+    "evaluate_dataset": "evaluate.benchmark",
     "export_track": "export.exporting",
     "import_tracks": "export.importing",
     "load_quads": "shot.quad_file",
@@ -86,6 +97,7 @@ _MODULES = {
     "open_render": "render.rendering",
     "render_track": "render.rendering",
     "retrack": "shot.run",
+    "run_batch": "jobs.batch.run",
     "save_tracks": "shot.track",
     "track": "shot.run",
     "track_live": "shot.live",

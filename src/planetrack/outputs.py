@@ -17,6 +17,13 @@ def check_suffix(path: Path, suffixes: Collection[str]) -> str:
     return path.suffix.lower()
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"cannot make the folder {folder}: {error.strerror}") from error
+
+
 def check_outputs(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
     """Refuse outputs that cannot be written, that repeat, or that would replace an input."""
     seen = set()

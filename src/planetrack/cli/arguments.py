@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from planetrack import __version__
+from planetrack.cli.batch_arguments import add_batch_command
+from planetrack.cli.eval_arguments import add_eval_command
 from planetrack.cli.export_arguments import add_finishing_commands
 from planetrack.cli.footage_arguments import add_footage_arguments, add_info_command
 from planetrack.cli.track_arguments import add_shot_arguments, with_numbers_attached
@@ -57,6 +59,10 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
     add_finishing_commands(commands)
 
+    _add_options(add_batch_command(commands))
+
+    _add_options(add_eval_command(commands), without=["--method"])
+
     summary = "make a short clip, track it, and report the error against the known truth"
     demo = commands.add_parser("demo", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
     demo.add_argument(
@@ -74,11 +80,15 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
-def _add_options(parser: argparse.ArgumentParser) -> None:
+def _add_options(parser: argparse.ArgumentParser, without: Sequence[str] = ()) -> None:
+    """A default that the command has set already stands."""
     group = parser.add_argument_group("tracking")
 
     def add(flag: str, description: str, **details: Any) -> None:
-        default = getattr(Options, flag.removeprefix("--").replace("-", "_"))
+        if flag in without:
+            return
+        name = flag.removeprefix("--").replace("-", "_")
+        default = parser.get_default(name) or getattr(Options, name)
         group.add_argument(
             flag,
             default=default,

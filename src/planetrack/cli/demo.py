@@ -10,8 +10,9 @@ from planetrack.cli.render import render_to_file
 from planetrack.cli.track import track_to_files
 from planetrack.demo.pictures import title_card
 from planetrack.demo.scene import Scene
-from planetrack.errors import ModelError, OutputError
+from planetrack.errors import ModelError
 from planetrack.geometry.quad import corner_error
+from planetrack.outputs import make_folder
 from planetrack.render.images import write_png
 from planetrack.shot.plane import Plane
 from planetrack.shot.track import Track
@@ -30,10 +31,7 @@ def demo_scene() -> Scene:
 
 def run(arguments: Namespace) -> None:
     options, folder = chosen_options(arguments), arguments.output
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"cannot make the folder {folder}: {error.strerror}") from error
+    make_folder(folder)
     clip = folder / "demo-clip.mp4"
     print(f"Making {clip}: a screen that plays, is covered, leaves and returns", flush=True)
     scene = demo_scene()

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from planetrack.ranges import describe_ranges
@@ -39,10 +39,26 @@ def tracking_bar() -> Iterator[Callable[[Progress], object] | None]:
         yield show
 
 
-def _bar(label: str, total: int | None) -> "tqdm":
+@contextmanager
+def counting_bar(label: str, unit: str) -> Iterator[Callable[[int, int], object]]:
+    """A function to call with the count done and the total. Nothing shows until it is called with work to do."""
+    with ExitStack() as stack:
+        bar = None
+
+        def show(done: int, total: int) -> None:
+            nonlocal bar
+            if bar is None and done < total and sys.stderr.isatty():
+                bar = stack.enter_context(_bar(label, total, unit, done))
+            if bar is not None:
+                bar.update(done - bar.n)
+
+        yield show
+
+
+def _bar(label: str, total: int | None, unit: str = "frames", done: int = 0) -> "tqdm":
     from tqdm import tqdm
 
-    return tqdm(desc=label, total=total, unit=" frames", leave=False, dynamic_ncols=True)
+    return tqdm(desc=label, total=total, initial=done, unit=f" {unit}", leave=False, dynamic_ncols=True)
 
 
 def print_summary(tracks: Sequence[Track], seconds: float) -> None:

@@ -14,5 +14,9 @@ def add_ui_command(commands: Any) -> None:
         "-o", "--output", type=Path, metavar="FILE", help="the track file (default: NAME.track.json beside the footage)"
     )
     add_pixel_aspect(ui)
-    ui.add_argument("--port", type=int, default=0, help="on 127.0.0.1 (default: any that is free)")
-    ui.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    add_server_arguments(ui)
+
+
+def add_server_arguments(group: Any) -> None:
+    group.add_argument("--port", type=int, default=0, help="on 127.0.0.1 (default: any that is free)")
+    group.add_argument("--no-browser", action="store_true", help="only print the page's address")

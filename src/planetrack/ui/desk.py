@@ -46,9 +46,14 @@ async def _session(request: Request) -> Session:
     session = request.app.state.desk.session
     if session is None:
         raise InputError("open some footage first")
-    if request.headers.get("x-clip", str(session.number)) != str(session.number):
-        raise InputError("other footage has been opened in another tab")
+    check_clip(request, session.number)
     return session
+
+
+def check_clip(request: Request, number: int) -> None:
+    """Refuse a request from a page that shows another clip than the open one."""
+    if request.headers.get("x-clip", str(number)) != str(number):
+        raise InputError("other footage has been opened in another tab")
 
 
 TheDesk = Annotated[Desk, Depends(_desk)]

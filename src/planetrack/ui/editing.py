@@ -1,5 +1,6 @@
 """Routes that place, track and correct planes. Each edit answers with the whole new state."""
 
+import numpy as np
 from fastapi import APIRouter, Response
 
 from planetrack.errors import InputError
@@ -101,7 +102,11 @@ def redo(session: TheSession) -> Response:
 
 @routes.post("/snap")
 def snap(session: TheSession, body: Drawn) -> Response:
-    if (quad := snap_quad(session.image(body.frame), body.points)) is None:
+    return snapped(session.image(body.frame), body.points)
+
+
+def snapped(image: np.ndarray, points: list[Point]) -> Response:
+    if (quad := snap_quad(image, points)) is None:
         raise InputError("there is no edge near some side of the quad, so it was left as it is")
     return reply(quad.tolist())
 

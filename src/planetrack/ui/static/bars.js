@@ -4,13 +4,13 @@ import { edit, openFootage, undo } from "./actions.js";
 import { $, counted, set } from "./dom.js";
 import { goTo } from "./frames.js";
 import { togglePlayback } from "./playback.js";
+import { isRedrawn } from "./redraw.js";
 import { activePlane, canEdit, onPaint, resultAt, shownFrame, state, statusOf } from "./store.js";
 import { actualPixels, fit, magnification, toFootage } from "./view.js";
 
 $("open").onclick = $("open-first").onclick = openFootage;
 $("undo").onclick = undo;
 $("redo").onclick = () => edit("redo");
-$("help").onclick = () => $("shortcuts").showModal();
 $("back").onclick = () => goTo(state.frame - 1);
 $("forward").onclick = () => goTo(state.frame + 1);
 $("play").onclick = togglePlayback;
@@ -26,16 +26,23 @@ function verdict(plane) {
   return status === "lost" ? "Lost" : `${status === "coarse" ? "Coarse" : "Tracked"}, confidence ${result.confidence.toFixed(2)}`;
 }
 
+function facts({ size, first, last, rate, number }) {
+  const { redraw } = state;
+  if (redraw) return [size.join(" × "), `frame ${first}`, `label ${number + 1} of ${redraw.labels.length}`, redraw.dataset];
+  return [size.join(" × "), counted(last - first + 1, "frame"), `${Number(rate.toFixed(3))} fps`];
+}
+
 onPaint(() => {
   const { clip } = state;
+  document.body.classList.toggle("redraw", Boolean(state.redraw));
   document.body.classList.toggle("empty", !clip);
   set("empty", { hidden: Boolean(clip || !state.choices) });
   if (!clip) return;
-  const rate = `${Number(clip.rate.toFixed(3))} fps`;
-  const saved = state.saving || state.draft ? "Saving…" : state.planes.length ? `Saved in ${clip.fileName}` : "";
+  const hasFile = state.redraw ? isRedrawn() : state.planes.length;
+  const saved = state.saving || state.draft ? "Saving…" : hasFile ? `Saved in ${clip.fileName}` : "";
   set(document, { title: `${clip.name} · planetrack` });
   set("clip-name", { textContent: clip.name });
-  set("clip-facts", { textContent: [clip.size.join(" × "), counted(clip.last - clip.first + 1, "frame"), rate].join(" · ") });
+  set("clip-facts", { textContent: facts(clip).join(" · ") });
   set("saved", { textContent: saved, title: clip.file });
   set("undo", { disabled: !canEdit() || !(state.canUndo || state.points.length) });
   set("redo", { disabled: !canEdit() || !state.canRedo });

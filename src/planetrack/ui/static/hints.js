@@ -16,6 +16,7 @@ function toolHint() {
   if (state.tool === "region") {
     return count < 3 ? "Click around the area to track, on the plane's own surface." : "Click the first point, or press Enter, to close the region.";
   }
+  if (state.redraw) return `Click the corners in order around the target (${count + 1} of 4). Scroll to zoom, drag to pan.`;
   if (state.tool === "key" && activePlane().tracked) return `Click corner ${count + 1} of 4, in the same order as before.`;
   return `Click the ${CORNERS[count]} corner of the surface to track (${count + 1} of 4). Scroll to zoom, drag to pan.`;
 }
@@ -28,6 +29,7 @@ function hint() {
   if (state.tool) return toolHint();
   if (!plane) return "";
   if (state.corner !== null) return "W, A, S and D nudge this corner by 0.1 px, or 1 px with Shift. Shift also slows a drag.";
+  if (state.redraw) return "Drag each corner onto the target's own. The benchmark's label stays dashed. Enter goes on to the next.";
   if (!plane.tracked && shownFrame() !== plane.reference) {
     return `The corners were placed on frame ${plane.reference}. Press Track, or drag them to start from this frame.`;
   }

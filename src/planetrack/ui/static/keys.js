@@ -4,6 +4,7 @@ import * as act from "./actions.js";
 import { $, element } from "./dom.js";
 import { goTo } from "./frames.js";
 import { togglePlayback } from "./playback.js";
+import { acceptLabel, restoreLabel, stepLabel } from "./redraw.js";
 import { activePlane, canEdit, state, update } from "./store.js";
 import { actualPixels, fit, zoom } from "./view.js";
 
@@ -12,30 +13,50 @@ const keyFrames = () => Object.keys(activePlane()?.keys ?? {}).map(Number);
 const withTool = (tool) => () => activePlane() && canEdit() && act.useTool(state.tool === tool ? null : tool);
 
 // As shown, what it does, the keys, and a function of the key and whether Shift is down.
-const SHORTCUTS = [
-  ["Space", "Play or pause", [" "], togglePlayback],
-  ["← →", "Step; with Shift, by 10", ["arrowleft", "arrowright"], (key, shift) => goTo(state.frame + (key === "arrowleft" ? -1 : 1) * (shift ? 10 : 1))],
-  ["Home End", "First or last frame", ["home", "end"], (key) => goTo(key === "home" ? state.clip.first : state.clip.last)],
-  ["N", "Next doubtful stretch; Shift goes back", ["n"], (_, shift) => activePlane() && act.jumpAmong(act.doubtfulFrames(activePlane()), shift ? -1 : 1)],
-  ["↑ ↓", "Previous or next key", ["arrowup", "arrowdown"], (key) => act.jumpAmong(keyFrames(), key === "arrowup" ? -1 : 1)],
-  ["I O", "Start or end the range here", ["i", "o"], (key) => act.setRange(key === "i" ? 0 : 1, state.frame)],
+const CORNER_KEYS = [
   ["+ −", "Zoom, as scrolling does", ["+", "=", "-"], (key) => zoom(key === "-" ? Math.SQRT1_2 : Math.SQRT2)],
   ["F Z", "Fit, or actual pixels", ["f", "z"], (key) => (key === "f" ? fit() : actualPixels())],
   ["1 2 3 4", "Select a corner", ["1", "2", "3", "4"], (key) => update({ corner: key - 1 })],
   ["W A S D", "Nudge by 0.1 px; with Shift, by 1", Object.keys(NUDGES), (key, shift) => act.nudge(...NUDGES[key].map((step) => step * (shift ? 1 : 0.1)))],
   ["E", "Snap to edges", ["e"], act.snap],
   ["C", "Place the corners again", ["c"], withTool("key")],
+];
+const GENERAL_KEYS = [
+  ["Esc", "Put the tool down, or stop", ["escape"], act.cancel],
+  ["Ctrl+Z", "Undo; with Shift, redo", ["ctrl+z", "ctrl+y"], (key, shift) => (shift || key === "ctrl+y" ? act.edit("redo") : act.undo())],
+  ["?", "This list", ["?"], showShortcuts],
+];
+const TRACKING_KEYS = [
+  ["Space", "Play or pause", [" "], togglePlayback],
+  ["← →", "Step; with Shift, by 10", ["arrowleft", "arrowright"], (key, shift) => goTo(state.frame + (key === "arrowleft" ? -1 : 1) * (shift ? 10 : 1))],
+  ["Home End", "First or last frame", ["home", "end"], (key) => goTo(key === "home" ? state.clip.first : state.clip.last)],
+  ["N", "Next doubtful stretch; Shift goes back", ["n"], (_, shift) => activePlane() && act.jumpAmong(act.doubtfulFrames(activePlane()), shift ? -1 : 1)],
+  ["↑ ↓", "Previous or next key", ["arrowup", "arrowdown"], (key) => act.jumpAmong(keyFrames(), key === "arrowup" ? -1 : 1)],
+  ["I O", "Start or end the range here", ["i", "o"], (key) => act.setRange(key === "i" ? 0 : 1, state.frame)],
+  ...CORNER_KEYS,
   ["R", "Draw a region", ["r"], withTool("region")],
   ["Enter", "Close the region", ["enter"], () => state.tool === "region" && state.points.length > 2 && act.finishPoints()],
   ["T", "Track", ["t"], act.track],
-  ["Esc", "Put the tool down, or stop", ["escape"], act.cancel],
   ["Delete", "Delete this key, or the last click", ["delete", "backspace"], () => (state.points.length ? act.undo() : act.deleteKey())],
   ["G P V", "Grid, insert, stabilised view", ["g", "p", "v"], (key) => act.toggle({ g: "grid", p: "insert", v: "stable" }[key])],
-  ["Ctrl+Z", "Undo; with Shift, redo", ["ctrl+z", "ctrl+y"], (key, shift) => (shift || key === "ctrl+y" ? act.edit("redo") : act.undo())],
-  ["?", "This list", ["?"], () => $("shortcuts").showModal()],
+  ...GENERAL_KEYS,
+];
+const REDRAWING_KEYS = [
+  ["Enter", "Accept this label, and open the next", ["enter"], acceptLabel],
+  ["↑ ↓", "Previous or next label", ["arrowup", "arrowdown"], (key) => stepLabel(key === "arrowup" ? -1 : 1)],
+  ...CORNER_KEYS,
+  ["Delete", "Back to the original, or delete the last click", ["delete", "backspace"], () => (state.points.length ? act.undo() : restoreLabel())],
+  ...GENERAL_KEYS,
 ];
 
-$("shortcut-list").append(...SHORTCUTS.flatMap(([keys, what]) => [element("dt", {}, keys), element("dd", {}, what)]));
+const shortcuts = () => (state.redraw ? REDRAWING_KEYS : TRACKING_KEYS);
+
+function showShortcuts() {
+  $("shortcut-list").replaceChildren(...shortcuts().flatMap(([keys, what]) => [element("dt", {}, keys), element("dd", {}, what)]));
+  $("shortcuts").showModal();
+}
+
+$("help").onclick = showShortcuts;
 
 addEventListener("keydown", (event) => {
   const { target } = event;
@@ -46,7 +67,7 @@ addEventListener("keydown", (event) => {
   }
   if (target.matches("button, summary") && (event.key === " " || event.key === "Enter")) return;
   const key = (event.ctrlKey || event.metaKey ? "ctrl+" : "") + event.key.toLowerCase();
-  const shortcut = SHORTCUTS.find(([, , keys]) => keys.includes(key));
+  const shortcut = shortcuts().find(([, , keys]) => keys.includes(key));
   if (!shortcut) return;
   event.preventDefault();
   shortcut[3](key, event.shiftKey);

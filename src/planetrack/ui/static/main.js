@@ -8,6 +8,7 @@ import "./timeline.js";
 import "./bars.js";
 import "./planes.js";
 import "./panel.js";
+import "./redraw.js";
 import "./hints.js";
 import "./keys.js";
 import { copy } from "./dom.js";

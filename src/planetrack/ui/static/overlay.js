@@ -8,6 +8,7 @@ import { screenFromFootage } from "./view.js";
 const GRID_CELLS = 8;
 const HANDLE_PX = 7;
 const DASHED = [6, 5];
+const GUIDE = "#8fd0ff";
 
 function trace(context, points, closed) {
   points.forEach((point, index) => (index ? context.lineTo(...point) : context.moveTo(...point)));
@@ -58,14 +59,18 @@ function drawPlane(context, plane, onScreen) {
   const quad = currentQuad(plane);
   const corners = quad.map((point) => warp(onScreen, point));
   const style = !isActive ? "#fff9" : colour(statusOf(result));
-  if (isActive && state.show.grid && result?.quad) grid(context, product(onScreen, quadFromSquare(quad)));
+  if (plane.original) {
+    trace(context, plane.original.map((point) => warp(onScreen, point)), true);
+    stroke(context, GUIDE, 1, DASHED);
+  }
+  if (isActive && state.show.grid && result?.quad && !state.redraw) grid(context, product(onScreen, quadFromSquare(quad)));
   if (isActive && state.show.insert && state.playing) return;
   trace(context, corners, true);
   stroke(context, style, 1.25, result?.quad ? [] : DASHED);
   if (plane.region && isActive && !state.tool) {
     const screenFromReference = product(onScreen, between(plane.keys[plane.reference], quad));
     trace(context, plane.region.map((point) => warp(screenFromReference, point)), true);
-    stroke(context, "#8fd0ff", 2, DASHED);
+    stroke(context, GUIDE, 2, DASHED);
   }
   if (isActive && !state.playing && !state.tool) handles(context, corners, style, state.corner);
   if (state.planes.length > 1) {

@@ -35,7 +35,7 @@ function summary(plane) {
 }
 
 onPaint(() => {
-  if (!state.clip) return;
+  if (!state.clip || state.redraw) return;
   if (!$("method").length) {
     $("method").append(...state.choices.methods.map((name) => element("option", {}, name)));
     $("motion").append(...state.choices.motions.map((name) => element("option", {}, name)));

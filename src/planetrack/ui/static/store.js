@@ -6,6 +6,7 @@ export const state = {
   choices: null,
   clip: null,
   planes: [],
+  redraw: null, // {dataset, labels, summary}, if the page is redrawing a benchmark's labels, each as a clip.
   job: null,
   live: new Map(), // The running job's results, by frame.
   proxied: 0, // The first frame that has no proxy yet.

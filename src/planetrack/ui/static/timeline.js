@@ -49,7 +49,7 @@ function diamond(context, x, y) {
 }
 
 onPaint(() => {
-  if (!state.clip) return;
+  if (!state.clip || state.redraw) return;
   const context = freshContext(canvas);
   const { width, height } = canvas.getBoundingClientRect();
   const xOf = (frame) => ((frame - state.clip.first) / frameCount()) * width;

@@ -1,0 +1,1 @@
+"""Scoring trackers on benchmarks: their layouts, the runs, the figures and the reports."""

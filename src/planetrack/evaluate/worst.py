@@ -1,0 +1,73 @@
+"""Pictures of each tracker's worst frames."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from planetrack.errors import PlanetrackError
+from planetrack.evaluate.dataset import Sequence
+from planetrack.evaluate.evaluation import Evaluation
+from planetrack.evaluate.redrawn import label_name
+from planetrack.evaluate.scores import BadFrame
+from planetrack.footage.proxy import small_jpeg
+from planetrack.footage.reader import Footage
+
+PICTURES = 12
+ASPECT = 4 / 3
+# Room around the quads, as a share of their size.
+MARGIN = 0.15
+# A quad that has flown off is followed only this many times the label's size, or the label would shrink to a dot.
+REACH = 2.0
+
+Box = tuple[float, float, float, float]  # Left, top, width and height, in the frame's pixels.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Picture:
+    name: str
+    bad: BadFrame
+    view: Box
+    jpeg: bytes | None = None  # None where the frames are not at hand.
+    jpeg_box: Box | None = None
+
+
+def worst_pictures(evaluation: Evaluation, name: str) -> list[Picture]:
+    """The worst frame of each of the sequences with the lowest precision; of only a few sequences, several each."""
+    scores, failures = evaluation.scores[name], evaluation.failures.get(name, {})
+    sequences = [each for each in evaluation.dataset.sequences if scores[each.name].count and each.name not in failures]
+    sequences.sort(key=lambda each: scores[each.name].within.mean() / scores[each.name].count)
+    offers = [(rank, each, bad) for each in sequences for rank, bad in enumerate(scores[each.name].worst)]
+    chosen = sorted(offers, key=lambda offer: offer[0])[:PICTURES]
+    return [_picture(sequence, bad, evaluation.dataset.rules.several_planes) for _, sequence, bad in chosen]
+
+
+def _picture(sequence: Sequence, bad: BadFrame, several_planes: bool) -> Picture:
+    name, view = label_name(sequence.name, bad.plane, several_planes), _view(bad)
+    if (image := _image(sequence, bad.frame)) is not None:
+        corner, size = np.array(view[:2]), image.shape[1::-1]
+        left, top = np.clip(np.floor(corner), 0, size).astype(int).tolist()
+        right, bottom = np.clip(np.ceil(corner + view[2:]) + 1, 0, size).astype(int).tolist()
+        if left < right and top < bottom:
+            box = left - 0.5, top - 0.5, right - left, bottom - top
+            return Picture(name=name, bad=bad, view=view, jpeg=small_jpeg(image[top:bottom, left:right]), jpeg_box=box)
+    return Picture(name=name, bad=bad, view=view)
+
+
+def _view(bad: BadFrame) -> Box:
+    low, high = bad.truth.min(axis=0), bad.truth.max(axis=0)
+    if bad.found is not None:
+        reach = REACH * (high - low).max()
+        near = bad.found.clip(low - reach, high + reach)
+        low, high = np.minimum(low, near.min(axis=0)), np.maximum(high, near.max(axis=0))
+    height = max(*((high - low) / (ASPECT, 1)).tolist(), 1) * (1 + 2 * MARGIN)
+    x, y = ((low + high) / 2).tolist()
+    return x - ASPECT * height / 2, y - height / 2, ASPECT * height, height
+
+
+def _image(sequence: Sequence, frame: int) -> np.ndarray | None:
+    if sequence.footage is not None:
+        # Scoring needs only the labels, so frames that cannot be read cost just their picture.
+        with suppress(PlanetrackError), Footage(sequence.footage) as clip:
+            return clip.frame(clip.info.first_frame + frame).image
+    return None
