@@ -63,6 +63,10 @@ def delivery_digest(job: Job, track: str) -> str:
     return _digest(track, job.outputs, job.export_settings)
 
 
+def footage_bytes(job: Job) -> int:
+    return sum(_stamp(file)[1] for file in _files(job.footage))
+
+
 def _files(clip: Path) -> list[Path]:
     try:
         return sorted(numbered_files(clip).values()) if is_sequence(clip) else [clip]

@@ -18,6 +18,7 @@ from planetrack.jobs.batch.job import Job, Setting, job_of, shots_of
 from planetrack.jobs.batch.receipt import (
     Receipt,
     delivery_digest,
+    footage_bytes,
     load_receipt,
     save_receipt,
     track_digest,
@@ -93,8 +94,10 @@ def run_batch(
                 orders[step] = index
             else:
                 note(index, step)
+        # A long shot that started last would leave the other workers idle.
+        longest_first = sorted(orders, key=lambda order: -order.weight)
         try:
-            with closing(run_tasks(work, list(orders), workers)) as outcomes:
+            with closing(run_tasks(work, longest_first, workers)) as outcomes:
                 for outcome in outcomes:
                     note(orders[outcome.task], _settled(outcome))
         finally:  # An earlier run's summary must not speak for one that was stopped.
@@ -145,7 +148,7 @@ def _next_step(job: Job, redo: bool) -> Order | ShotReport:
         log.warning("%s was edited, or is not this batch's: it is kept as %s", job.track_file, _kept(job).name)
     # From here the files may be a mix of old and new, until the receipt says otherwise.
     save_receipt(job, replace(receipt, delivery="") if is_tracked else Receipt(track=track))
-    return Order(job, tracking, is_tracked)
+    return Order(job, tracking, is_tracked, 0 if is_tracked else footage_bytes(job))
 
 
 def _kept(job: Job) -> Path:

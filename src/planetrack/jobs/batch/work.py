@@ -18,6 +18,7 @@ class Order:
     job: Job
     tracking: str  # The digest of its inputs, from before the work began.
     is_tracked: bool  # Its track file stands, and only the other files are to be made.
+    weight: int  # A rough measure of the work: the bytes of footage to track.
 
 
 @dataclass(frozen=True)
