@@ -27,6 +27,8 @@ from planetrack.geometry.quad import NEXT, is_view_of
 
 # The most steps searched to either side of the outline.
 MAX_REACH = 32
+# The tolerance for an edge widens to this many times their median scatter, up to a limit.
+SCATTERS_A_TOLERANCE, MAX_RAGGEDNESS = 4.0, 2.0
 _INSIDE_POINTS = np.dstack(np.meshgrid(*[np.linspace(0.1, 0.9, 7)] * 2)).reshape(-1, 2)
 _BOW_BASIS = np.column_stack([np.ones(SAMPLES), LEAN_SHARE, 4 * ALONG * (1 - ALONG)])
 
@@ -67,6 +69,8 @@ class Outline:
     usable: np.ndarray  # (4, SAMPLES) the probes that lie on the outline.
     usual: np.ndarray  # (4,) how well each side showed in the reference frame, 0 to 1.
     colours: OutlineColours
+    # How far its edges scatter, against those of a clean picture: compression and noise make them ragged.
+    raggedness: float = 1.0
     # Known by its edges alone, for when the light or the white balance may have jumped.
     colour_blind: bool = False
 
@@ -106,13 +110,14 @@ class Outline:
         ramp_px = _ramps(quad, probes, smear)
         edges, score = self._scored(edges)
         rows = best_per_sample(edges, score / (1 + (edges.steps / 2) ** 2))
-        edges, score = edges[rows], score[rows]
+        raggedness = max(self.raggedness, 1)
+        edges, score = replace(edges[rows], sigma_px=edges.sigma_px[rows] * raggedness), score[rows]
         side, sample = edges.side, edges.sample
         seen = probes.points[side, sample] + edges.offset_px[:, None] * probes.normal[side]
         tangent = probes.tangent[side, sample]
         direction = tangent[:, ::-1] * [1, -1] / (np.hypot(*tangent.T) * edges.sigma_px)[:, None]
         in_view = frame.contains(probes.points, 2 + ramp_px[:, None] / 2).mean(1) * self.shape.present
-        tolerance_px = 0.7 * step_px + 0.15 * ramp_px
+        tolerance_px = (0.7 * step_px + 0.15 * ramp_px) * raggedness
         constraints = Constraints(probes.plane[side, sample], seen, direction, score)
         usual = np.clip(self.usual / 0.9, 0.65, 1)
         return OutlineMatch(constraints, edges, in_view, tolerance_px, usual, probes.depth_px.mean(1))
@@ -125,7 +130,11 @@ class Outline:
         familiar = (match.rows.weight > 0.3) & (match.support(quad) > 2 * CLUTTER * match.in_view)[side]
         colours = self.colours.taught(match.edges[on & (whole[side] | familiar)], self.shape.band > 0)
         band, offsets = self.shape.band * colours.banded, self.shape.offsets + _bowing(match, quad)
-        return replace(self, shape=replace(self.shape, band=band, offsets=offsets), colours=colours)
+        scatter = (np.abs(match.distances(quad)) / match.tolerance_px[side])[familiar]
+        seen = SCATTERS_A_TOLERANCE * np.median(scatter) * max(self.raggedness, 1) if len(scatter) > SAMPLES else 1.0
+        raggedness = self.raggedness + 0.3 * (min(seen, MAX_RAGGEDNESS) - self.raggedness)
+        shape = replace(self.shape, band=band, offsets=offsets)
+        return replace(self, shape=shape, colours=colours, raggedness=float(raggedness))
 
     def relit(self, match: OutlineMatch, quad: np.ndarray) -> "Outline | None":
         """The outline under new light, if the edges at this quad show a change of colour that light could cause."""

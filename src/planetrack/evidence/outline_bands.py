@@ -41,6 +41,9 @@ def likeliest_bands(survey: Survey, lines: Curves) -> Bands:
     other, misses = survey.edge_at(lines, apart)
     own, other, misses = (survey.mean(lines.side, even * each) for each in (own, other, other * misses))
     widths = apart + misses / (other + 0.05)
+    # A grainy surface has edges everywhere, whereas a frame has none within it.
+    within = (apart[:, None] * apart > 0) & (np.abs(apart[:, None]) <= np.abs(apart) - MIN_WIDTH_STEPS)
+    other = np.maximum(other - 0.5 * other @ (within / np.maximum(within.sum(0), 1)), 0)
     worth = own + other + PLAIN_WORTH * survey.mean(lines.side, even)
     # Each strip twice: the user meant this line, or the other edge.
     meant = np.stack([np.zeros_like(widths), widths])
@@ -49,7 +52,8 @@ def likeliest_bands(survey: Survey, lines: Curves) -> Bands:
         np.concatenate([each, each]).reshape(-1, *each.shape[2:])
         for each in (lines.side[:, None].repeat(len(apart), 1), colour, worth, np.minimum(own, other))
     )
-    width, worth = np.stack([widths, -widths]).ravel(), worth * nearness(curves)
+    # The inside of a plain surface is as even as any frame, so a second edge counts twice more.
+    width, worth = np.stack([widths, -widths]).ravel(), (worth + 2 * shown) * nearness(curves)
     models = np.concatenate([np.argsort(-worth * (side == each))[: MODELS // 4] for each in range(4)])
     scores = worth * _kinship(colour, width, side, survey.step_depth, models) * (side == np.arange(4)[:, None, None])
     best = scores[:, scores.max(2).sum(0).argmax()]
@@ -82,4 +86,4 @@ def _kinship(
     off = np.square((colour - colour[models, None]) / (BETWEEN_SIDES + SHADING * np.abs(colour))).sum(2)
     # A monitor has a chin, and a phone a forehead too, so a clear strip may be of any width.
     wider = np.log(np.abs(width) / np.abs(width[models, None]))
-    return (0.6 + 0.4 / (1 + np.square(wider / 0.3))) / (1 + np.square(off / 1.5)) * (width * width[models, None] > 0)
+    return (0.45 + 0.55 / (1 + np.square(wider / 0.3))) / (1 + np.square(off / 1.5)) * (width * width[models, None] > 0)

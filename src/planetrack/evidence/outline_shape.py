@@ -10,20 +10,23 @@ import numpy as np
 from planetrack.evidence.edges import SAMPLES, Probes
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline_bands import MIN_WIDTH_STEPS, Bands, likeliest_bands
-from planetrack.evidence.survey import Curves, Survey, nearness
+from planetrack.evidence.survey import MIDDLE, Curves, Survey, nearness
 from planetrack.geometry.fit import Belief, Constraints, fit_quad
 
 # Share of a side along which an edge must run to count as its outline.
 MIN_LENGTH = 0.25
 # How much more of its edge a side must hold as a curve: if most sides are rounded, and if it alone is.
 ROUNDED_GAIN, LONE_GAIN = 1.3, 1.6
+# Radii to try for its corners, as shares of its shorter side.
+CORNER_RADII = np.array([0.0, 0.12, 0.18, 0.24, 0.31, 0.4])
 # What a side's band must be worth: this much, and this share of its bare line besides.
 MIN_BAND_WORTH, MIN_BAND_SHARE = 0.05, 0.3
+# How much more than its bare lines a whole frame must be worth.
+FRAME_GAIN = 1.55
 # How much of a band's fainter edge must show, on average.
 MIN_SHOWN = 0.13
 # A second edge this close cannot be told from the first, whoever's it is.
 THIN_STEPS = 4.5
-_MIDDLE = slice(SAMPLES // 4, -SAMPLES // 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ def snapped(frame: Frame, quad: np.ndarray) -> tuple[np.ndarray, OutlineShape]:
     if not shape.present.all():
         return quad, shape
     probes = Probes.at(quad, shape.offsets)
-    plane, seen = Probes.at(quad, np.zeros((4, SAMPLES))).plane[:, _MIDDLE], probes.points[:, _MIDDLE]
+    plane, seen = Probes.at(quad, np.zeros((4, SAMPLES))).plane[:, MIDDLE], probes.points[:, MIDDLE]
     normals = probes.normal.repeat(SAMPLES // 2, 0)
     rows = Constraints(plane.reshape(-1, 2), seen.reshape(-1, 2), normals, np.full(len(normals), 100.0))
     fit = fit_quad(rows, Belief.around(quad, 100.0))
@@ -71,7 +74,9 @@ def learn_shape(frame: Frame, quad: np.ndarray) -> OutlineShape:
 
 def _bent(survey: Survey, lines: Curves) -> tuple[Curves, bool]:
     """Four lines, bent where their edges are, and whether the target is rounded."""
-    curves = survey.bowed(lines)
+    radii = CORNER_RADII / survey.step_depth.max()
+    tried = survey.bowed(lines[np.tile(np.arange(4), len(radii))], radii.repeat(4))
+    curves = tried[4 * survey.support(tried).reshape(-1, 4).sum(1).argmax() + np.arange(4)]
     gained = survey.support(curves) / (survey.support(lines) + 1e-9)
     # Clutter can tempt one side into a curve, but a rounded target is rounded on most.
     rounded = bool(np.count_nonzero(gained > ROUNDED_GAIN) >= 3)
@@ -84,7 +89,7 @@ def _framed_sides(bands: Bands, bare_worth: np.ndarray) -> np.ndarray:
     framed = bands.worth > MIN_BAND_SHARE * bare_worth + MIN_BAND_WORTH
     # Any plain surface has a strip of one colour along each side. Only a second edge makes it a frame.
     bounded = np.count_nonzero(framed & (bands.shown > MIN_SHOWN)) >= 2 and bands.shown @ framed > 4 * MIN_SHOWN
-    return framed & (bounded and framed.sum() >= 3 and bands.worth @ framed > bare_worth @ framed)
+    return framed & (bounded and framed.sum() >= 3 and bands.worth @ framed > FRAME_GAIN * bare_worth @ framed)
 
 
 def _thin_bands(survey: Survey, curves: Curves) -> np.ndarray:

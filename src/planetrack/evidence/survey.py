@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from planetrack.evidence.edges import (
+    ALONG,
     INSIDE,
     LEAN_SHARE,
     OUTSIDE,
@@ -36,6 +37,8 @@ SNUG_STEPS = 0.7
 STRAIGHT_ROUNDS = ((1.5, 1.0), (1.0, 1.0), (0.7, 1.0), (0.7, 1.0))
 BOWED_ROUNDS = ((2.5, 1e3), (2.0, 100.0), (2.0, 10.0), (2.0, 3.0), (2.0, 1.0), *STRAIGHT_ROUNDS)
 _STRAIGHT, _BOWED = (np.diff(np.eye(SAMPLES), order, axis=0) * scale for order, scale in ((2, 1e3), (3, 1.0)))
+# The samples that are clear of any rounded corner.
+MIDDLE = slice(SAMPLES // 4, -SAMPLES // 4)
 _EACH = np.arange(SAMPLES)
 
 
@@ -114,29 +117,38 @@ class Survey:
 
     def straight(self, curves: Curves) -> Curves:
         """Each line, moved onto the edge that runs near it."""
-        return self._traced(curves, self.score[curves.side], _STRAIGHT, STRAIGHT_ROUNDS)
+        return self._traced(curves, self.score[curves.side], np.zeros(SAMPLES), _STRAIGHT, STRAIGHT_ROUNDS)
 
-    def bowed(self, curves: Curves) -> Curves:
-        """Each line, bent to follow the edge that runs along it."""
+    def bowed(self, curves: Curves, radius: np.ndarray) -> Curves:
+        """Each line, bent to follow the edge that runs along it into corners of (N,) radii, in steps."""
         score, beside = self.score[curves.side], self.beside[curves.side]
         on_line = (score > 0) & (np.abs(self.steps[curves.side] - curves.steps[..., None]) < 1.6)
         # A real edge keeps its colour on one side at least, which stops the curve from straying onto clutter.
         for row in np.flatnonzero(on_line.any((1, 2))):
             unusual = np.square((beside[row] - np.median(beside[row][on_line[row]], axis=0)) / [20, 6, 6]).sum(-1)
             score[row] *= 0.3 + 0.7 / (1 + unusual[..., np.minimum(unusual[on_line[row]], 2).sum(0).argmin()])
-        return self._traced(curves, score, _BOWED, BOWED_ROUNDS)
+        from_end = np.minimum(ALONG, 1 - ALONG) / self.step_depth[curves.side - 1, None]
+        into_corner = np.maximum(radius[:, None] - from_end, 0)
+        rounding = np.sqrt(radius[:, None] ** 2 - into_corner**2) - radius[:, None]
+        return self._traced(curves, score, rounding, _BOWED, BOWED_ROUNDS)
 
     def _traced(
-        self, curves: Curves, score: np.ndarray, bend: np.ndarray, rounds: tuple[tuple[float, float], ...]
+        self,
+        curves: Curves,
+        score: np.ndarray,
+        base: np.ndarray,
+        bend: np.ndarray,
+        rounds: tuple[tuple[float, float], ...],
     ) -> Curves:
-        steps, curve = self.steps[curves.side], curves.steps
+        """Splines through the best edges near each curve. They pay for bending other than `base` does."""
+        steps, curve = self.steps[curves.side] - base[..., None], curves.steps
         for tolerance, stiffness in rounds:
             weight = score / np.square(1 + np.square((steps - curve[..., None]) / tolerance))
             best = weight.argmax(2)[..., None]
             held, seen = np.take_along_axis(weight, best, 2), np.take_along_axis(steps, best, 2)
             system = (held + 1e-3) * np.eye(SAMPLES) + stiffness * bend.T @ bend
             curve = np.linalg.solve(system, held * seen + 1e-3 * curve[..., None])[..., 0]
-        return Curves(curves.side, curve)
+        return Curves(curves.side, curve + base)
 
 
 def nearness(steps: np.ndarray) -> np.ndarray:
@@ -144,7 +156,8 @@ def nearness(steps: np.ndarray) -> np.ndarray:
 
     A fair edge nearby beats a perfect one further off. A side may be set in or out on purpose, but not askew.
     """
-    middle, lean = steps.mean(-1), steps @ LEAN_SHARE / (LEAN_SHARE @ LEAN_SHARE)
+    share = LEAN_SHARE[MIDDLE]
+    middle, lean = steps[..., MIDDLE].mean(-1), steps[..., MIDDLE] @ share / (share @ share)
     return (0.4 + 0.6 / (1 + np.square(middle / (1.3 * CLICK_STEPS)))) / (1 + 0.25 * np.square(lean / CLICK_STEPS))
 
 

@@ -17,6 +17,8 @@ from planetrack.trackers.auto.target import DISTRUSTED, TRUSTED, Lock
 
 # A target with this many keypoints is found by them, and needs a search for its outline only now and then.
 MANY_KEYPOINTS = 60
+# How much of a place must be in the picture to find a copy of the target there, and to be sure that there is none.
+MIN_SHARE_TO_FIND, MIN_SHARE_TO_RULE_OUT = 0.35, 0.9
 
 
 class Search:
@@ -95,10 +97,12 @@ class Search:
 
     def _shows_copy(self, frame: Frame, quad: np.ndarray, lock: Lock) -> bool | None:
         """None if too little of that place is in the picture to tell."""
-        if not is_view_of(quad, lock.fit.quad) or share_in_picture(quad, frame.size) < 0.35:
+        if not is_view_of(quad, lock.fit.quad) or (share := share_in_picture(quad, frame.size)) < MIN_SHARE_TO_FIND:
             return None
         copy = self._last.target.lock(frame, Belief.around(quad, 0.02 * extent(quad)), lock.smear)
-        return copy is not None and copy.strength > 0.5 * lock.strength
+        if copy is not None and copy.strength > 0.5 * lock.strength:
+            return True
+        return False if share > MIN_SHARE_TO_RULE_OUT else None
 
     @cached_property
     def _twins(self) -> list[np.ndarray]:
