@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from planetrack.cli.arguments import chosen_options
-from planetrack.cli.report import counting_bar
+from planetrack.cli.report import counting_bar, print_line
 from planetrack.cli.worker_arguments import chosen_workers
 from planetrack.errors import InputError, PlanetrackError
 from planetrack.evaluate.benchmark import evaluate_dataset
@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
             progress=progress,
             **chosen_options(arguments),
         )
-    print(f"{evaluation_text(evaluation)}\n\nWrote {arguments.output / PAGE}, and the figures and plots beside it")
+    print_line(f"{evaluation_text(evaluation)}\n\nWrote {arguments.output / PAGE}, and the figures and plots beside it")
     if failed := sum(map(len, evaluation.failures.values())):
         raise PlanetrackError(f"{failed} of the runs failed: the same command tries just those again")
 

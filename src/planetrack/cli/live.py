@@ -2,14 +2,13 @@
 
 import json
 import logging
-import os
-import sys
 from argparse import Namespace
 from contextlib import closing
 
 from planetrack.cli.arguments import chosen_options
 from planetrack.cli.planes import new_planes
-from planetrack.errors import InputError, OutputError
+from planetrack.cli.report import print_line
+from planetrack.errors import InputError
 from planetrack.shot.live import track_live
 
 log = logging.getLogger(__name__)
@@ -28,20 +27,7 @@ def run(arguments: Namespace) -> None:
     tracked = dropped = 0
     with closing(results):
         for result in results:
-            if not _print_line(json.dumps(result.as_json(), allow_nan=False, separators=(",", ":"))):
+            if not print_line(json.dumps(result.as_json(), allow_nan=False, separators=(",", ":"))):
                 return
             tracked, dropped = tracked + 1, dropped + result.capture.dropped
     log.info("the stream has ended: %d frames tracked, %d dropped", tracked, dropped)
-
-
-def _print_line(line: str) -> bool:
-    """Whether anything still reads standard output. A reader that has had enough, as `head` does, is no error."""
-    try:
-        sys.stdout.write(f"{line}\n")
-        sys.stdout.flush()
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits.
-        if isinstance(error, BrokenPipeError):
-            return False
-        raise OutputError(f"cannot write to standard output: {error.strerror}") from error
-    return True

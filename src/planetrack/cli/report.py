@@ -1,10 +1,12 @@
 """What the commands show: progress while they work, and a summary at the end."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from planetrack.errors import OutputError
 from planetrack.ranges import describe_ranges
 from planetrack.shot.sweep import Progress
 from planetrack.shot.track import Track
@@ -69,3 +71,16 @@ def print_summary(tracks: Sequence[Track], seconds: float) -> None:
         print(name + ", ".join(f"{track.count(status)} {status}" for status in Status))
         if lost := track.lost_ranges:
             print(f"{name}Lost: {describe_ranges(lost)}")
+
+
+def print_line(line: str) -> bool:
+    """Whether anything still reads standard output. A reader that has had enough, as `head` does, is no error."""
+    try:
+        sys.stdout.write(f"{line}\n")
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits.
+        if isinstance(error, BrokenPipeError):
+            return False
+        raise OutputError(f"cannot write to standard output: {error.strerror}") from error
+    return True

@@ -77,7 +77,7 @@ class Labels:
         truth = Quads.of_one_plane(numbers)
         return cls(
             length=len(numbers),
-            starts={ONLY_PLANE: Start(0, numbers[0].reshape(4, 2).copy())},
+            starts={ONLY_PLANE: Start(0, np.nan_to_num(numbers[0].reshape(4, 2), posinf=0, neginf=0))},
             truth=truth,
             scored=fit_to_score[truth.frames] & (truth.frames > 0),
         )
