@@ -26,6 +26,8 @@ from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import signed_area
 from planetrack.render.colour import to_linear
 from planetrack.render.plot import ACROSS, LEFT, PANEL, RIGHT, plot_track
+from planetrack.render.texture import Texture
+from planetrack.render.warp import Warp, Window
 
 BARREL = Lens(size=SIZE, focal=(260, 260), centre=(160, 100), coefficients=(-0.25, 0.05, 0, 0))
 STEEP = np.array([[20.2, 10.4], [300.7, 80.1], [299.3, 120.8], [22.5, 190.3]])
@@ -105,6 +107,32 @@ def test_detail_that_can_show_keeps_its_contrast_as_it_slides(plate, tmp_path):
     track = track_of(plate, [rectangle(50 + shift, 50, 200, 100) for shift in (0, 0.25, 0.5)])
     contrasts = [light(drawn(track, "insert", frame, image=stripes))[100, 60:240, 0].std() for frame in range(3)]
     assert min(contrasts) > 0.27 and np.ptp(contrasts) < 0.015
+
+
+@pytest.mark.parametrize("height", [47, 48, 49, 97, 200])
+@pytest.mark.parametrize("shrinking", [0.6, 1.5, 3, 9])
+def test_filtering_in_bands_leaves_no_seams(monkeypatch, height, shrinking):
+    picture = np.random.default_rng(0).random((height, 60, 3), np.float32)
+    warp, window = Warp(np.diag([shrinking, shrinking, 1])), Window(-4, -4, 110, 340)
+    banded = Texture(picture).warped(warp, window)
+
+    monkeypatch.setattr("planetrack.render.texture.BAND_ROWS", 1000)
+
+    np.testing.assert_allclose(banded, Texture(picture).warped(warp, window), atol=1e-5)
+    assert banded[..., 3].sum() == pytest.approx(60 * height / shrinking**2, rel=0.02)
+
+
+@pytest.mark.parametrize("shrinking", [2.05, 2.3, 2.7])
+def test_a_movies_frame_aliases_no_more_than_a_still_can_and_does_not_flicker(shrinking):
+    def contrasts(period_px, shrinking=shrinking, moving=True):
+        wave = 0.5 + 0.5 * np.cos(2 * np.pi * np.arange(1200) / (period_px * shrinking), dtype=np.float32)
+        texture = Texture(np.tile(wave, (60, 1)), moving=moving)
+        warps = (Warp(np.array([[shrinking, 0, shift], [0, shrinking, 0], [0, 0, 1]])) for shift in (0, 0.5, 1, 1.5))
+        return [texture.warped(warp, Window(20, 10, 420, 11)).std() / wave.std() for warp in warps]
+
+    # This is too fine to show. A still does worst where it is first halved.
+    assert max(contrasts(1.1)) < max(contrasts(1.1, 2.85, moving=False)) < 0.07
+    assert min(contrasts(4)) > 0.6 and np.ptp(contrasts(4)) < 0.02
 
 
 def test_motion_blur_is_as_long_as_the_move_while_the_shutter_is_open(plate):

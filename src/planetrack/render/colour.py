@@ -46,21 +46,18 @@ def from_fraction(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def premultiplied_light(image: np.ndarray, source: Encoding, target: Encoding) -> np.ndarray:
-    """An RGB or RGBA picture as float32 RGBA in another's primaries. By custom, only floats come premultiplied."""
-    rgba = image if image.shape[2] == 4 else cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
+    """An RGB or RGBA picture as float32 light in another's primaries. By custom, only floats come premultiplied."""
     if image.dtype == np.float32:
-        light = np.nan_to_num(rgba, posinf=float(np.finfo(np.float16).max), neginf=0)
+        light = np.nan_to_num(image, posinf=float(np.finfo(np.float16).max), neginf=0)
     else:
-        light = to_linear(rgba, source.color_trc)
+        light = to_linear(image, source.color_trc)
         if image.shape[2] == 4:
             light[..., 3] = 1
             light *= as_fraction(image[..., 3:])
-        elif light[0, 0, 3] != 1:
-            light[..., 3] = 1
     wide = [encoding.color_primaries == ColorPrimaries.BT2020 for encoding in (source, target)]
     if wide[0] == wide[1]:
         return light
-    matrix = np.eye(4)
+    matrix = np.eye(image.shape[2])
     matrix[:3, :3] = BT2020_FROM_BT709 if wide[1] else np.linalg.inv(BT2020_FROM_BT709)
     return cv2.transform(light, matrix)
 

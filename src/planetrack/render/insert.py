@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import cv2
 import numpy as np
@@ -106,7 +107,8 @@ class Insert(Covering):
         return self._textures[self._source.number(frame)].result()
 
     def _load(self, frame: int) -> Texture:
-        return Texture(premultiplied_light(self._source.image(frame), self._source.encoding, self.encoding))
+        light = partial(premultiplied_light, source=self._source.encoding, target=self.encoding)
+        return Texture(self._source.image(frame), light=light, moving=not self._source.is_still)
 
 
 def _merge(layer: np.ndarray, under: np.ndarray, result: np.ndarray, transfer: int) -> None:

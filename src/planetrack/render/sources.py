@@ -37,6 +37,10 @@ class Companion:
             footage.close()
             raise
 
+    @property
+    def is_still(self) -> bool:
+        return bool(self._numbers[0] == self._numbers[-1])
+
     def number(self, frame: int) -> int:
         """Its own number for the picture that goes with one of the track's frames."""
         return int(self._numbers[frame - self._first])

@@ -6,6 +6,7 @@ a few such copies are warped and blended, from the near end to the far.
 
 import math
 from collections import OrderedDict
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -18,10 +19,16 @@ from planetrack.render.warp import Warp, Window
 FILTER_SIGMA_PX = 0.55
 # With fewer texels than this to a pixel, interpolation blurs by an amount that changes as the picture slides.
 MIN_TEXELS_PER_PX = 1.4
+# A movie's finest detail changes in every frame anyway, and each of its frames must be filtered afresh.
+MIN_MOVIE_TEXELS_PER_PX = 1.0
 # The blur of a texel's own area, and that which halving leaves, as variances in square texels.
 TEXEL_VARIANCE = 1 / 12
 RESIZING_VARIANCE = 0.2
-HALVING_SIGMA = 0.7
+# With the mean of two texels that follows, this makes the binomial filter 1, 3, 3, 1.
+HALVING_KERNEL = np.array([0.25, 0.5, 0.25], np.float32)
+NO_KERNEL = np.ones(1, np.float32)
+# The picture is filtered this many rows at a time, which stay in the processor's cache. As floats it would not fit.
+BAND_ROWS = 48
 # Copies are kept and used again, so their blurs go in steps: this many to a doubling, which the eye cannot see.
 STEPS_PER_OCTAVE = 6
 # Neighbouring copies differ by at most this many octaves of area.
@@ -31,17 +38,31 @@ MAX_SIDE_TEXELS = 4096
 MAX_KEPT_BYTES = 80_000_000
 PROBES = 9
 
+Light = Callable[[np.ndarray], np.ndarray]
+
 
 class Texture:
     """A float32 picture of up to four channels, premultiplied if one is alpha. Beyond its edges it is 0.
 
+    RGB that is not `filmed` is warped to RGBA, whose alpha says where it lies.
+
     Args:
         image: The picture.
         filmed: It has been through a camera, so it is blurred only where it shrinks.
+        light: Makes those floats from any rows of the picture, if it is stored otherwise.
+        moving: It is one frame of a movie.
     """
 
-    def __init__(self, image: np.ndarray, *, filmed: bool = False) -> None:
-        self._image, self._filmed = image, filmed
+    def __init__(
+        self,
+        image: np.ndarray,
+        *,
+        filmed: bool = False,
+        light: Light = np.asarray,
+        moving: bool = False,
+    ) -> None:
+        self._image, self._filmed, self._light = image, filmed, light
+        self._min_texels = MIN_MOVIE_TEXELS_PER_PX if moving else MIN_TEXELS_PER_PX
         self.size = (image.shape[1], image.shape[0])
         self._resized: dict[tuple[int, int], np.ndarray] = {}
         self._copies: OrderedDict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = OrderedDict()
@@ -93,43 +114,78 @@ class Texture:
     def _blurred(self, texels_per_px: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A copy for this much shrinking across and down, and its texels from the picture's."""
         size = np.array(self.size)
-        halvings = np.floor(np.log2(texels_per_px / MIN_TEXELS_PER_PX))
+        halvings = np.floor(np.log2(texels_per_px / self._min_texels))
         fewest = 0 if self._filmed else np.minimum(np.ceil(np.log2(size / MAX_SIDE_TEXELS)), 0)
         halvings = np.clip(halvings, fewest, np.floor(np.log2(size)))
-        copy = self._halved(*halvings.astype(int).tolist())
+        copy, light = self._halved(*halvings.astype(int).tolist())
         scale = copy.shape[1::-1] / size
         variance = np.square(FILTER_SIGMA_PX * texels_per_px * scale) - RESIZING_VARIANCE * (halvings > 0)
         variance -= FILTER_SIGMA_PX**2 if self._filmed else TEXEL_VARIANCE
         sigmas = np.sqrt(np.clip(variance, 1e-4, 16))
+        kernels = [cv2.getGaussianKernel(2 * int(2.5 * sigma + 0.5) + 1, sigma, cv2.CV_32F) for sigma in sigmas]
         if self._filmed:
-            return _blur(copy, sigmas) if sigmas.max() > 0.2 else copy, resizing(*scale)
+            return _filtered(light(copy), kernels) if sigmas.max() > 0.2 else light(copy), resizing(*scale)
         border = math.ceil(2.5 * sigmas.max()) + 1
-        framed = cv2.copyMakeBorder(copy, border, border, border, border, cv2.BORDER_CONSTANT)
-        return _blur(framed, sigmas), translation(border, border) @ resizing(*scale)
+        framed = _framed(copy, lambda rows: _with_alpha(light(rows)), kernels, border)
+        return framed, translation(border, border) @ resizing(*scale)
 
-    def _halved(self, across: int, down: int) -> np.ndarray:
-        """The picture halved so many times along each axis. A negative count doubles it."""
+    def _halved(self, across: int, down: int) -> tuple[np.ndarray, Light]:
+        """The picture halved so many times along each axis, and how to make floats of it. A negative count doubles."""
         if across == down == 0:
-            return self._image
+            return self._image, self._light
         if (across, down) in self._resized:
-            return self._resized[across, down]
+            return self._resized[across, down], np.asarray
         size = np.ceil(self.size / 2.0 ** np.array([across, down])).astype(int).tolist()
         if min(across, down) < 0:
-            smaller = self._halved(max(across, 0), max(down, 0))
+            smaller, light = self._halved(max(across, 0), max(down, 0))
             # Only the latest enlargement is kept, since they are large and quick to make.
             self._resized = {counts: copy for counts, copy in self._resized.items() if min(counts) >= 0}
-            copy = cv2.resize(smaller, size, interpolation=cv2.INTER_LINEAR)
+            copy = cv2.resize(light(smaller), size, interpolation=cv2.INTER_LINEAR)
         else:
-            steps = np.array([across >= down, down >= across], int)
-            larger = _blur(self._halved(*(np.array([across, down]) - steps).tolist()), HALVING_SIGMA * steps + 0.01)
-            copy = cv2.resize(larger, size, interpolation=cv2.INTER_LINEAR)
+            steps = across >= down, down >= across
+            copy = _shrunk(*self._halved(across - steps[0], down - steps[1]), steps, size)
         self._resized[across, down] = copy
-        return copy
+        return copy, np.asarray
 
 
-def _blur(image: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
-    kernels = (cv2.getGaussianKernel(2 * int(2.5 * sigma + 0.5) + 1, sigma, cv2.CV_32F) for sigma in sigmas)
-    return cv2.sepFilter2D(image, -1, next(kernels), next(kernels), borderType=cv2.BORDER_REPLICATE)
+def _shrunk(image: np.ndarray, light: Light, halves: tuple[bool, bool], size: list[int]) -> np.ndarray:
+    """Halved across, down or both, to (width, height)."""
+    kernels, step = [HALVING_KERNEL if half else NO_KERNEL for half in halves], 1 + halves[1]
+    if len(image) % step:  # The bands' edges would fall between the rows of the result.
+        return cv2.resize(_filtered(light(image), kernels), size)
+    result = _floats_like(image, light, *size)
+    for top in range(0, len(image), BAND_ROWS):
+        above = min(top, 1)
+        band = _filtered(light(image[top - above : top + BAND_ROWS + 1]), kernels)[above : above + BAND_ROWS]
+        cv2.resize(band, (size[0], len(band) // step), result[top // step :][: len(band) // step])
+    return result
+
+
+def _framed(image: np.ndarray, light: Light, kernels: Sequence[np.ndarray], border: int) -> np.ndarray:
+    """Filtered, with a border of zeros for its edges to spread into."""
+    height, reach = len(image), len(kernels[1]) // 2
+    result = _floats_like(image, light, image.shape[1] + 2 * border, height + 2 * border)
+    for top in range(0, height, BAND_ROWS):
+        bottom = min(top + BAND_ROWS, height)
+        first, last = max(top - reach, 0), min(bottom + reach, height)
+        # Rows are counted in the picture: the outer bands take in the border too.
+        start, stop = top or -border, bottom if bottom < height else height + border
+        above, below = max(first - start + reach, 0), max(stop + reach - last, 0)
+        band = cv2.copyMakeBorder(light(image[first:last]), above, below, border, border, cv2.BORDER_CONSTANT)
+        result[start + border : stop + border] = _filtered(band, kernels)[reach:][: stop - start]
+    return result
+
+
+def _with_alpha(light: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(light, cv2.COLOR_RGB2RGBA) if light.shape[2:] == (3,) else light
+
+
+def _floats_like(image: np.ndarray, light: Light, width: int, height: int) -> np.ndarray:
+    return np.empty((height, width, *light(image[:1]).shape[2:]), np.float32)
+
+
+def _filtered(image: np.ndarray, kernels: Sequence[np.ndarray]) -> np.ndarray:
+    return cv2.sepFilter2D(image, -1, kernels[0], kernels[1], borderType=cv2.BORDER_REPLICATE)
 
 
 def _grid_from_probes(size: tuple[int, int]) -> np.ndarray:
