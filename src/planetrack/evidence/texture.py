@@ -19,7 +19,8 @@ from planetrack.geometry.quad import corner_error, is_view_of, signed_area
 
 FINEST_PIXELS = 256**2
 # Too short a streak locks onto one end of the real one, whereas too long a one only costs a little detail.
-STREAK_SLACK = 1.3
+# These lengthen a streak that was foreseen, and one that follows from the frame's own place.
+FORESEEN_SLACK, MEASURED_SLACK = 1.25, 1.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +58,9 @@ class Texture:
     def align(self, frame: Frame, prior: Belief, smear: np.ndarray, *, off_px: float) -> TextureMatch | None:
         """Refine a quad that is within a few per cent of the target's size, and most likely within `off_px`.
 
-        `smear` is the (2,) motion blur.
+        `smear` is the (2,) motion blur. An `off_px` of 0 says that both come from an earlier look at this frame.
         """
-        quad, smear = prior.quad, STREAK_SLACK * smear
+        quad, smear = prior.quad, (FORESEEN_SLACK if off_px else MEASURED_SLACK) * smear
         # A level is no use if it is finer than the picture, or if motion smears it beyond its filters' reach.
         least_px = max(0.55, max(np.hypot(*smear), self._own_smear_px) / MAX_REACH)
         levels = [self._levels[0], *(level for level in self._levels[1:] if level.canvas.step_px(quad) > least_px)]

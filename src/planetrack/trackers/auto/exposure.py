@@ -19,6 +19,10 @@ class Exposure:
     scores: tuple[float, ...] = (0.0,) * len(SHUTTERS)
     speed_px: float = 0.0  # A frame must be faster than this to be worth the test.
 
+    @property
+    def known(self) -> bool:
+        return any(self.scores)
+
     def taught(self, target: Target, frame: Frame, lock: Lock, move: np.ndarray) -> "Exposure":
         """`move` is how far the corners go in a whole frame's time."""
         quad = lock.fit.quad

@@ -62,10 +62,11 @@ class Follower:
         motion = self.course.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px)
         return replace(self, target=target.taught(frame, lock), course=Course(motion), frame=frame, lock=None)
 
-    def step(self, frame: Frame, *, deadline: float = math.inf) -> "Follower | None":
+    def step(self, frame: Frame, *, deadline: float = math.inf, final: bool = True) -> "Follower | None":
         """Follow the target into the next frame; None if it is not near.
 
-        Past the deadline, by `time.perf_counter`, it makes do with what it has found.
+        Past the deadline, by `time.perf_counter`, it makes do with what it has found. A step that is not `final`
+        leaves the blur to `reconsidered`.
         """
         follower, lock = self, self._best_lock(frame, deadline)
         if perf_counter() < deadline:
@@ -77,22 +78,26 @@ class Follower:
             if target is not follower.target:
                 follower = replace(follower, target=target)
                 lock = follower._best_lock(frame, deadline) or lock
-        if perf_counter() < deadline:
+        if perf_counter() < deadline and (final or not self.exposure.known):
             exposure = self.exposure.taught(follower.target, frame, lock, self._move(lock.fit.quad))
             follower = replace(follower, exposure=exposure)
         if perf_counter() < deadline:
-            lock = follower._with_blur(frame, lock, follower._smear(lock.fit.quad), 0.3)
+            lock = follower._with_blur(frame, lock, follower._smear(lock.fit.quad), 0.3 if final else 0.6)
         return follower._advanced(frame, lock)
 
     def reconsidered(self, second: "Follower", third: "Follower") -> "tuple[Follower, Follower]":
         """The next two steps again, now that the third frame tells how the second was really blurred."""
         if second.lock is None or third.lock is None:
             return second, third
-        lock = self._with_blur(second.frame, second.lock, third.exposure.shutter * (third.quad - self.quad) / 2, 0.15)
-        if (
-            lock is second.lock
-            or (better := replace(self, exposure=third.exposure)._advanced(second.frame, lock)) is None
-        ):
+        # The slope, at the second frame, of the cubic through it, the next one and the two before.
+        before = second.course.velocity if self.lock is None else self.course.velocity
+        move = (2 * third.course.velocity + 5 * second.course.velocity - before) / 6
+        exposure = third.exposure.taught(second.target, second.frame, second.lock, move)
+        first, third = replace(self, exposure=exposure), replace(third, exposure=exposure)
+        lock = self._with_blur(
+            second.frame, second.lock, exposure.shutter * move, -0.25 if second.lock.texture else 0.15
+        )
+        if lock is second.lock or (better := first._advanced(second.frame, lock)) is None:
             return second, third
         following = replace(better, target=second.target)._advanced(third.frame, third.lock)
         return (second, third) if following is None else (better, following)

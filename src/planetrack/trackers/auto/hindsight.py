@@ -81,7 +81,7 @@ class Hindsight:
     def _follow_back(self, latest: Follower) -> None:
         run = _Run()
         follower = run.extended(latest.reversed())
-        while self._doubtful and (earlier := follower.step(self._doubtful.pop())):
+        while self._doubtful and (earlier := follower.step(self._doubtful.pop(), final=False)):
             follower = run.extended(earlier)
         self._doubtful.clear()
         self._offer(run.steps)

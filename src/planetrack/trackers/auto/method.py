@@ -41,7 +41,9 @@ class Auto(Method):
         self._hindsight = Hindsight(self._first) if options.mode == "file" else None
 
     def update(self, frame: Frame) -> Estimate:
-        follower = self._follower and self._follower.step(frame, deadline=perf_counter() + self._patience_s)
+        follower = self._follower and self._follower.step(
+            frame, deadline=perf_counter() + self._patience_s, final=self._hindsight is None
+        )
         if follower is None or not follower.secure:
             follower = self._recovered(frame, follower) or follower
         if self._hindsight is not None:

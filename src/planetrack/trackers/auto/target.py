@@ -145,7 +145,9 @@ class Target:
     def is_seen(self, lock: Lock) -> bool:
         """Whether a lock holds more of the target than chance or a moving picture could explain."""
         by_texture = lock.texture_share > 0.25 and (self.trust >= 0.5 or lock.solid_sides >= 2)
-        return by_texture or (self.outline.closed and lock.solid_sides >= 2 and lock.sides.sum() > 1.2)
+        # Where a proven picture is missing, something is in front of it, and may lend its own edges.
+        sides = 3 if self.trust >= TRUSTED and self.texture.richness > 0.5 else 2
+        return by_texture or (self.outline.closed and lock.solid_sides >= sides and lock.sides.sum() > 0.6 * sides)
 
     def taught(self, frame: Frame, lock: Lock) -> "Target":
         quad = lock.fit.quad
