@@ -101,6 +101,10 @@ def test_a_whole_ray_node_is_killed_and_never_comes_back(ray_cluster, shot):
 
     assert_nothing_is_lost(*run(ray_cluster.inside(*BATCH, "--ray", ray_cluster.address), kill_node), shot)
 
+    # The batch may end before the head gives the node up, which the next test would then hear of.
+    alone = "import chores, ray, sys; ray.init(sys.argv[1]); chores.until(lambda: ray.cluster_resources()['CPU'] == 2)"
+    assert run(ray_cluster.inside(sys.executable, "-c", alone, ray_cluster.address))[0] == 0
+
 
 def test_a_ray_worker_lasts_from_task_to_task_within_its_threads(ray_cluster):
     script = """
