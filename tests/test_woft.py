@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 from shots import draw, errors, flat, follow, picture, quad_at
 
@@ -15,6 +16,14 @@ def test_woft_gives_an_occluder_no_weight():
     board = np.array([[0, 0], [310, 0], [310, 360], [0, 360]], float)
     images = [draw((POSTER, quad), *[(picture(5), board)] * (i > 0)) for i, quad in enumerate(ORBIT)]
     assert errors(follow(images, ORBIT[0], method="woft"), ORBIT).max() < 1.5
+
+
+def test_woft_follows_heavy_blur_but_calls_it_a_guess():
+    quads = [quad_at(), quad_at(15), quad_at(30)]
+    images = [cv2.blur(draw((POSTER, quad)), (streak, 1)) for quad, streak in zip(quads, (1, 7, 21), strict=True)]
+    estimates = follow(images, quads[0], method="woft")
+    assert [estimate.status for estimate in estimates] == ["tracked", "coarse"]
+    assert errors(estimates, quads).max() < 5
 
 
 def test_woft_chains_flow_once_the_reference_no_longer_matches():

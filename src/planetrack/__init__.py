@@ -7,6 +7,7 @@ from planetrack.errors import FootageError, InputError, ModelError, OutputError,
 
 if TYPE_CHECKING:
     from planetrack.evaluate.benchmark import evaluate_dataset
+    from planetrack.evidence.flow import Flow
     from planetrack.export.exporting import export_track
     from planetrack.export.importing import import_tracks
     from planetrack.footage.live import LiveFootage
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Flow",
     "Footage",
     "FootageError",
     "IncompleteTrackError",
@@ -72,6 +74,7 @@ __all__ = [
 
 # Imported on first use, so that `planetrack --help` does not wait for NumPy, OpenCV and FFmpeg.
 _MODULES = {
+    "Flow": "evidence.flow",
     "Footage": "footage.reader",
     "IncompleteTrackError": "shot.run",
     "Lens": "geometry.lens",

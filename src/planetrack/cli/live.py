@@ -20,7 +20,9 @@ def run(arguments: Namespace) -> None:
     for name in FOR_FILES:
         if getattr(arguments, name):
             raise InputError(f"--{name.replace('_', '-')} is for files: a live source is tracked to standard output")
-    options = chosen_options(arguments) | ({"mode": "live"} if arguments.mode == "file" else {})
+    options = chosen_options(arguments)
+    if arguments.mode == "file":
+        options["mode"] = "live"
     results = track_live(
         arguments.footage, new_planes(arguments), lens=arguments.lens, timeout_s=arguments.timeout, **options
     )

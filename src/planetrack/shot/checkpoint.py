@@ -21,7 +21,7 @@ import numpy as np
 
 from planetrack.cache import cache_folder
 from planetrack.errors import OutputError
-from planetrack.evidence.flow import DisFlow
+from planetrack.evidence.flow import Flow
 from planetrack.evidence.frame import Frame
 from planetrack.outputs import atomic_output
 from planetrack.shot.leg import Leg, Samples
@@ -43,11 +43,14 @@ class NumberedFrame(Frame):
 class Checkpoint:
     """For the job that `settings` and the sizes and dates of `files` describe. Without settings, it keeps nothing.
 
+    A caller's `flow` may be large or impossible to pickle, so it is not kept: its name is part of the job.
+
     Attributes:
         notes: Small things to keep besides the legs.
     """
 
-    def __init__(self, settings: object | None, files: Iterable[Path] = ()) -> None:
+    def __init__(self, settings: object | None, files: Iterable[Path] = (), flow: Flow | None = None) -> None:
+        self._flow = flow
         self.notes: dict[str, Any] = {}
         self._legs: list[Leg] = []
         self._states: dict[tuple[str, int, int], tuple[bool, list[int], set[int], bytes]] = {}
@@ -57,9 +60,9 @@ class Checkpoint:
         self._folder = None
         if settings is not None:
             stamps = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in _with_code(files)]
-            self._folder = (
-                cache_folder() / "resume" / hashlib.sha256(repr((settings, stamps)).encode()).hexdigest()[:32]
-            )
+            named: Any = flow if hasattr(flow, "__qualname__") else type(flow)
+            job = repr((settings, stamps, named.__module__, named.__qualname__))
+            self._folder = cache_folder() / "resume" / hashlib.sha256(job.encode()).hexdigest()[:32]
             if os.path.isdir(self._folder):  # noqa: PTH112  # Unlike Path's, it is False where we may not look.
                 self._guarded(self._load)
 
@@ -69,7 +72,7 @@ class Checkpoint:
         if leg.name in self._states:
             leg.finished, leg.missing, numbers, state = self._states[leg.name]
             leg.samples |= self._samples.pop(leg.name, {})
-            leg.pursuit = _Unpickler(state, {number: image_of(number) for number in sorted(numbers)}).load()
+            leg.pursuit = _Unpickler(state, {number: image_of(number) for number in sorted(numbers)}, self._flow).load()
 
     def save_if_due(self) -> None:
         if time.monotonic() - self._saved_at >= EVERY_S:
@@ -127,7 +130,7 @@ class Checkpoint:
             os.fsync(results.fileno())
         self._length = (folder / "results").stat().st_size
         for leg in changed:
-            self._states[leg.name] = (leg.finished, list(leg.missing), *_pickled(leg.pursuit))
+            self._states[leg.name] = (leg.finished, list(leg.missing), *_pickled(leg.pursuit, self._flow))
             leg.unsaved.clear()
         saved = pickle.dumps((self._length, self.notes, self._states))
         with atomic_output(folder / "state") as scratch:
@@ -160,9 +163,9 @@ def _claim(folder: Path) -> Any:
     return lock
 
 
-def _pickled(pursuit: Pursuit | None) -> tuple[set[int], bytes]:
+def _pickled(pursuit: Pursuit | None, flow: Flow | None) -> tuple[set[int], bytes]:
     """The frames that a pursuit remembers, and the rest of it."""
-    pickler = _Pickler(state := io.BytesIO())
+    pickler = _Pickler(state := io.BytesIO(), flow)
     try:
         pickler.dump(pursuit)
     except (TypeError, AttributeError) as error:
@@ -171,12 +174,15 @@ def _pickled(pursuit: Pursuit | None) -> tuple[set[int], bytes]:
 
 
 class _Pickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, flow: Flow | None) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self._flow = flow
         self.numbers: set[int] = set()
         self._packed: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def persistent_id(self, thing: object) -> object:
+        if thing is self._flow and thing is not None:
+            return "flow"
         if not isinstance(thing, NumberedFrame):
             return None
         self.numbers.add(thing.number)
@@ -184,17 +190,15 @@ class _Pickler(pickle.Pickler):
             self._packed[id(mask)] = mask, np.packbits(mask)
         return thing.number, thing.index, None if mask is None else self._packed[id(mask)][1]
 
-    def reducer_override(self, thing: Any) -> Any:
-        """The flow holds no state worth keeping, and pickle cannot take it, so it is made afresh."""
-        return (DisFlow, ()) if isinstance(thing, DisFlow) else NotImplemented
-
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, state: bytes, images: dict[int, np.ndarray]) -> None:
+    def __init__(self, state: bytes, images: dict[int, np.ndarray], flow: Flow | None) -> None:
         super().__init__(io.BytesIO(state))
-        self._images = images
+        self._images, self._flow = images, flow
 
-    def persistent_load(self, saved: tuple[int, int, np.ndarray | None]) -> Frame:
+    def persistent_load(self, saved: tuple[int, int, np.ndarray | None] | str) -> Frame | Flow | None:
+        if isinstance(saved, str):
+            return self._flow
         number, index, packed = saved
         frame = NumberedFrame(image := self._images[number], index)
         frame.number = number

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from planetrack.errors import InputError
+from planetrack.evidence.flow import Flow
 from planetrack.footage.address import DEFAULT_TIMEOUT_S
 from planetrack.footage.live import Capture, LiveFootage
 from planetrack.footage.sequence import is_sequence
@@ -20,6 +21,7 @@ from planetrack.shot.holdout import holdout_order, outline_mask, still_mask
 from planetrack.shot.plane import Plane
 from planetrack.shot.run import checked_names
 from planetrack.trackers.images import picture_from
+from planetrack.trackers.methods import check_flow
 from planetrack.trackers.result import Result
 from planetrack.trackers.tracker import Tracker
 
@@ -46,6 +48,7 @@ def track_live(
     *,
     lens: Lens | PathLike | None = None,
     timeout_s: float = DEFAULT_TIMEOUT_S,
+    flow: Flow | None = None,
     **options: Any,
 ) -> Generator[LiveResult, None, None]:
     """Follow planes in a camera or a stream until it ends. Frames that come while one is being tracked are dropped.
@@ -57,6 +60,7 @@ def track_live(
         planes: Each has a quad on the first frame, or a picture. It may hold out still mattes and other planes.
         lens: A `Lens`, or a calibration file from OpenCV or ROS.
         timeout_s: How long to wait for a frame.
+        flow: For woft and woftsam, an optical flow to use in place of ours.
         options: Any field of `Options`, such as `method` or `motion`.
 
     Raises:
@@ -66,6 +70,7 @@ def track_live(
     planes, options = [planes] if isinstance(planes, Plane) else planes, {"mode": "live"} | options
     if (settings := Options(**options)).mode == "file" or settings.fill_gaps:
         raise InputError("a live source cannot be looked back on, so it has no mode 'file' and no gaps are filled")
+    check_flow(flow, settings)
     names = checked_names(planes)
     followers = {plane.name: _Follower(plane, names) for plane in planes}
     waiting = holdout_order({name: follower.holdouts for name, follower in followers.items()})
@@ -78,7 +83,7 @@ def track_live(
             for follower in (followers[name] for name in order):
                 holdout = follower.holdout(capture, followers)
                 if capture.frame == 0:
-                    resources.enter_context(follower.start(capture, holdout, lens, options))
+                    resources.enter_context(follower.start(capture, holdout, lens, options | {"flow": flow}))
                 else:
                     follower.tracker.update(capture.image, capture.time, holdout=holdout)
             results = {name: replace(followers[name].tracker.result, frame=capture.frame) for name in names}

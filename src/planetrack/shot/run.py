@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from planetrack.errors import InputError, PlanetrackError
+from planetrack.evidence.flow import Flow
 from planetrack.footage.reader import Footage
 from planetrack.geometry.homography import homography_between, warp_points
 from planetrack.geometry.lens import Lens, distorted, undistorted
@@ -26,6 +27,7 @@ from planetrack.shot.track import Track, check_name
 from planetrack.trackers.calibration import lens_for
 from planetrack.trackers.finder import Finder
 from planetrack.trackers.images import picture_from
+from planetrack.trackers.methods import check_flow
 from planetrack.trackers.optics import Optics
 from planetrack.trackers.pursuit import refuse_masks
 
@@ -65,6 +67,7 @@ def track_planes(
     lens: Lens | PathLike | None = None,
     progress: OnProgress = None,
     resume: bool = False,
+    flow: Flow | None = None,
     **options: Any,
 ) -> list[Track]:
     """Follow several planes through a clip, both ways from their keys, sharing the decoding and the image features.
@@ -75,6 +78,7 @@ def track_planes(
         lens: A `Lens`, or a calibration file from OpenCV or ROS.
         progress: Called after every frame. To cancel, raise an exception of your own from it.
         resume: Keep a checkpoint every few seconds, and carry on from one that the same call left unfinished.
+        flow: For woft and woftsam, an optical flow to use in place of ours.
         options: Any field of `Options`, such as `method`, `motion` or `fill_gaps`.
 
     Raises:
@@ -87,7 +91,7 @@ def track_planes(
         plans = [_plan(plane, names, clip, span, fitted, settings) for plane in planes]
         pictures = {plane.name: picture_from(plane.picture) for plane in planes if plane.picture is not None}
         job = _description(plans, span, [image.tobytes() for image in pictures.values()]) if resume else None
-        with _sweeper(clip, plans, span, tracks := dict[str, Track](), progress, job) as sweeper:
+        with _sweeper(clip, plans, span, tracks := dict[str, Track](), progress, job, flow) as sweeper:
             finders = {name: Finder(image, sweeper.optics) for name, image in pictures.items()}
             plans = [
                 _found(plan, finders[plan.name], sweeper, span) if plan.name in finders else plan for plan in plans
@@ -104,6 +108,7 @@ def retrack(
     others: Iterable[Track] = (),
     progress: OnProgress = None,
     resume: bool = False,
+    flow: Flow | None = None,
 ) -> Track:
     """A new track with keys added, moved or removed. Only the frames out to their neighbouring keys are tracked again.
 
@@ -112,7 +117,7 @@ def retrack(
         remove: Frames whose keys go. If the reference frame's does, the earliest key becomes the reference.
         footage: The track's footage, if it is already open or has moved.
         others: The planes that this one holds out by name.
-        progress, resume: As for `track_planes`.
+        progress, resume, flow: As for `track_planes`. A track does not remember its flow, so give it again.
     """
     removed, span = set(remove), (track.results[0].frame, track.results[-1].frame)
     if unknown := removed - track.keys.keys():
@@ -131,7 +136,7 @@ def retrack(
         tracks = {other.name: other for other in others if other.name != track.name}
         before = [each.corners.tobytes() for each in (track, *tracks.values())] if resume else []
         job = _description([plan], span, before) if resume else None
-        with _sweeper(clip, [plan], span, tracks, progress, job) as sweeper:
+        with _sweeper(clip, [plan], span, tracks, progress, job, flow) as sweeper:
             return _run(sweeper, [Itinerary(plan, span, track)], tracks)[0]
 
 
@@ -220,10 +225,17 @@ def _description(plans: Sequence[Track], span: Frames, data: list[bytes]) -> obj
 
 @contextmanager
 def _sweeper(
-    clip: Footage, plans: Sequence[Track], span: Frames, tracks: Mapping[str, Track], progress: OnProgress, job: object
+    clip: Footage,
+    plans: Sequence[Track],
+    span: Frames,
+    tracks: Mapping[str, Track],
+    progress: OnProgress,
+    job: object,
+    flow: Flow | None,
 ) -> Iterator[Sweeper]:
     """`tracks` are the finished planes that others may hold out. `job` describes the work, if it is to be resumable."""
     options = saved_options(plans[0])
+    check_flow(flow, options)
     if options.mode == "live":
         raise InputError("mode 'live' is for a Tracker that is fed in real time: use 'file' or 'causal' on a clip")
     files = holdout_files(named := [holdout for plan in plans for holdout in plan.holdouts])
@@ -234,9 +246,15 @@ def _sweeper(
                 raise InputError(f"the plane {holdout!r} is held out, but its track was not given")
             holdouts.open(holdout)
         optics = Optics(clip.info.size, plans[0].lens, float(plans[0].footage.pixel_aspect))
-        with closing(Checkpoint(job, [*clip.info.files(), *files])) as checkpoint:
+        with closing(Checkpoint(job, [*clip.info.files(), *files], flow)) as checkpoint:
             yield Sweeper(
-                clip=clip, optics=optics, options=options, holdouts=holdouts, checkpoint=checkpoint, progress=progress
+                clip=clip,
+                optics=optics,
+                options=options,
+                flow=flow,
+                holdouts=holdouts,
+                checkpoint=checkpoint,
+                progress=progress,
             )
             checkpoint.discard()
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from planetrack.errors import FootageError, InputError, ModelError, PlanetrackError
+from planetrack.evidence.flow import Flow
 from planetrack.evidence.frame import Frame
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.reader import Footage, Picture
@@ -47,6 +48,7 @@ class Sweeper:
     clip: Footage
     optics: Optics
     options: Options
+    flow: Flow | None
     holdouts: Holdouts
     checkpoint: Checkpoint
     progress: Callable[[Progress], object] | None
@@ -146,7 +148,7 @@ class Sweeper:
                 continue
             assert frame is not None
             try:
-                leg.pursuit = Pursuit(frame, plane.keys[leg.key], plane.region, self.optics, self.options)
+                leg.pursuit = Pursuit(frame, plane.keys[leg.key], plane.region, self.optics, self.options, self.flow)
             except InputError as error:
                 raise InputError(f"{leg.plane}, frame {leg.key}: {error}") from None
             leg.record(leg.key, Sample(given(plane.keys[leg.key]), view.time))

@@ -5,6 +5,7 @@ from copy import copy
 import numpy as np
 
 from planetrack.errors import InputError
+from planetrack.evidence.flow import Flow
 from planetrack.evidence.frame import Frame
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.motion_models import nearest_motion
@@ -27,7 +28,13 @@ class Pursuit:
     """
 
     def __init__(
-        self, reference: Frame, quad: np.ndarray, region: np.ndarray | None, optics: Optics, options: Options
+        self,
+        reference: Frame,
+        quad: np.ndarray,
+        region: np.ndarray | None,
+        optics: Optics,
+        options: Options,
+        flow: Flow | None = None,
     ) -> None:
         self._quad, self._motion, self._pixel_aspect = quad, options.motion, optics.pixel_aspect
         self._undistorted_from_view = np.linalg.inv(optics.view_from_undistorted)
@@ -44,7 +51,7 @@ class Pursuit:
             if np.count_nonzero(shown) < MIN_WIDTH_PX**2:
                 raise InputError("the holdout covers the whole target: a matte is white where pixels are to be ignored")
         self._index, self._looks_back = 0, options.mode == "file"
-        self._method = start_method(self._counted(reference), in_view, options)
+        self._method = start_method(self._counted(reference), in_view, options, flow)
 
     def update(self, frame: Frame) -> Estimate:
         self._index += 1

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from planetrack.errors import InputError
+from planetrack.evidence.flow import Flow
 from planetrack.evidence.frame import Frame
 from planetrack.geometry.lens import Lens, undistorted
 from planetrack.geometry.pose import Pose
@@ -18,6 +19,7 @@ from planetrack.trackers.base import Estimate, given
 from planetrack.trackers.calibration import lens_for
 from planetrack.trackers.finder import Finder, is_whole
 from planetrack.trackers.images import checked_mask, picture_from, rgb_copy
+from planetrack.trackers.methods import check_flow
 from planetrack.trackers.optics import Optics
 from planetrack.trackers.pursuit import Pursuit, refuse_masks
 from planetrack.trackers.result import Result
@@ -40,6 +42,7 @@ class Tracker:
         plane_size: The target's real (width, height). With a lens, each result then has a pose.
         time: When the first image was taken, in seconds. It is only passed on to the result.
         mode: "causal" gives the same results every time. "live" searches for a lost target in the background.
+        flow: For woft and woftsam, an optical flow to use in place of ours.
         options: Any other field of `Options`, such as `method` or `motion`.
 
     Attributes:
@@ -58,9 +61,11 @@ class Tracker:
         plane_size: tuple[float, float] | None = None,
         time: float | None = None,
         mode: str = "causal",
+        flow: Flow | None = None,
         **options: Any,
     ) -> None:
-        self.options = Options(mode=mode, **options)
+        self.options, self._flow = Options(mode=mode, **options), flow
+        check_flow(flow, self.options)
         if mode == "file" or self.options.fill_gaps:
             raise InputError(
                 "a Tracker cannot revise its results: for mode 'file' or to fill gaps, use planetrack.track"
@@ -87,7 +92,7 @@ class Tracker:
             assert quad is not None
             self._reference = undistorted(self.lens, checked_quad(quad, size))
             self._region = None if polygon is None else in_square(self._reference, undistorted(self.lens, polygon))
-            self._pursuit = Pursuit(frame, self._reference, self._region, self._optics, self.options)
+            self._pursuit = Pursuit(frame, self._reference, self._region, self._optics, self.options, self._flow)
             estimate = given(self._reference)
         self.result = self._result(estimate, 0, time)
 
@@ -124,7 +129,7 @@ class Tracker:
         assert self._finder is not None
         find = self._finder.find(frame)
         if find.quad is not None and is_whole(find):
-            self._pursuit = Pursuit(frame, find.quad, self._region, self._optics, self.options)
+            self._pursuit = Pursuit(frame, find.quad, self._region, self._optics, self.options, self._flow)
         return find
 
     def _result(self, estimate: Estimate, frame: int, time: float | None) -> Result:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from planetrack.evidence.flow import Flow, dis_flow
 from planetrack.evidence.frame import Frame
 from planetrack.options import Options
 from planetrack.trackers.base import Estimate, Method, Status
@@ -18,8 +19,8 @@ MEMORIES = 3
 class WoftSam(Method):
     """The networks are loaded and run only on frames where the flow fails."""
 
-    def __init__(self, reference: Frame, quad: np.ndarray, options: Options) -> None:
-        self._aligner = FlowAligner(reference, quad)
+    def __init__(self, reference: Frame, quad: np.ndarray, options: Options, flow: Flow = dis_flow) -> None:
+        self._aligner = FlowAligner(reference, quad, flow)
         self._sam_h = SamH(reference, quad, options, mask_size=DEFAULT_MASK_SIZE_PX, memories=MEMORIES)
         self._quad = quad  # The last that flow held.
         self._unshared: Frame | None = None  # The last frame that flow held, until SAM-H has been told of it.
