@@ -16,6 +16,7 @@ from planetrack.evidence.edges import (
     find_edges,
     finest_step_px,
     opponent,
+    profiles_across,
 )
 from planetrack.evidence.frame import Frame, level_from_frame
 from planetrack.evidence.outline_colours import LASTING, OutlineColours, alike
@@ -121,6 +122,15 @@ class Outline:
         constraints = Constraints(probes.plane[side, sample], seen, direction, score)
         usual = np.clip(self.usual / 0.9, 0.65, 1)
         return OutlineMatch(constraints, edges, in_view, tolerance_px, usual, probes.depth_px.mean(1))
+
+    def is_at(self, frame: Frame, quad: np.ndarray, smear: np.ndarray) -> bool:
+        """A quick test that at least one of each two opposite sides is steepest where this quad puts it."""
+        probes = Probes.at(quad, self.shape.offsets)
+        step_px = np.maximum(_ramps(quad, probes, smear) / SHARP_RAMP, finest_step_px(quad))
+        profiles = profiles_across(frame, probes, step_px, 3, 1.0)
+        slope = np.abs(profiles[..., 2:] - profiles[..., :-2]).sum((1, 2))
+        steepest = (slope.argmax(1) == 2) & (slope[:, 2] > 1.3 * slope[:, [0, -1]].mean(1))
+        return bool((steepest | np.roll(steepest, 2)).all())
 
     def taught(self, match: OutlineMatch, quad: np.ndarray) -> "Outline":
         """Learn from a frame in which the target is known to be at this quad."""

@@ -83,11 +83,11 @@ class Target:
         return self._weighed(by_texture, by_outline)
 
     def _is_ample(self, by_texture: Lock) -> bool:
-        """Whether the texture needs no help. What a frame holds may begin to move at any time, so it never is."""
+        """Whether the texture needs no help."""
         exact = (
             by_texture.fit.error_px < 0.25 * finest_step_px(by_texture.fit.quad) + 0.04 * np.abs(by_texture.smear).max()
         )
-        proven = self.trust >= TRUSTED + 0.5 and not (self.outline.colours.framed or self.outline.colours.plain)
+        proven = self.trust >= TRUSTED + 0.5 and not self.outline.colours.plain
         return bool(proven and exact and by_texture.texture_share > 0.55)
 
     def _needs_second_opinion(self, by_texture: Lock) -> bool:
@@ -172,7 +172,10 @@ class Target:
         alone = Lock(texture.fit, smear, texture, None, np.zeros(4))
         if not self.outline.shape.present.any():
             return alone
-        ample = self._is_ample(alone)
+        # What a frame holds may begin to move at any time, and leave the frame behind.
+        ample = self._is_ample(alone) and (
+            not self.outline.colours.framed or self.outline.is_at(frame, texture.fit.quad, smear)
+        )
         if ample and frame.index % CHECK_EVERY:
             return alone
         outline = self.outline.measure(frame, texture.fit.quad, smear)
