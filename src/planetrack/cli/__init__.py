@@ -21,6 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Tracking makes many short-lived objects and few cycles, so looking for those so often is wasted time.
     gc.set_threshold(20_000)
+    # Once glibc has freed a block this large, it reuses memory for pictures and does not map fresh pages for each.
+    bytes(30_000_000)
     logging.basicConfig(format="planetrack: %(message)s")
     logging.getLogger("planetrack").setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -7,12 +7,10 @@ import cv2
 import numpy as np
 
 from planetrack.evidence.frame import Frame, level_from_frame
-from planetrack.geometry.homography import quad_from_square, warp_points
+from planetrack.geometry.homography import quad_from_square, square_grid, warp_points
 
 SMALL_WIDTH_PX = 320
-_GRID = np.dstack(np.meshgrid(np.linspace(0.06, 0.94, 11), np.linspace(0.08, 0.92, 7))).reshape(-1, 2)
-_ALONG = np.linspace(0, 1, 7)
-_ON_TARGET = np.dstack(np.meshgrid(_ALONG, _ALONG)).reshape(-1, 2)
+_GRID, _ON_TARGET = square_grid(11, 7, inset=0.07), square_grid(7, 7)
 
 
 def scene_drift(previous: Frame, frame: Frame, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

@@ -7,7 +7,6 @@ outside, joined by ramps as long as the blur. The colours are free, so the model
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -189,15 +188,12 @@ def _model(ramp: np.ndarray, band: np.ndarray, half: int) -> tuple[np.ndarray, n
 
 def profiles_across(frame: Frame, probes: Probes, step_px: np.ndarray, half: int, gain: float) -> np.ndarray:
     """(4, 3 channels, SAMPLES, 2 * half + 1) colours, from inside to outside."""
-    level = frame.level_for(float(step_px.min()))
-    scale, steps_px = 0.5**level, probes.steps_px(step_px)
-    spacing = probes.tangent[:, :, None]
     taps = (np.arange(_TAPS)[:, None] - (_TAPS - 1) / 2) / _TAPS
-    starts = ((probes.points[:, :, None] + taps * spacing + 0.5) * scale - 0.5).astype(np.float32)
-    strides = (scale * steps_px[..., None] * probes.normal[:, None]).astype(np.float32)
-    steps = np.arange(-half, half + 1, dtype=np.float32)
-    x, y = ((starts[..., i, None] + strides[..., i, None, None] * steps).reshape(-1, len(steps)) for i in (0, 1))
-    sampled = cv2.remap(frame.colour(level), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    # As complex numbers, which NumPy spreads along the profiles several times faster than pairs.
+    starts = (probes.points[:, :, None] + taps * probes.tangent[:, :, None]).astype(np.float32).view(np.complex64)
+    strides = (probes.steps_px(step_px)[..., None] * probes.normal[:, None]).astype(np.float32).view(np.complex64)
+    points = starts + (strides * np.arange(-half, half + 1, dtype=np.float32))[:, :, None]
+    sampled = frame.colours_at(points[..., None].view(np.float32), float(step_px.min()))
     summed = sampled.reshape(4 * SAMPLES, _TAPS, -1).sum(1, dtype=np.float32).reshape(4, -1, 3)
     return (_OPPONENT * (gain / _TAPS) @ summed.transpose(0, 2, 1)).reshape(4, 3, SAMPLES, -1)
 

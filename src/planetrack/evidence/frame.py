@@ -59,6 +59,23 @@ class Frame:
         deepest = max(min(self.size).bit_length() - 4, 0)
         return max(min(int(math.log2(max(step_px, 1.0)) + 0.35), deepest), self._finest)
 
+    def colours_at(self, points: np.ndarray, step_px: float) -> np.ndarray:
+        """(..., N, 3) colours at (..., N, 2) points that lie `step_px` apart. Past the picture, its border repeats."""
+        level = self.level_for(step_px)
+        places = (
+            (points.astype(np.float32, copy=False) + 0.5) * 0.5**level - 0.5
+            if level
+            else points.astype(np.float32, copy=False)
+        )
+        sampled = cv2.remap(
+            self.colour(level),
+            places.reshape(-1, *points.shape[-2:]),
+            None,
+            cv2.INTER_LINEAR,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        return sampled.reshape(*points.shape[:-1], 3)
+
     def contains(self, points: np.ndarray, margin_px: float | np.ndarray = 0.0) -> np.ndarray:
         """Which of (..., 2) points lie at least a margin inside the picture, and clear of what is held out."""
         x, y = points[..., 0], points[..., 1]

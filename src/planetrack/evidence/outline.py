@@ -16,21 +16,20 @@ from planetrack.evidence.edges import (
     find_edges,
     finest_step_px,
     opponent,
-    profiles_across,
 )
-from planetrack.evidence.frame import Frame, level_from_frame
+from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline_colours import LASTING, OutlineColours, alike
 from planetrack.evidence.outline_lines import CLUTTER, likeliest_quad, strongest_lines
 from planetrack.evidence.outline_shape import OutlineShape
 from planetrack.geometry.fit import Belief, Constraints, misfits
-from planetrack.geometry.homography import quad_from_square, warp_points
+from planetrack.geometry.homography import quad_from_square, square_grid, warp_points
 from planetrack.geometry.quad import NEXT, is_view_of
 
 # The most steps searched to either side of the outline.
 MAX_REACH = 32
 # The tolerance for an edge widens to this many times their median scatter, up to a limit.
 SCATTERS_A_TOLERANCE, MAX_RAGGEDNESS = 4.0, 2.0
-_INSIDE_POINTS = np.dstack(np.meshgrid(*[np.linspace(0.1, 0.9, 7)] * 2)).reshape(-1, 2)
+_INSIDE_POINTS = square_grid(7, 7, inset=0.1)
 _BOW_BASIS = np.column_stack([np.ones(SAMPLES), LEAN_SHARE, 4 * ALONG * (1 - ALONG)])
 
 
@@ -127,8 +126,9 @@ class Outline:
         """A quick test that at least one of each two opposite sides is steepest where this quad puts it."""
         probes = Probes.at(quad, self.shape.offsets)
         step_px = np.maximum(_ramps(quad, probes, smear) / SHARP_RAMP, finest_step_px(quad))
-        profiles = profiles_across(frame, probes, step_px, 3, 1.0)
-        slope = np.abs(profiles[..., 2:] - profiles[..., :-2]).sum((1, 2))
+        across = np.arange(-3, 4)[:, None] * (step_px[:, None] * probes.normal)[:, None, None]
+        profiles = frame.colours_at(probes.points[:, :, None] + across, float(step_px.min())).astype(np.float32)
+        slope = np.abs(profiles[:, :, 2:] - profiles[:, :, :-2]).sum(1) @ np.ones(3)
         steepest = (slope.argmax(1) == 2) & (slope[:, 2] > 1.3 * slope[:, [0, -1]].mean(1))
         return bool((steepest | np.roll(steepest, 2)).all())
 
@@ -153,10 +153,10 @@ class Outline:
 
     def filling(self, frame: Frame, quad: np.ndarray) -> float:
         """Share of a quad's inside that has this outline's own colour."""
-        points, level = warp_points(quad_from_square(quad), _INSIDE_POINTS), frame.level_for(4)
-        x, y = np.maximum(warp_points(level_from_frame(level), points[frame.contains(points, 4)]), 0).astype(int).T
-        own = alike(opponent(frame.colour(level)[y, x]), self.own_colour, LASTING) > 0.3
-        return int(own.sum()) / max(len(own), 1)
+        points = warp_points(quad_from_square(quad), _INSIDE_POINTS)
+        own = alike(opponent(frame.colours_at(points, 4)), self.own_colour, LASTING) > 0.3
+        shown = frame.contains(points, 4)
+        return int(own[shown].sum()) / max(int(shown.sum()), 1)
 
     def familiar(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         """How much edges with these (N, 3) colours on their two sides look like any part of the outline, 0 to 1."""

@@ -5,6 +5,11 @@ import numpy as np
 UNIT_SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
 
 
+def square_grid(across: int, down: int, *, inset: float = 0.0) -> np.ndarray:
+    """(across * down, 2) points spread evenly over the unit square, this far in from its sides."""
+    return np.dstack(np.meshgrid(*(np.linspace(inset, 1 - inset, count) for count in (across, down)))).reshape(-1, 2)
+
+
 def warp_points(target_from_source: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Map (..., 2) points. Those on the horizon come back infinite or NaN."""
     mapped = points @ target_from_source[:, :2].T + target_from_source[:, 2]

@@ -11,12 +11,14 @@ from planetrack.evidence.drift import scene_drift, target_drift
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline_shape import snapped
 from planetrack.geometry.fit import Belief
-from planetrack.geometry.quad import area_in_picture, extent, is_view_of
+from planetrack.geometry.quad import area_in_picture, corner_error, extent, is_view_of
 from planetrack.trackers.auto.course import Course
 from planetrack.trackers.auto.exposure import Exposure
 from planetrack.trackers.auto.motion import Motion
 from planetrack.trackers.auto.target import DISTRUSTED, Lock, Target
 
+# A lock with this share of the recent strength is as good as can be expected.
+USUAL_SHARE = 0.75
 # A shift of all four corners alike, as a covariance.
 _SHIFT = np.tile(np.eye(2), (4, 4))
 
@@ -126,20 +128,26 @@ class Follower:
         best = None
         for prior, off_px in self._priors(frame):
             lock = self.target.lock(frame, prior, self._smear(prior.quad), off_px)
+            confirmed = (
+                lock
+                and best
+                and lock.texture
+                and corner_error(lock.fit.quad, best.fit.quad) < 0.005 * extent(prior.quad)
+            )
             if lock is not None and (best is None or self.target.merit(lock) > self.target.merit(best)):
                 best = lock
-            enough = best is not None and (
-                best.strength > max(0.75 * self.usual_strength, 0.45) or best.texture_share > 0.6
-            )
-            if (enough and not self.target.lacks_outline(best)) or (
-                self.lock is not None and perf_counter() > deadline
-            ):
+            if self.lock is not None and perf_counter() > deadline:
+                break
+            if best is not None and (confirmed or self._is_strong(best)) and not self.target.lacks_outline(best):
                 break
         return best
 
+    def _is_strong(self, lock: Lock) -> bool:
+        return lock.strength > max(USUAL_SHARE * self.usual_strength, 0.45) or lock.texture_share > 0.6
+
     def _under_present_light(self, frame: Frame, lock: Lock | None) -> "tuple[Follower, Lock | None]":
         """A faded outline may only have changed colour: a lamp, a cloud, the camera's white balance."""
-        if lock is not None and (lock.texture is not None or lock.strength > 0.75 * self.usual_strength):
+        if lock is not None and (lock.texture is not None or lock.strength > USUAL_SHARE * self.usual_strength):
             return self, lock
         prior = self._prior_at(self.course.motion.coasted.belief.quad if lock is None else lock.fit.quad)
         smear = self._smear(prior.quad)

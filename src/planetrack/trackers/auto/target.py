@@ -16,7 +16,9 @@ from planetrack.geometry.quad import is_view_of
 # Trust in the texture runs between the first and the last of these. At the second it is no longer measured at all.
 MIN_TRUST, DISTRUSTED, TRUSTED, MAX_TRUST = -1.0, -0.5, 1.0, 2.0
 # Frames between checks of the outline while the texture is ample.
-CHECK_EVERY = 4
+CHECK_EVERY = 8
+# With this much of every side where the texture puts it, the outline need not be looked for elsewhere.
+WHOLE_SIDE = 0.55
 # The largest error of a prior, in finest steps, about which the outline is searched at full detail.
 FINE_SEARCH_ERROR = 10.0
 
@@ -77,7 +79,10 @@ class Target:
         by_texture = self._by_texture(frame, prior, smear, off_px) if self.trust > DISTRUSTED else None
         if by_texture is not None and not self._needs_second_opinion(by_texture):
             return by_texture
-        by_outline = self._by_outline(frame, prior, smear)
+        if by_texture is not None and by_texture.outline is not None and by_texture.sides.min() > WHOLE_SIDE:
+            by_outline = _fitted(by_texture.outline, by_texture.fit.quad, prior, smear)
+        else:
+            by_outline = self._by_outline(frame, prior, smear)
         if by_texture is None or by_outline is None or by_outline.solid_sides < 3:
             return by_texture or by_outline
         return self._weighed(by_texture, by_outline)
@@ -93,8 +98,10 @@ class Target:
     def _needs_second_opinion(self, by_texture: Lock) -> bool:
         if by_texture.outline is None:
             return False
-        missing = _sides_missing(by_texture)
-        return self.outline.closed and (self.trust < TRUSTED or missing > (by_texture.texture_share > 0.5))
+        missing = (by_texture.outline.in_view > 0.3) & ~_solid(by_texture.sides, by_texture.outline)
+        # A texture that is mostly there can be wrong only by moving, which leaves two opposite sides behind.
+        doubted = missing & np.roll(missing, 2) if by_texture.texture_share > 0.5 else missing
+        return self.outline.closed and (self.trust < TRUSTED or bool(doubted.any()))
 
     def _weighed(self, by_texture: Lock, by_outline: Lock) -> Lock:
         assert by_texture.texture is not None
@@ -200,24 +207,20 @@ class Target:
 
     def _outline_near(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
         quad = self.outline.locate(frame, prior, smear) if self.outline.shape.present.any() else None
-        if quad is None:
-            return None
-        outline = self.outline.measure(frame, quad, smear)
-        edges = _on_real_sides(outline, quad, slack=1.5)
-        fit = fit_quad(edges, prior, quad) if len(edges) else None
-        if fit is None or not is_view_of(fit.quad, quad):
-            return None
-        return Lock(fit, smear, None, outline, outline.support(fit.quad))
+        return None if quad is None else _fitted(self.outline.measure(frame, quad, smear), quad, prior, smear)
+
+
+def _fitted(outline: OutlineMatch, quad: np.ndarray, prior: Belief, smear: np.ndarray) -> Lock | None:
+    """By the edges alone that were measured about a quad."""
+    edges = _on_real_sides(outline, quad, slack=1.5)
+    fit = fit_quad(edges, prior, quad) if len(edges) else None
+    if fit is None or not is_view_of(fit.quad, quad):
+        return None
+    return Lock(fit, smear, None, outline, outline.support(fit.quad))
 
 
 def _solid(sides: np.ndarray, outline: OutlineMatch) -> np.ndarray:
     return sides > 0.1 + 0.25 * outline.in_view
-
-
-def _sides_missing(lock: Lock) -> int:
-    """How many sides lie in the picture and yet were not seen."""
-    assert lock.outline is not None
-    return int(((lock.outline.in_view > 0.3) & ~_solid(lock.sides, lock.outline)).sum())
 
 
 def _disputed_sides(by_texture: Fit, by_outline: Lock, slack_px: float) -> np.ndarray:
