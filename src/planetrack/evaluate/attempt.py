@@ -1,12 +1,10 @@
 """One method on one sequence: the piece of work that a worker does."""
 
-import hashlib
 import logging
+import os
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +16,9 @@ from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import images_beside
 from planetrack.geometry.quad import checked_quad
 from planetrack.options import Options
-from planetrack.shot.checkpoint import PACKAGE
 from planetrack.shot.plane import Plane
 from planetrack.shot.run import MAX_PLANES, track_planes
+from planetrack.stamps import code_digest, digest_of, stamp_of
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +41,9 @@ class Attempt:
         files = images_beside(self.footage) if self.footage.is_dir() else [self.footage]
         files += sorted(file for folder in models if folder.is_absolute() for file in folder.glob("*"))
         starts = [(plane, start.frame, start.quad.tolist()) for plane, start in self.starts.items()]
-        digest = hashlib.sha256(repr((self.options, self.rules, self.length, starts)).encode())
-        for file in files:
-            with suppress(OSError):  # A broken link is for the reader to report.
-                digest.update(ascii((str(file), (stat := file.stat()).st_size, stat.st_mtime_ns)).encode())
-        return digest.hexdigest()
+        # A file that cannot be read is for the reader to report.
+        stamps = [stamp_of(file) for file in files if os.path.exists(file)]  # noqa: PTH110
+        return digest_of(self.options, self.rules, self.length, starts, stamps)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,16 +74,6 @@ def run_attempt(attempt: Attempt) -> Tracked:
                     corners[int(track.name)][track.frames - first] = track.corners.reshape(-1, 8)
     seconds = time.perf_counter() - began
     return Tracked(text=result_text(corners, attempt.rules), frames=length, seconds=seconds, code=code)
-
-
-@cache
-def code_digest() -> str:
-    """Of the package's code and weights, so that results of another version are never taken for this one's."""
-    digest = hashlib.sha256()
-    for file in sorted(PACKAGE.rglob("*")):
-        if file.is_file() and "__pycache__" not in file.parts:
-            digest.update(file.read_bytes())
-    return digest.hexdigest()
 
 
 def _is_trackable(plane: int, start: Start, clip: Footage) -> bool:

@@ -12,9 +12,10 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from planetrack.evaluate.attempt import Attempt, Tracked, code_digest, run_attempt
+from planetrack.evaluate.attempt import Attempt, Tracked, run_attempt
 from planetrack.jobs.pool import Workers, run_tasks
 from planetrack.outputs import atomic_output, make_folder
+from planetrack.stamps import code_digest
 
 log = logging.getLogger(__name__)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from planetrack.cache import cache_folder
 from planetrack.networks.files import CONFIG_FILE, WEIGHTS_FILE, model_type
+from planetrack.stamps import stamp_of
 
 log = logging.getLogger(__name__)
 
@@ -61,9 +62,9 @@ def _export(folder: Path, size: int, entry: Path) -> None:
 
 def _key(folder: Path) -> str:
     # The weights are known by their file: hashing them would cost more than loading the network.
-    weights = (folder / WEIGHTS_FILE).resolve()
-    digest = hashlib.sha256(repr((str(weights), weights.stat().st_size, weights.stat().st_mtime_ns)).encode())
+    weights = stamp_of((folder / WEIGHTS_FILE).resolve())
     sources = [path for pattern in RECIPE for path in sorted(Path(__file__).parent.glob(pattern))]
+    digest = hashlib.sha256(repr(tuple(weights)).encode())
     for path in (folder / CONFIG_FILE, *sources):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]

@@ -25,13 +25,13 @@ from planetrack.evidence.flow import Flow
 from planetrack.evidence.frame import Frame
 from planetrack.outputs import atomic_output
 from planetrack.shot.leg import Leg, Samples
+from planetrack.stamps import digest_of, package_files, stamp_of
 from planetrack.trackers.pursuit import Pursuit
 
 log = logging.getLogger(__name__)
 
 EVERY_S = 2.0
 KEPT_DAYS = 14
-PACKAGE = Path(__file__).parent.parent
 
 
 class NumberedFrame(Frame):
@@ -59,10 +59,11 @@ class Checkpoint:
         self._lock: Any = None
         self._folder = None
         if settings is not None:
-            stamps = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in _with_code(files)]
+            # A state is of no use to another version of the code.
+            stamps = [stamp_of(file) for file in (*sorted(files), *package_files())]
             named: Any = flow if hasattr(flow, "__qualname__") else type(flow)
-            job = repr((settings, stamps, named.__module__, named.__qualname__))
-            self._folder = cache_folder() / "resume" / hashlib.sha256(job.encode()).hexdigest()[:32]
+            job = digest_of(settings, stamps, named.__module__, named.__qualname__)
+            self._folder = cache_folder() / "resume" / job[:32]
             if os.path.isdir(self._folder):  # noqa: PTH112  # Unlike Path's, it is False where we may not look.
                 self._guarded(self._load)
 
@@ -135,11 +136,6 @@ class Checkpoint:
         saved = pickle.dumps((self._length, self.notes, self._states))
         with atomic_output(folder / "state") as scratch:
             scratch.write_bytes(hashlib.sha256(saved).digest() + saved)
-
-
-def _with_code(files: Iterable[Path]) -> list[Path]:
-    """A state is of no use to another version of the code."""
-    return [*sorted(files), *sorted(PACKAGE.rglob("*.py"))]
 
 
 def _claim(folder: Path) -> Any:

@@ -18,6 +18,7 @@ from planetrack.outputs import check_outputs, check_suffix
 from planetrack.shot.draft import Draft
 from planetrack.shot.run import OnProgress, checked_names, retrack, track_planes
 from planetrack.shot.track import Track, load_tracks, save_tracks
+from planetrack.stamps import Stamp, stamp_of
 
 # A step may hold a result for every frame, so a long track has fewer, within this many results in all.
 UNDO_STEPS, UNDO_RESULTS = (5, 100), 400_000
@@ -139,8 +140,8 @@ class Project:
         return before
 
 
-def _stamp(file: Path) -> tuple[int, int] | None:
-    return (file.stat().st_mtime_ns, file.stat().st_size) if os.path.exists(file) else None  # noqa: PTH110
+def _stamp(file: Path) -> Stamp | None:
+    return stamp_of(file) if os.path.exists(file) else None  # noqa: PTH110
 
 
 def _first_file(footage: Path) -> Path:

@@ -12,6 +12,7 @@ from planetrack.footage.sequence import is_pattern, is_sequence, numbered_files
 from planetrack.jobs.batch.job import Job
 from planetrack.jobs.batch.report import PlaneReport
 from planetrack.outputs import atomic_output
+from planetrack.stamps import Stamp, digest_of, stamp_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +49,7 @@ def tracking_digest(job: Job) -> str:
     files = [file for clip in (job.footage, *mattes) if isinstance(clip, Path) for file in _files(clip)]
     stamps = [_stamp(file) for file in (*files, *stills) if isinstance(file, Path)]
     options = replace(job.options, device="auto")
-    return _digest(__version__, job.footage, job.pixel_aspect, job.planes, job.frames, options, stamps)
+    return digest_of(__version__, job.footage, job.pixel_aspect, job.planes, job.frames, options, stamps)
 
 
 def track_digest(job: Job) -> str:
@@ -60,11 +61,11 @@ def track_digest(job: Job) -> str:
 
 
 def delivery_digest(job: Job, track: str) -> str:
-    return _digest(track, job.outputs, job.export_settings)
+    return digest_of(track, job.outputs, job.export_settings)
 
 
 def footage_bytes(job: Job) -> int:
-    return sum(_stamp(file)[1] for file in _files(job.footage))
+    return sum(_stamp(file).size for file in _files(job.footage))
 
 
 def _files(clip: Path) -> list[Path]:
@@ -74,12 +75,8 @@ def _files(clip: Path) -> list[Path]:
         return [] if is_pattern(clip) else [clip]  # A still matte, or footage that its worker will complain of.
 
 
-def _stamp(file: Path) -> tuple[str, int, int]:
+def _stamp(file: Path) -> Stamp:
     try:
-        return str(file), (stat := file.stat()).st_size, stat.st_mtime_ns
+        return stamp_of(file)
     except OSError as error:
         raise FootageError(f"cannot read {file}: {error.strerror}") from error
-
-
-def _digest(*things: object) -> str:
-    return hashlib.sha256(repr(things).encode()).hexdigest()
