@@ -1,6 +1,7 @@
 """The settings of a track. The command line takes its defaults from here, so this module imports nothing heavy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from planetrack.errors import InputError
 
@@ -47,3 +48,11 @@ class Options:
             raise InputError(
                 f"the mask size must be a multiple of {MASK_SIZE_STEP_PX} from {low} to {high}, not {self.mask_size}"
             )
+
+    def portable(self) -> "Options":
+        """With models' folders as whole paths, for a worker that has another working folder."""
+
+        def whole(model: str) -> str:
+            return str(folder.resolve()) if (folder := Path(model).expanduser()).is_dir() else model
+
+        return replace(self, sam_model=whole(self.sam_model), dino_model=whole(self.dino_model))

@@ -24,6 +24,22 @@ def make_folder(folder: Path) -> None:
         raise OutputError(f"cannot make the folder {folder}: {error.strerror}") from error
 
 
+@contextmanager
+def sole_writer(lock_file: Path, refusal: str) -> Iterator[None]:
+    """Make the lock's folder and keep other processes out of it. If one is there already, raise `refusal`."""
+    from filelock import FileLock, Timeout
+
+    make_folder(lock_file.parent)
+    try:
+        held = FileLock(lock_file).acquire(blocking=False)
+    except Timeout:
+        raise OutputError(refusal) from None
+    except OSError as error:
+        raise OutputError(f"cannot write to {lock_file.parent}: {error.strerror}") from error
+    with held:
+        yield
+
+
 def check_outputs(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
     """Refuse outputs that cannot be written, that repeat, or that would replace an input."""
     seen = set()

@@ -1,12 +1,9 @@
 """A whole evaluation: run our methods, read the other trackers' results, score them all, and write the reports."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from planetrack.errors import InputError, OutputError, PlanetrackError
 from planetrack.evaluate.attempt import Attempt
@@ -21,7 +18,7 @@ from planetrack.evaluate.runs import OnProgress, Record, run_attempts
 from planetrack.evaluate.scores import Score, score
 from planetrack.jobs.pool import Workers
 from planetrack.options import Options
-from planetrack.outputs import PathLike, check_outputs, make_folder
+from planetrack.outputs import PathLike, check_outputs, sole_writer
 
 PARTIAL_HINT = "--partial scores only what is there"
 
@@ -66,7 +63,8 @@ def evaluate_dataset(
     if first_frames is not None:
         job.read_redrawn(Path(first_frames))
     attempts = job.attempts()
-    with _claimed(folder):
+    # Two runs in one folder could score each other's results.
+    with sole_writer(folder / ".lock", f"another evaluation is writing to {folder}: wait for it, or choose another"):
         check_outputs([folder / name for name in REPORT_FILES], [])
         job.records = run_attempts(attempts, workers, resume, progress)
         if attempts and all(isinstance(record, str) for record in job.records.values()):
@@ -88,20 +86,6 @@ def _available(dataset: Dataset, needs_frames: bool, others: list[Entrant], part
             raise InputError(f"{entrant.folder} has no results for {listed(absent)} ({PARTIAL_HINT})")
         dataset = dataset.without(absent, f"results from {entrant.name}")
     return dataset
-
-
-@contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
-    """Two runs in one folder could score each other's results."""
-    make_folder(folder)
-    try:
-        held = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise OutputError(f"another evaluation is writing to {folder}: wait for it, or choose another") from None
-    except OSError as error:
-        raise OutputError(f"cannot write to {folder}: {error.strerror}") from error
-    with held:
-        yield
 
 
 @dataclass

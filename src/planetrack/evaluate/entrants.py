@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ def own_entrants(methods: Iterable[str], settings: Mapping[str, Any], redrawn: b
     """Each is named for what sets it apart, as in `sam-h-1024`, so that runs with other settings do not replace it."""
     entrants = []
     for method in dict.fromkeys(methods):
-        options = _portable(Options(**{"mode": DEFAULT_MODE, **settings, "method": method}))
+        options = Options(**{"mode": DEFAULT_MODE, **settings, "method": method}).portable()
         if options.mode == "causal" and options.fill_gaps:
             raise InputError("filling gaps looks ahead, so it needs the mode 'file'")
         marks = [
@@ -52,12 +52,3 @@ def other_entrants(folders: list[Path], own: list[Entrant]) -> list[Entrant]:
         if any(entrant.folder.resolve() == folder for entrant in own):
             raise OutputError(f"cannot write results to {folder}: it is also an input")
     return [Entrant(folder.name if uses[folder.name] == 1 else str(folder), folder) for folder in folders]
-
-
-def _portable(options: Options) -> Options:
-    """With models' folders as whole paths, since a worker may have another working folder."""
-
-    def whole(model: str) -> str:
-        return str(folder.resolve()) if (folder := Path(model).expanduser()).is_dir() else model
-
-    return replace(options, sam_model=whole(options.sam_model), dino_model=whole(options.dino_model))

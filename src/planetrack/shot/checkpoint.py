@@ -13,7 +13,7 @@ import pickle
 import shutil
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from planetrack.cache import cache_folder
 from planetrack.errors import OutputError
 from planetrack.evidence.flow import Flow
 from planetrack.evidence.frame import Frame
-from planetrack.outputs import atomic_output
+from planetrack.outputs import atomic_output, sole_writer
 from planetrack.shot.leg import Leg, Samples
 from planetrack.stamps import digest_of, package_files, stamp_of
 from planetrack.trackers.pursuit import Pursuit
@@ -56,7 +56,7 @@ class Checkpoint:
         self._states: dict[tuple[str, int, int], tuple[bool, list[int], set[int], bytes]] = {}
         self._samples: dict[tuple[str, int, int], Samples] = {}
         self._length, self._saved_at = 0, time.monotonic()
-        self._lock: Any = None
+        self._lock: ExitStack | None = None
         self._folder = None
         if settings is not None:
             # A state is of no use to another version of the code.
@@ -92,7 +92,7 @@ class Checkpoint:
 
     def close(self) -> None:
         if self._lock is not None:
-            self._lock.release()
+            self._lock.close()
 
     def _guarded(self, action: Callable[[Path], None]) -> None:
         """Tracking matters more than its checkpoint: on any trouble, go on without one."""
@@ -138,10 +138,8 @@ class Checkpoint:
             scratch.write_bytes(hashlib.sha256(saved).digest() + saved)
 
 
-def _claim(folder: Path) -> Any:
+def _claim(folder: Path) -> ExitStack:
     """Make the job's private folder and lock it, and clear away those of jobs long given up."""
-    from filelock import FileLock, Timeout
-
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     stat = folder.parent.stat()
     if os.name == "posix" and (stat.st_uid != os.getuid() or stat.st_mode & 0o022):
@@ -150,13 +148,9 @@ def _claim(folder: Path) -> Any:
         with suppress(OSError):
             if other != folder and time.time() - other.stat().st_mtime > KEPT_DAYS * 86400:
                 shutil.rmtree(other)
-    folder.mkdir(exist_ok=True)
-    lock = FileLock(folder / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise OutputError("the same job is already running") from None
-    return lock
+    claim = ExitStack()
+    claim.enter_context(sole_writer(folder / "lock", "the same job is already running"))
+    return claim
 
 
 def _pickled(pursuit: Pursuit | None, flow: Flow | None) -> tuple[set[int], bytes]:

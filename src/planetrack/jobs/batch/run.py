@@ -2,14 +2,12 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from planetrack.errors import OutputError, PlanetrackError
 from planetrack.jobs.batch.claims import Claims
@@ -29,7 +27,7 @@ from planetrack.jobs.batch.sheet import read_rows, rows_of
 from planetrack.jobs.batch.work import Done, Order, work
 from planetrack.jobs.pool import Outcome, Workers, run_tasks
 from planetrack.options import Options
-from planetrack.outputs import PathLike, check_outputs
+from planetrack.outputs import PathLike, check_outputs, make_folder, sole_writer
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +67,7 @@ def run_batch(
     else:
         list_file, rows = Path(shots), read_rows(Path(shots))
     hosts = parse_hosts(export if isinstance(export, str) else ",".join(export))
-    defaults = asdict(_portable(Options(**options))) | {"export": hosts, "preview": preview}
+    defaults = asdict(Options(**options).portable()) | {"export": hosts, "preview": preview}
     setting = Setting((list_file.parent if list_file else Path()).resolve(), Path(output).resolve(), defaults)
     claims, grouped = Claims(list_file, rows, setting), shots_of(rows)
     claims.claim([summary := setting.output / SUMMARY_FILE], "the summary")
@@ -80,7 +78,7 @@ def run_batch(
         if progress:
             progress(report, len(reports), len(grouped))
 
-    with _locked(setting.output):
+    with sole_writer(setting.output / LOCK_FILE, f"another batch is writing to {setting.output}"):
         check_outputs([summary], [])
         orders: dict[Order, int] = {}
         for index, (name, own) in enumerate(grouped):
@@ -106,43 +104,13 @@ def run_batch(
     return ordered
 
 
-def _portable(options: Options) -> Options:
-    """With whole paths for models that are folders: a cluster has its own working folder."""
-    named = {"sam_model": options.sam_model, "dino_model": options.dino_model}
-    folders: dict[str, Any] = {key: str(Path(name).resolve()) for key, name in named.items() if Path(name).is_dir()}
-    return replace(options, **folders)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    _make(folder)
-    lock = FileLock(folder / LOCK_FILE)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise OutputError(f"another batch is writing to {folder}") from None
-    except OSError as error:
-        raise OutputError(f"cannot write to {folder}: {error.strerror}") from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _make(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"cannot make the folder {folder}: {error.strerror}") from error
-
-
 def _next_step(job: Job, redo: bool) -> Order | ShotReport:
     """The work that is left or, if there is none, the report of the run that did it."""
     receipt, tracking, track = load_receipt(job), tracking_digest(job), track_digest(job)
     is_tracked = bool(track) and receipt.tracking == tracking and not redo
     if is_tracked and receipt.delivery == delivery_digest(job, track) and all(map(Path.is_file, job.outputs)):
         return replace(_report(job, receipt), skipped=True)
-    _make(job.stem.parent)
+    make_folder(job.stem.parent)
     check_outputs([*job.outputs, job.receipt_file], [])
     if not is_tracked and track not in ("", receipt.track):
         log.warning("%s was edited, or is not this batch's: it is kept as %s", job.track_file, _kept(job).name)
