@@ -16,8 +16,8 @@ from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import images_beside
 from planetrack.geometry.quad import checked_quad
 from planetrack.options import Options
-from planetrack.shot.plane import Plane
-from planetrack.shot.run import MAX_PLANES, track_planes
+from planetrack.shot.plane import MAX_PLANES, Plane
+from planetrack.shot.run import track_planes
 from planetrack.stamps import code_digest, digest_of, stamp_of
 
 log = logging.getLogger(__name__)

@@ -1,12 +1,10 @@
 """Work in progress, kept so that a run that was stopped can carry on exactly where it was.
 
-Results are appended to one file, and the methods' states replace another. The pictures in those states are stored as
-frame numbers, and decoded again. Both files are pickles, so they live in a folder of the user's own cache that nobody
-else may write to, and never beside the footage.
+Results are appended to one file, and the methods' states replace another. Both files are pickles, so they live in a
+folder of the user's own cache that nobody else may write to, and never beside the footage.
 """
 
 import hashlib
-import io
 import logging
 import os
 import pickle
@@ -22,22 +20,15 @@ import numpy as np
 from planetrack.cache import cache_folder
 from planetrack.errors import OutputError
 from planetrack.evidence.flow import Flow
-from planetrack.evidence.frame import Frame
 from planetrack.outputs import atomic_output, sole_writer
+from planetrack.shot.freezing import frozen, thawed
 from planetrack.shot.leg import Leg, Samples
 from planetrack.stamps import digest_of, package_files, stamp_of
-from planetrack.trackers.pursuit import Pursuit
 
 log = logging.getLogger(__name__)
 
 EVERY_S = 2.0
 KEPT_DAYS = 14
-
-
-class NumberedFrame(Frame):
-    """A frame that knows its place in the footage."""
-
-    number: int
 
 
 class Checkpoint:
@@ -73,7 +64,7 @@ class Checkpoint:
         if leg.name in self._states:
             leg.finished, leg.missing, numbers, state = self._states[leg.name]
             leg.samples |= self._samples.pop(leg.name, {})
-            leg.pursuit = _Unpickler(state, {number: image_of(number) for number in sorted(numbers)}, self._flow).load()
+            leg.pursuit = thawed(state, {number: image_of(number) for number in sorted(numbers)}, self._flow)
 
     def save_if_due(self) -> None:
         if time.monotonic() - self._saved_at >= EVERY_S:
@@ -131,7 +122,7 @@ class Checkpoint:
             os.fsync(results.fileno())
         self._length = (folder / "results").stat().st_size
         for leg in changed:
-            self._states[leg.name] = (leg.finished, list(leg.missing), *_pickled(leg.pursuit, self._flow))
+            self._states[leg.name] = (leg.finished, list(leg.missing), *frozen(leg.pursuit, self._flow))
             leg.unsaved.clear()
         saved = pickle.dumps((self._length, self.notes, self._states))
         with atomic_output(folder / "state") as scratch:
@@ -151,47 +142,3 @@ def _claim(folder: Path) -> ExitStack:
     claim = ExitStack()
     claim.enter_context(sole_writer(folder / "lock", "the same job is already running"))
     return claim
-
-
-def _pickled(pursuit: Pursuit | None, flow: Flow | None) -> tuple[set[int], bytes]:
-    """The frames that a pursuit remembers, and the rest of it."""
-    pickler = _Pickler(state := io.BytesIO(), flow)
-    try:
-        pickler.dump(pursuit)
-    except (TypeError, AttributeError) as error:
-        raise pickle.PicklingError(f"the method's state cannot be saved ({error})") from error
-    return pickler.numbers, state.getvalue()
-
-
-class _Pickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, flow: Flow | None) -> None:
-        super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self._flow = flow
-        self.numbers: set[int] = set()
-        self._packed: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-
-    def persistent_id(self, thing: object) -> object:
-        if thing is self._flow and thing is not None:
-            return "flow"
-        if not isinstance(thing, NumberedFrame):
-            return None
-        self.numbers.add(thing.number)
-        if (mask := thing.held_out) is not None and id(mask) not in self._packed:
-            self._packed[id(mask)] = mask, np.packbits(mask)
-        return thing.number, thing.index, None if mask is None else self._packed[id(mask)][1]
-
-
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, state: bytes, images: dict[int, np.ndarray], flow: Flow | None) -> None:
-        super().__init__(io.BytesIO(state))
-        self._images, self._flow = images, flow
-
-    def persistent_load(self, saved: tuple[int, int, np.ndarray | None] | str) -> Frame | Flow | None:
-        if isinstance(saved, str):
-            return self._flow
-        number, index, packed = saved
-        frame = NumberedFrame(image := self._images[number], index)
-        frame.number = number
-        if packed is not None:
-            frame.held_out = np.unpackbits(packed, count=image[..., 0].size).reshape(image.shape[:2]).view(bool)
-        return frame

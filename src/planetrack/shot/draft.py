@@ -14,8 +14,7 @@ from planetrack.geometry.lens import distorted, undistorted
 from planetrack.geometry.region import checked_polygon
 from planetrack.options import Options
 from planetrack.shot.plane import Plane, checked_keys
-from planetrack.shot.run import saved_options
-from planetrack.shot.track import Track, check_name
+from planetrack.shot.track import Track, check_name, saved_options
 from planetrack.trackers.base import LOST, Estimate, Status, given
 from planetrack.trackers.result import Result
 

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from planetrack.errors import InputError
-from planetrack.footage.reader import FootageInfo
+from planetrack.footage.description import FootageInfo
 from planetrack.geometry.lens import Lens
 from planetrack.geometry.pose import Pose
 from planetrack.shot.schema import FORMAT, VERSION, FileRecord, FrameRecord, PlaneRecord

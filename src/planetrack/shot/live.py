@@ -18,8 +18,7 @@ from planetrack.geometry.region import checked_polygon
 from planetrack.options import Options
 from planetrack.outputs import PathLike
 from planetrack.shot.holdout import holdout_order, outline_mask, still_mask
-from planetrack.shot.plane import Plane
-from planetrack.shot.run import checked_names
+from planetrack.shot.plane import Plane, checked_names
 from planetrack.trackers.images import picture_from
 from planetrack.trackers.methods import check_flow
 from planetrack.trackers.result import Result

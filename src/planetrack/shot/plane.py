@@ -12,8 +12,10 @@ from planetrack.errors import InputError
 from planetrack.footage.reader import Footage
 from planetrack.geometry.quad import checked_quad, signed_area
 from planetrack.outputs import PathLike
+from planetrack.shot.track import check_name
 
 DEFAULT_NAME = "plane1"
+MAX_PLANES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,3 +63,10 @@ def checked_keys(keys: Mapping[int, ArrayLike], clip: Footage, first: int, last:
     if len({signed_area(quad) > 0 for quad in checked.values()}) > 1:
         raise InputError("some keys run clockwise and some anticlockwise: give the corners in the same order on each")
     return dict(sorted(checked.items()))
+
+
+def checked_names(planes: Sequence[Plane]) -> list[str]:
+    names = [check_name(plane.name) for plane in planes]
+    if not 1 <= len(names) <= MAX_PLANES or len(set(names)) != len(names):
+        raise InputError(f"give from 1 to {MAX_PLANES} planes, each with a name of its own")
+    return names

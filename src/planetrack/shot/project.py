@@ -16,7 +16,8 @@ from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import first_file, is_sequence
 from planetrack.outputs import check_outputs, check_suffix
 from planetrack.shot.draft import Draft
-from planetrack.shot.run import OnProgress, checked_names, retrack, track_planes
+from planetrack.shot.plane import checked_names
+from planetrack.shot.run import OnProgress, retrack, track_planes
 from planetrack.shot.track import Track, load_tracks, save_tracks
 from planetrack.stamps import Stamp, stamp_of
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,18 +12,16 @@ from numpy.typing import ArrayLike
 from planetrack.errors import InputError, PlanetrackError
 from planetrack.evidence.flow import Flow
 from planetrack.footage.reader import Footage
-from planetrack.geometry.homography import homography_between, warp_points
 from planetrack.geometry.lens import Lens, distorted, undistorted
-from planetrack.geometry.pose_filter import checked_plane_size
-from planetrack.geometry.region import checked_polygon
 from planetrack.options import Options
 from planetrack.outputs import PathLike
 from planetrack.shot.checkpoint import Checkpoint
 from planetrack.shot.holdout import Holdouts, holdout_files, holdout_order
 from planetrack.shot.itinerary import Itinerary
-from planetrack.shot.plane import Plane, checked_keys
+from planetrack.shot.plane import Plane, checked_keys, checked_names
+from planetrack.shot.plans import Frames, checked_range, plan_of, rebased
 from planetrack.shot.sweep import Progress, Sweeper
-from planetrack.shot.track import Track, check_name
+from planetrack.shot.track import Track, saved_options
 from planetrack.trackers.calibration import lens_for
 from planetrack.trackers.finder import Finder
 from planetrack.trackers.images import picture_from
@@ -31,9 +29,6 @@ from planetrack.trackers.methods import check_flow
 from planetrack.trackers.optics import Optics
 from planetrack.trackers.pursuit import refuse_masks
 
-MAX_PLANES = 64
-
-Frames = tuple[int, int | None]
 OnProgress = Callable[[Progress], object] | None
 
 
@@ -87,8 +82,8 @@ def track_planes(
     """
     settings, names = Options(**options), checked_names(planes)
     with _opened(footage) as clip:
-        span, fitted = _checked_range(frames, clip), lens_for(lens, clip.info.size)
-        plans = [_plan(plane, names, clip, span, fitted, settings) for plane in planes]
+        span, fitted = checked_range(frames, clip), lens_for(lens, clip.info.size)
+        plans = [plan_of(plane, names, clip, span, fitted, settings) for plane in planes]
         pictures = {plane.name: picture_from(plane.picture) for plane in planes if plane.picture is not None}
         job = _description(plans, span, [image.tobytes() for image in pictures.values()]) if resume else None
         with _sweeper(clip, plans, span, tracks := dict[str, Track](), progress, job, flow) as sweeper:
@@ -132,7 +127,7 @@ def retrack(
         if track.reference_frame not in keys:
             old = undistorted(track.lens, track.keys[track.reference_frame])
             region = None if track.region is None else undistorted(track.lens, track.region)
-            plan = _rebased(plan, min(keys), old, region)
+            plan = rebased(plan, min(keys), old, region)
         tracks = {other.name: other for other in others if other.name != track.name}
         before = [each.corners.tobytes() for each in (track, *tracks.values())] if resume else []
         job = _description([plan], span, before) if resume else None
@@ -140,77 +135,15 @@ def retrack(
             return _run(sweeper, [Itinerary(plan, span, track)], tracks)[0]
 
 
-def saved_options(track: Track) -> Options:
-    """Those of a track's settings that are options."""
-    known = {field.name for field in fields(Options)}
-    settings: dict[str, Any] = {name: value for name, value in track.settings.items() if name in known}
-    return Options(**settings)
-
-
-def checked_names(planes: Sequence[Plane]) -> list[str]:
-    names = [check_name(plane.name) for plane in planes]
-    if not 1 <= len(names) <= MAX_PLANES or len(set(names)) != len(names):
-        raise InputError(f"give from 1 to {MAX_PLANES} planes, each with a name of its own")
-    return names
-
-
 def _opened(footage: PathLike | Footage) -> "nullcontext[Footage] | Footage":
     return nullcontext(footage) if isinstance(footage, Footage) else Footage(footage)
-
-
-def _checked_range(frames: tuple[int | None, int | None], clip: Footage) -> Frames:
-    start = clip.info.first_frame
-    first, last = start if frames[0] is None else frames[0], frames[1]
-    if last is not None and last < first:
-        raise InputError(f"frames {first} to {last} run backwards: give the earlier one first")
-    if first != start and not start <= first <= clip.last_frame:
-        raise InputError(f"there is no frame {first}: the footage runs from {start} to {clip.last_frame}")
-    # Past the end, reading on is what tells a broken movie from a short one.
-    return first, None if last is None or last > clip.last_frame else last
-
-
-def _plan(plane: Plane, names: list[str], clip: Footage, span: Frames, lens: Lens | None, options: Options) -> Track:
-    """A track with everything but its results. One that starts from a picture has no reference frame yet."""
-    keys, reference = dict(plane.keys), span[0] if plane.frame is None else plane.frame
-    try:
-        if plane.picture is not None and (plane.quad is not None or plane.frame is not None):
-            raise InputError("give either a quad on a frame or a picture of the target, not both")
-        if plane.quad is not None:
-            if reference in keys:
-                raise InputError(f"frame {reference} has both the quad and a key")
-            keys[reference] = plane.quad
-        elif plane.picture is None and (not keys or (plane.frame is not None and plane.frame not in keys)):
-            raise InputError("give a quad, a key or a picture of the target")
-        checked = checked_keys(keys, clip, *span)
-        return Track(
-            name=plane.name,
-            footage=clip.info,
-            settings=asdict(options),
-            reference_frame=min(checked) if checked and plane.quad is None and plane.frame is None else int(reference),
-            keys=checked,
-            results=(),
-            lens=lens,
-            plane_size=checked_plane_size(plane.plane_size, lens),
-            region=None if plane.region is None else checked_polygon(plane.region),
-            holdouts=plane.holdouts(names),
-        )
-    except InputError as error:
-        raise InputError(f"{plane.name}: {error}" if len(names) > 1 else str(error)) from None
 
 
 def _found(plan: Track, finder: Finder, sweeper: Sweeper, span: Frames) -> Track:
     """The plan, with a key where its picture is found. A key that the user gave on that frame stands."""
     frame, quad = sweeper.search(plan.name, finder, span)
     keys = checked_keys({frame: distorted(plan.lens, quad), **plan.keys}, sweeper.clip, *span)
-    return _rebased(replace(plan, keys=keys), frame, finder.corners, plan.region)
-
-
-def _rebased(plan: Track, frame: int, quad: np.ndarray, region: np.ndarray | None) -> Track:
-    """The plan with another key as its reference. `region` lies beside `quad`, both undistorted."""
-    if region is not None:
-        key_from_old = homography_between(quad, undistorted(plan.lens, plan.keys[frame]))
-        region = distorted(plan.lens, warp_points(key_from_old, region))
-    return replace(plan, reference_frame=frame, region=region)
+    return rebased(replace(plan, keys=keys), frame, finder.corners, plan.region)
 
 
 def _description(plans: Sequence[Track], span: Frames, data: list[bytes]) -> object:

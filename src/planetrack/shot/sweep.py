@@ -14,7 +14,8 @@ from planetrack.evidence.frame import Frame
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.reader import Footage, Picture
 from planetrack.options import Options
-from planetrack.shot.checkpoint import Checkpoint, NumberedFrame
+from planetrack.shot.checkpoint import Checkpoint
+from planetrack.shot.freezing import NumberedFrame
 from planetrack.shot.holdout import Holdouts
 from planetrack.shot.itinerary import Itinerary
 from planetrack.shot.leg import Leg, Sample

@@ -1,14 +1,16 @@
 """One plane's results through a clip."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from planetrack.errors import InputError
-from planetrack.footage.reader import FootageInfo
+from planetrack.footage.description import FootageInfo
 from planetrack.geometry.lens import Lens
+from planetrack.options import Options
 from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
 from planetrack.ranges import Range, ranges_of
 from planetrack.shot.csv_file import csv_text
@@ -90,6 +92,13 @@ class Track:
         if len(chosen) != 1:
             raise InputError(f"name one of the planes in {path}: {', '.join(repr(track.name) for track in tracks)}")
         return chosen[0]
+
+
+def saved_options(track: Track) -> Options:
+    """Those of a track's settings that are options."""
+    known = {field.name for field in fields(Options)}
+    settings: dict[str, Any] = {name: value for name, value in track.settings.items() if name in known}
+    return Options(**settings)
 
 
 def check_name(name: str) -> str:

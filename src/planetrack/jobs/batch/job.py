@@ -17,9 +17,8 @@ from planetrack.jobs.batch.columns import parse_path, read_cell
 from planetrack.jobs.batch.sheet import Row
 from planetrack.options import Options
 from planetrack.shot.csv_file import CORNER_COLUMNS
-from planetrack.shot.plane import DEFAULT_NAME, Plane
+from planetrack.shot.plane import DEFAULT_NAME, Plane, checked_names
 from planetrack.shot.quad_file import load_quads, plain_spelling
-from planetrack.shot.run import checked_names
 from planetrack.shot.track import SUFFIXES
 
 PLANE_COLUMNS = ("picture", "region", "holdout", "plane_size")
