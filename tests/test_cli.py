@@ -15,7 +15,7 @@ from planetrack.demo.scene import Scene
 from planetrack.trackers.woft import Woft
 
 QUAD = "136,64,340,75,333,184,134,184"
-HEAVY = {"av", "cv2", "numpy", "pydantic", "torch", "tqdm"}
+HEAVY = {"av", "cv2", "numpy", "filelock", "logging.handlers", "planetrack.jobs.worker", "pydantic", "torch", "tqdm"}
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def run(workdir, capsys):
 
 def imported_by(line):
     command = [sys.executable, "-X", "importtime", "-m", "planetrack", *line.split()]
-    return set(re.findall(r"\| +(\w+)", subprocess.run(command, capture_output=True, text=True, check=True).stderr))
+    return set(re.findall(r"\| +(\S+)", subprocess.run(command, capture_output=True, text=True, check=True).stderr))
 
 
 def test_track_writes_every_output_and_a_summary(run):

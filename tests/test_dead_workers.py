@@ -109,7 +109,8 @@ def test_a_whole_ray_node_is_killed_and_never_comes_back(ray_cluster, shot):
 def test_a_ray_worker_lasts_from_task_to_task_within_its_threads(ray_cluster):
     script = """
 import sys, chores
-from planetrack.jobs.pool import Workers, run_tasks
+from planetrack import Workers
+from planetrack.jobs.pool import run_tasks
 one = Workers(count=1, ray=sys.argv[1])
 tasks = [("rest", 0), ("refuse", "no"), ("rest", 0)]
 print([each.error or each.result[1] for each in run_tasks(chores.chore, tasks, one)])

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from chores import chore, threads, until
 
-from planetrack import InputError, PlanetrackError
-from planetrack.jobs.pool import Workers, run_tasks
+from planetrack import InputError, PlanetrackError, Workers
+from planetrack.jobs.pool import run_tasks
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these tests kill processes and look in /proc")
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from planetrack.geometry.pose import Pose
     from planetrack.jobs.batch.report import ShotReport
     from planetrack.jobs.batch.run import run_batch
-    from planetrack.jobs.worker import Workers
+    from planetrack.jobs.workers import Workers
     from planetrack.options import Options
     from planetrack.render.options import RenderOptions
     from planetrack.render.rendering import open_render, render_track, write_preview
@@ -90,7 +90,7 @@ _MODULES = {
     "Status": "trackers.base",
     "Track": "shot.track",
     "Tracker": "trackers.tracker",
-    "Workers": "jobs.worker",
+    "Workers": "jobs.workers",
     "load_lens": "trackers.calibration",
     "evaluate_dataset": "evaluate.benchmark",
     "export_track": "export.exporting",

@@ -2,7 +2,7 @@
 
 import argparse
 
-from planetrack.jobs.worker import Workers
+from planetrack.jobs.workers import Workers
 
 
 def add_worker_arguments(parser: argparse.ArgumentParser) -> None:

@@ -16,7 +16,7 @@ from planetrack.evaluate.report import REPORT_FILES, write_reports
 from planetrack.evaluate.result_files import NO_QUADS, read_result
 from planetrack.evaluate.runs import OnProgress, Record, run_attempts
 from planetrack.evaluate.scores import Score, score
-from planetrack.jobs.pool import Workers
+from planetrack.jobs.workers import Workers
 from planetrack.options import Options
 from planetrack.outputs import PathLike, check_outputs, sole_writer
 

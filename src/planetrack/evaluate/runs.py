@@ -13,7 +13,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from planetrack.evaluate.attempt import Attempt, Tracked, run_attempt
-from planetrack.jobs.pool import Workers, run_tasks
+from planetrack.jobs.pool import run_tasks
+from planetrack.jobs.workers import Workers
 from planetrack.outputs import atomic_output, make_folder
 from planetrack.stamps import code_digest
 

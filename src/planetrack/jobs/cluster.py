@@ -11,7 +11,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from planetrack.errors import InputError
-from planetrack.jobs.worker import Worker, WorkerDiedError, Workers
+from planetrack.jobs.worker import Worker, WorkerDiedError
+from planetrack.jobs.workers import Workers
 
 CONNECT_TIMEOUT_S = 5.0
 # Read when Ray is imported. The second keeps it from finding this machine's address by opening a socket towards a

@@ -12,7 +12,8 @@ from threading import Thread
 from typing import Any
 
 from planetrack.cores import usable_cores
-from planetrack.jobs.worker import Worker, WorkerDiedError, Workers
+from planetrack.jobs.worker import Worker, WorkerDiedError
+from planetrack.jobs.workers import Workers
 
 # How long a worker that is told to stop may take to remove its half-written files.
 GRACE_S = 3.0

@@ -10,9 +10,8 @@ from typing import Any
 from planetrack.errors import PlanetrackError
 from planetrack.jobs.cluster import cluster_workers
 from planetrack.jobs.local import local_workers
-from planetrack.jobs.worker import Outcome, Task, Value, Worker, Workers, attempt, describe, prepare
-
-__all__ = ["Outcome", "Workers", "run_tasks"]
+from planetrack.jobs.worker import Outcome, Task, Value, Worker, attempt, describe, prepare
+from planetrack.jobs.workers import Workers
 
 log = logging.getLogger(__name__)
 

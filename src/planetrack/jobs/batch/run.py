@@ -25,7 +25,9 @@ from planetrack.jobs.batch.receipt import (
 from planetrack.jobs.batch.report import ShotReport, save_summary
 from planetrack.jobs.batch.sheet import read_rows, rows_of
 from planetrack.jobs.batch.work import Done, Order, work
-from planetrack.jobs.pool import Outcome, Workers, run_tasks
+from planetrack.jobs.pool import run_tasks
+from planetrack.jobs.worker import Outcome
+from planetrack.jobs.workers import Workers
 from planetrack.options import Options
 from planetrack.outputs import PathLike, check_outputs, make_folder, sole_writer
 
