@@ -1,3 +1,4 @@
+import logging
 import multiprocessing
 import os
 import subprocess
@@ -10,6 +11,7 @@ from chores import chore, threads, until
 
 from planetrack import InputError, PlanetrackError, Workers
 from planetrack.jobs.pool import run_tasks
+from planetrack.jobs.worker import MAX_WARNINGS, attempt
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these tests kill processes and look in /proc")
 
@@ -87,3 +89,11 @@ def test_workers_that_cannot_start_are_an_error(tmp_path, monkeypatch):
 def test_impossible_workers_are_refused(wrong):
     with pytest.raises(InputError):
         Workers(**wrong)
+
+
+def test_a_flood_of_one_warning_loses_no_other():
+    def noisy(count):
+        for message in ["first", *["again"] * count]:
+            logging.getLogger("planetrack.chores").warning(message)
+
+    assert attempt(noisy, MAX_WARNINGS).warnings == ("first", "again")

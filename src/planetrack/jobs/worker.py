@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from logging.handlers import BufferingHandler
 from typing import Any, Generic, Protocol, TypeVar
 
 from planetrack.errors import PlanetrackError
@@ -52,10 +51,21 @@ def prepare(threads: int) -> None:
     logging.getLogger("planetrack").propagate = False
 
 
+class _Warnings(logging.Handler):
+    """Keeps the first distinct ones."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if len(self.messages) < MAX_WARNINGS and record.getMessage() not in self.messages:
+            self.messages.append(record.getMessage())
+
+
 def attempt(function: Callable[[Task], Value], task: Task) -> Outcome[None, Value]:
     """Run one task. Whatever it raises is its own failure, and the worker goes on."""
-    log, heard = logging.getLogger("planetrack"), BufferingHandler(MAX_WARNINGS)
-    heard.setLevel(logging.WARNING)
+    log, heard = logging.getLogger("planetrack"), _Warnings()
     log.addHandler(heard)
     result = error = None
     try:
@@ -64,7 +74,7 @@ def attempt(function: Callable[[Task], Value], task: Task) -> Outcome[None, Valu
         error = describe(raised)
     finally:
         log.removeHandler(heard)
-    return Outcome(None, result, error, tuple(dict.fromkeys(record.getMessage() for record in heard.buffer)))
+    return Outcome(None, result, error, tuple(heard.messages))
 
 
 def describe(error: BaseException) -> str:
