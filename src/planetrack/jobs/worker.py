@@ -1,6 +1,5 @@
 """What every worker is, wherever it runs, and the two things that run inside one."""
 
-import gc
 import logging
 import os
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 from planetrack.errors import PlanetrackError
+from planetrack.tuning import tune_process
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
@@ -40,14 +40,14 @@ class Worker(Protocol):
 
 def prepare(threads: int) -> None:
     """Keep a new worker to its share of the cores."""
-    # Our decoders, ONNX Runtime and PyTorch follow the first. Our matrices are too small to gain from threads.
+    # Our decoders, ONNX Runtime and PyTorch follow the first.
     os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS="1")
+    tune_process()
     import cv2
     from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
     cv2.setNumThreads(threads)
     threadpool_limits(1, "blas")  # The caller's script may have imported NumPy already.
-    gc.set_threshold(20_000)  # As the command line does.
     logging.getLogger("planetrack").propagate = False
 
 
