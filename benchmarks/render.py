@@ -20,9 +20,9 @@ import cv2
 import numpy as np
 
 from planetrack import open_render
-from planetrack.cli.export_arguments import parse_size
 from planetrack.demo.pictures import title_card
 from planetrack.demo.scene import Scene
+from planetrack.texts import parse_size
 
 TARGETS: tuple[Literal["poster", "screen"], ...] = ("poster", "screen")
 COVERS: tuple[Literal["hand", "board"], ...] = ("hand", "board")

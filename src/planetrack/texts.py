@@ -1,4 +1,4 @@
-"""Numbers as people type them, on the command line or in a small file."""
+"""Text from people: numbers as they type them, on the command line or in a small file, and names made safe to show."""
 
 import re
 from fractions import Fraction
@@ -11,6 +11,7 @@ MAX_TEXT_BYTES = 4_000_000
 QUAD_FORM = "x1,y1,x2,y2,x3,y3,x4,y4"
 REGION_FORM = "x1,y1,x2,y2,x3,y3,..."
 SEPARATORS = re.compile(r"[\s,;()\[\]{}]+")
+TIMES = re.compile(r"[xX*\N{MULTIPLICATION SIGN}]")
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
 
 
@@ -70,10 +71,18 @@ def parse_range(text: str) -> tuple[int | None, int | None]:
 
 
 def parse_plane_size(text: str) -> tuple[float, float]:
-    numbers = parse_numbers(re.sub(r"(?i)[x*\N{MULTIPLICATION SIGN}]", " ", text), "WxH, with no unit")
+    numbers = parse_numbers(TIMES.sub(" ", text), "WxH, with no unit")
     if len(numbers) != 2:
         raise InputError("give the width and the height as WxH, with a point for decimals")
     return numbers[0], numbers[1]
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    """A picture's, in pixels."""
+    sides = words_of(TIMES.sub(" ", text))
+    if len(sides) != 2 or not all(re.fullmatch(r"[0-9]{1,6}(\.0)?", side) for side in sides):
+        raise InputError(f"{text!r} is not a size such as 1920x1080")
+    return int(float(sides[0])), int(float(sides[1]))
 
 
 def parse_ratio(text: str) -> Fraction:
@@ -81,3 +90,8 @@ def parse_ratio(text: str) -> Fraction:
     if match is None or not Fraction(match[1]) * Fraction(match[2] or 1):
         raise InputError(f"{text!r} is not a ratio above 0, such as 1.33 or 4:3")
     return Fraction(match[1]) / Fraction(match[2] or 1)
+
+
+def printable(text: str) -> str:
+    """A name or a cell may hold characters that a terminal would obey."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

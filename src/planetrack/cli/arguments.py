@@ -11,6 +11,7 @@ from planetrack.cli.batch_arguments import add_batch_command
 from planetrack.cli.eval_arguments import add_eval_command
 from planetrack.cli.export_arguments import add_finishing_commands
 from planetrack.cli.footage_arguments import add_footage_arguments, add_info_command
+from planetrack.cli.parsing import add_command
 from planetrack.cli.track_arguments import add_shot_arguments, with_numbers_attached
 from planetrack.cli.ui_arguments import add_ui_command
 from planetrack.footage.address import is_live, without_secrets
@@ -33,7 +34,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     summary = "track a plane through a movie or a folder of frames"
-    track = commands.add_parser("track", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+    track = add_command(commands, "track", summary)
     track.add_argument(
         "footage",
         metavar="FOOTAGE",
@@ -64,7 +65,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     _add_options(add_eval_command(commands), without=["--method"])
 
     summary = "make a short clip, track it, and report the error against the known truth"
-    demo = commands.add_parser("demo", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+    demo = add_command(commands, "demo", summary)
     demo.add_argument(
         "-o",
         "--output",

@@ -9,6 +9,7 @@ from planetrack.cli.worker_arguments import chosen_workers
 from planetrack.errors import PlanetrackError
 from planetrack.jobs.batch.report import ShotReport
 from planetrack.jobs.batch.run import SUMMARY_FILE, run_batch
+from planetrack.texts import printable
 
 
 def run(arguments: Namespace) -> None:
@@ -32,7 +33,7 @@ def run(arguments: Namespace) -> None:
     if doubtful := [report for report in reports if report.reasons]:
         print("Need a look:")
         for report in sorted(doubtful, key=lambda report: not report.error):
-            print(_plain(f"  {report.name}: {'failed: ' if report.error else ''}{'; '.join(report.reasons)}"))
+            print(printable(f"  {report.name}: {'failed: ' if report.error else ''}{'; '.join(report.reasons)}"))
     print(f"Wrote {output / SUMMARY_FILE}")
     if verdicts["failed"]:
         raise PlanetrackError(f"{verdicts['failed']} of {len(reports)} shots failed")
@@ -40,9 +41,4 @@ def run(arguments: Namespace) -> None:
 
 def _show(report: ShotReport, done: int, total: int) -> None:
     if not report.skipped:
-        print(_plain(f"[{done}/{total}] {report.name}: {report.error or report.verdict}"), flush=True)
-
-
-def _plain(text: str) -> str:
-    """A cell may hold line breaks, or a terminal's codes."""
-    return "".join(character if character.isprintable() else " " for character in text)
+        print(printable(f"[{done}/{total}] {report.name}: {report.error or report.verdict}"), flush=True)

@@ -4,17 +4,18 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from planetrack.cli.parsing import add_command
 from planetrack.cli.worker_arguments import add_worker_arguments
 from planetrack.export.hosts import HOSTS
 
 
 def add_batch_command(commands: Any) -> argparse.ArgumentParser:
-    batch = commands.add_parser(
+    batch = add_command(
+        commands,
         "batch",
-        help="track and export a list of shots, on this machine or a Ray cluster",
-        description="Track and export a list of shots. A rerun skips those that are finished.",
+        "track and export a list of shots, on this machine or a Ray cluster",
+        more="A rerun skips those that are finished.",
         epilog="A row's own cells come before --export, --preview and the tracking options.",
-        allow_abbrev=False,
     )
     batch.add_argument(
         "jobs", metavar="JOBS", type=Path, help="CSV or JSON, with the columns footage and quad at least"

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from planetrack.cli.parsing import add_command
 from planetrack.cli.ui_arguments import add_server_arguments
 from planetrack.cli.worker_arguments import add_worker_arguments
 from planetrack.evaluate.entrants import DEFAULT_MODE
@@ -12,7 +13,7 @@ from planetrack.options import METHODS
 
 def add_eval_command(commands: Any) -> argparse.ArgumentParser:
     summary = "score our methods, or other trackers' results, on a benchmark"
-    parser = commands.add_parser("eval", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+    parser = add_command(commands, "eval", summary)
     parser.add_argument("dataset", type=Path, metavar="DATASET", help="POT, PlanarTrack, MPOT-3K, or a folder of clips")
     parser.add_argument(
         "-o",

@@ -1,30 +1,32 @@
 """The arguments of the commands that finish a shot: export, import and render."""
 
 import argparse
-import re
 from pathlib import Path
 from typing import Any
 
+from planetrack.cli.parsing import add_command, checked
 from planetrack.export.hosts import HOSTS
 from planetrack.render.options import KINDS, WARPS, RenderOptions
+from planetrack.texts import parse_size
 
-SIZE = re.compile(r"\s*([0-9]{1,6})\s*[x,\N{MULTIPLICATION SIGN}]\s*([0-9]{1,6})\s*", re.IGNORECASE)
 FIRST_FRAME = "the host's number for the footage's first frame (default: the host's usual one)"
 
 
 def add_finishing_commands(commands: Any) -> None:
-    export = _command(commands, "export", "write a track as a corner pin for a compositing program")
+    export = add_command(commands, "export", "write a track as a corner pin for a compositing program")
     _add_track(export, "the file to write")
     export.add_argument("--to", required=True, type=str.lower, choices=HOSTS, help="the program")
     export.add_argument("--stabilize", action="store_true", help="hold the plane still, in place of moving an insert")
     export.add_argument("--first-frame", type=int, metavar="N", help=FIRST_FRAME)
-    export.add_argument("--insert-size", type=parse_size, metavar="WxH", help="the insert's size, for Nuke and Natron")
+    export.add_argument(
+        "--insert-size", type=checked(parse_size), metavar="WxH", help="the insert's size, for Nuke and Natron"
+    )
     export.add_argument(
         "--insert-aspect", type=float, default=1.0, metavar="RATIO", help="the insert's pixel aspect, for Natron"
     )
     export.add_argument("--rate", type=float, metavar="FPS", help="frames a second (default: the movie's, or 24)")
 
-    read = _command(commands, "import", "read a corner pin from Nuke, After Effects or Mocha into a track file")
+    read = add_command(commands, "import", "read a corner pin from Nuke, After Effects or Mocha into a track file")
     read.add_argument("pin", metavar="PIN", type=Path, help="a Nuke script, or After Effects keyframe text")
     read.add_argument("--footage", required=True, type=Path, help="what the pin was made on")
     read.add_argument("-o", "--output", required=True, type=Path, metavar="FILE", help="the track file (.json)")
@@ -33,22 +35,10 @@ def add_finishing_commands(commands: Any) -> None:
         "--plane", metavar="NAME", help="the plane's name; in a script with several pins, the one to read"
     )
 
-    render = _command(commands, "render", "render an insert, a stabilised shot, a matte and more from a track")
+    render = add_command(commands, "render", "render an insert, a stabilised shot, a matte and more from a track")
     kinds = render.add_subparsers(dest="kind", metavar="KIND", required=True)
     for kind, summary in KINDS.items():
-        _add_render_options(_command(kinds, kind, summary), kind)
-
-
-def parse_size(text: str) -> tuple[int, int]:
-    if not (match := SIZE.fullmatch(text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 1920x1080")
-    return int(match[1]), int(match[2])
-
-
-def _command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
-    return commands.add_parser(
-        name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
-    )
+        _add_render_options(add_command(kinds, kind, summary), kind)
 
 
 def _add_track(parser: argparse.ArgumentParser, output: str) -> None:
@@ -80,4 +70,4 @@ def _add_render_options(parser: argparse.ArgumentParser, kind: str) -> None:
     if kind in ("stabilize", "stmap"):
         add("--hold", "the frame whose view is stabilised to (default: the reference frame)", type=int, metavar="N")
     if kind in ("unwarp", "stmap"):
-        add("--size", "of the unwarped plane (default: its true shape)", type=parse_size, metavar="WxH")
+        add("--size", "of the unwarped plane (default: its true shape)", type=checked(parse_size), metavar="WxH")

@@ -3,14 +3,14 @@
 import argparse
 from typing import Any
 
-from planetrack.cli.track_arguments import checked
+from planetrack.cli.parsing import add_command, checked
 from planetrack.footage.address import DEFAULT_TIMEOUT_S
 from planetrack.texts import parse_ratio
 
 
 def add_info_command(commands: Any) -> None:
     summary = "print what is understood of some footage: its frames, size, rate and colour"
-    info = commands.add_parser("info", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+    info = add_command(commands, "info", summary)
     info.add_argument("footage", metavar="FOOTAGE", help="a movie, numbered images, a camera's index or a stream's URL")
     add_footage_arguments(info)
 

@@ -4,8 +4,9 @@ import argparse
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from planetrack.cli.parsing import checked
 from planetrack.errors import InputError
 from planetrack.texts import (
     NUMBER,
@@ -19,7 +20,6 @@ from planetrack.texts import (
     words_of,
 )
 
-T = TypeVar("T")
 # Options whose numbers may be negative or come as several words, and how many they take; None for any.
 NUMBER_COUNTS = {"--quad": 8, "--key": 9, "--region": None}
 LISTS = ("key", "holdout", "delete_key")
@@ -91,16 +91,6 @@ def _continues(numbers: str, word: str, count: int | None) -> bool:
     parts = words_of(word.removeprefix(":"))
     room = count is None or len(words_of(numbers.replace(":", " "))) < count
     return not parts or (room and all(NUMBER.fullmatch(part) for part in parts))
-
-
-def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
-    def parsed(text: str) -> T:
-        try:
-            return parse(text)
-        except InputError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    return parsed
 
 
 def _key(text: str) -> tuple[int, list[float]]:

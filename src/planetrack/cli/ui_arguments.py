@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from planetrack.cli.footage_arguments import add_pixel_aspect
+from planetrack.cli.parsing import add_command
 
 
 def add_ui_command(commands: Any) -> None:
     summary = "open a local web page to click corners, track, review, correct and export"
-    ui = commands.add_parser("ui", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+    ui = add_command(commands, "ui", summary)
     ui.add_argument("path", nargs="?", type=Path, metavar="FOOTAGE", help="footage, or a track file to carry on with")
     ui.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="the track file (default: NAME.track.json beside the footage)"

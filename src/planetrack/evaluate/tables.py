@@ -9,6 +9,7 @@ from planetrack.evaluate.clear_mot import MATCH_PX
 from planetrack.evaluate.entrants import ORACLE
 from planetrack.evaluate.evaluation import Evaluation, precision
 from planetrack.evaluate.redrawn import Move, describe_moves, label_name
+from planetrack.texts import printable
 
 CLEAR_COLUMNS = {
     **{"mota": "MOTA", "motp_px": "MOTP, px", "recall": "Recall", "precision": "Precision"},
@@ -131,8 +132,3 @@ def _cells(evaluation: Evaluation, curve: np.ndarray | None) -> list[str]:
 
 def _figure(value: float | None, absent: str = "-") -> str:
     return absent if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.1f}"
-
-
-def printable(text: str) -> str:
-    """A file's name may hold characters that a terminal would obey."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -22,6 +22,7 @@ from planetrack.texts import (
     parse_quad,
     parse_range,
     parse_ratio,
+    parse_size,
 )
 
 # A spreadsheet writes a ticked box in its own language.
@@ -78,13 +79,6 @@ def _number(text: str) -> float:
     return parse_cell(text, "the cell")
 
 
-def _pixels(text: str) -> tuple[int, int]:
-    width, height = parse_plane_size(text)
-    if not (width.is_integer() and height.is_integer()):
-        raise InputError(f"{text!r} is not a size such as 1920x1080")
-    return int(width), int(height)
-
-
 def _flag(text: str) -> bool:
     if text.casefold() not in YES | NO:
         raise InputError(f"write yes or no, not {text!r}")
@@ -133,7 +127,7 @@ COLUMNS = {
     "preview": Column(_flag),
     "stabilize": Column(_flag, "stabilise"),
     "host_start": Column(_whole),
-    "insert_size": Column(_pixels),
+    "insert_size": Column(parse_size),
     "insert_aspect": Column(_number),
     "rate": Column(_number),
 }
