@@ -178,3 +178,14 @@ def test_local_work_needs_no_ray_and_asking_for_it_says_how_to_install_it(row):
 
     assert 'pip install ".[ray]"' in subprocess.run([*command, "--ray", "auto"], capture_output=True, text=True).stderr
     assert subprocess.run(command, capture_output=True).returncode == 0
+
+
+def test_a_batch_goes_on_when_nothing_reads_its_output(row):
+    Path("jobs.json").write_text(json.dumps([row("a"), row("b")]))
+    command = [sys.executable, "-m", "planetrack", "batch", "jobs.json", "-o", "out", "--workers", "1"]
+
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+    assert [line[:4] for line in Path("out/summary.csv").read_text().splitlines()[1:]] == ["a,ok", "b,ok"]

@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections import Counter
 
 from planetrack.cli.arguments import chosen_options
+from planetrack.cli.report import print_line
 from planetrack.cli.worker_arguments import chosen_workers
 from planetrack.errors import PlanetrackError
 from planetrack.jobs.batch.report import ShotReport
@@ -25,20 +26,20 @@ def run(arguments: Namespace) -> None:
         **chosen_options(arguments),
     )
     verdicts, skipped = Counter(report.verdict for report in reports), sum(report.skipped for report in reports)
-    print(
+    print_line(
         f"{len(reports)} shot{'s' * (len(reports) > 1)} in {time.perf_counter() - start:.1f} s"
         f"{f' ({skipped} finished earlier)' if skipped else ''}: "
         f"{verdicts['ok']} ok, {verdicts['check']} to check, {verdicts['failed']} failed"
     )
     if doubtful := [report for report in reports if report.reasons]:
-        print("Need a look:")
+        print_line("Need a look:")
         for report in sorted(doubtful, key=lambda report: not report.error):
-            print(printable(f"  {report.name}: {'failed: ' if report.error else ''}{'; '.join(report.reasons)}"))
-    print(f"Wrote {output / SUMMARY_FILE}")
+            print_line(printable(f"  {report.name}: {'failed: ' if report.error else ''}{'; '.join(report.reasons)}"))
+    print_line(f"Wrote {output / SUMMARY_FILE}")
     if verdicts["failed"]:
         raise PlanetrackError(f"{verdicts['failed']} of {len(reports)} shots failed")
 
 
 def _show(report: ShotReport, done: int, total: int) -> None:
     if not report.skipped:
-        print(printable(f"[{done}/{total}] {report.name}: {report.error or report.verdict}"), flush=True)
+        print_line(printable(f"[{done}/{total}] {report.name}: {report.error or report.verdict}"))
