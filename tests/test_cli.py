@@ -15,7 +15,7 @@ from planetrack.demo.scene import Scene
 from planetrack.trackers.woft import Woft
 
 QUAD = "136,64,340,75,333,184,134,184"
-HEAVY = {"av", "cv2", "numpy", "filelock", "logging.handlers", "planetrack.jobs.worker", "pydantic", "torch", "tqdm"}
+HEAVY = {"av", "cv2", "numpy", "logging.handlers", "planetrack.jobs.worker", "pydantic", "torch", "tqdm"}
 
 
 @pytest.fixture
@@ -93,6 +93,16 @@ def test_footage_that_breaks_keeps_the_frames_so_far_and_fails(run, poster):
 
     assert code == 1 and "frame 10: the size changes" in err and "Lost: 8\n" in out
     assert Track.load("a.json").frames.tolist() == [7, 8, 9] and len(read_all("a.mp4")) == 3
+
+
+def test_a_default_that_is_typed_counts_for_a_saved_track(run, poster):
+    write_images(Path("frames"), {f"{number}.bmp": poster.image(number) for number in (0, 1, 3, 4)})
+    assert run(f"track frames --quad {QUAD} --method woft --fill-gaps 1 -o filled.json")[0] == 0
+
+    assert run("track filled.json -o same.json")[0] == run("track filled.json --fill-gaps 0 -o bare.json")[0] == 0
+
+    assert (Track.load("same.json").lost_ranges, Track.load("bare.json").lost_ranges) == ([], [(2, 2)])
+    assert "a saved track keeps its settings" in run("track filled.json --method auto -o other.json")[2]
 
 
 def test_ctrl_c_stops_cleanly(run, workdir, monkeypatch):

@@ -82,7 +82,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _add_options(parser: argparse.ArgumentParser, without: Sequence[str] = ()) -> None:
-    """A default that the command has set already stands."""
+    """An option that is not given is left out of the arguments, unless the command has set a default for it."""
     group = parser.add_argument_group("tracking")
 
     def add(flag: str, description: str, **details: Any) -> None:
@@ -92,7 +92,7 @@ def _add_options(parser: argparse.ArgumentParser, without: Sequence[str] = ()) -
         default = parser.get_default(name) or getattr(Options, name)
         group.add_argument(
             flag,
-            default=default,
+            default=argparse.SUPPRESS,
             help=f"{description} (default: {'by method' if default is None else default})",
             **details,
         )
@@ -114,7 +114,7 @@ def _add_options(parser: argparse.ArgumentParser, without: Sequence[str] = ()) -
 
 
 def chosen_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The arguments that are fields of `Options`, checked."""
+    """The fields of `Options` that were given, checked."""
     chosen = {field.name: getattr(arguments, field.name) for field in fields(Options) if field.name in arguments}
     Options(**chosen)
     return chosen

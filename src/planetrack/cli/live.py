@@ -21,7 +21,7 @@ def run(arguments: Namespace) -> None:
         if getattr(arguments, name):
             raise InputError(f"--{name.replace('_', '-')} is for files: a live source is tracked to standard output")
     options = chosen_options(arguments)
-    if arguments.mode == "file":
+    if options.get("mode") != "causal":
         options["mode"] = "live"
     results = track_live(
         arguments.footage, new_planes(arguments), lens=arguments.lens, timeout_s=arguments.timeout, **options

@@ -3,7 +3,7 @@
 import time
 from argparse import Namespace
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -15,13 +15,12 @@ from planetrack.cli.report import print_summary, progress_bar, tracking_bar
 from planetrack.errors import InputError
 from planetrack.footage.address import is_live
 from planetrack.footage.reader import Footage
-from planetrack.options import Options
 from planetrack.outputs import check_outputs, check_suffix
 from planetrack.render.movie import CONTAINERS
 from planetrack.shot.holdout import holdout_files
 from planetrack.shot.plane import Plane
 from planetrack.shot.run import IncompleteTrackError, retrack, track_planes
-from planetrack.shot.track import SUFFIXES, Track, load_tracks, save_tracks
+from planetrack.shot.track import SUFFIXES, Track, load_tracks, save_tracks, saved_options
 
 
 def run(arguments: Namespace) -> None:
@@ -73,12 +72,11 @@ def _correct(path: Path, arguments: Namespace) -> None:
     start, planes = time.perf_counter(), asked_planes(arguments)
     tracks = {track.name: track for track in load_tracks(path)}
     options = chosen_options(arguments)
-    options = {name: value for name, value in options.items() if value != getattr(Options, name)}
     refill = {"fill_gaps": options.pop("fill_gaps")} if "fill_gaps" in options else {}
     if (
         any(value is not None for value in (arguments.frame, arguments.range, arguments.lens, arguments.pixel_aspect))
         or any(None in it.quads or it.picture or it.region or it.holdout or it.plane_size for it in planes.values())
-        or any(not options.items() <= track.settings.items() for track in tracks.values())
+        or any(not options.items() <= asdict(saved_options(track)).items() for track in tracks.values())
     ):
         raise InputError("a saved track keeps its settings, and takes only --key, --delete-key and --fill-gaps")
     if None in planes and (len(tracks) == 1 or not (planes[None].quads or planes[None].delete_key)):
