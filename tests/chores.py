@@ -49,3 +49,8 @@ def until(condition, patience_s=90):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return found
+
+
+def heed_ctrl_c():
+    """For a child process. A shell starts background jobs with the signal ignored, and children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from chores import until
 from filelock import FileLock
 from media import read_all, write_images
 
@@ -18,7 +19,8 @@ from planetrack.geometry.quad import corner_error
 
 
 @pytest.fixture
-def row(poster, workdir):
+def row(poster, workdir, monkeypatch):
+    monkeypatch.setenv("PLANETRACK_CACHE", str(workdir / "cache"))  # For the workers' checkpoints.
     return lambda shot, **cells: {"shot": shot, "footage": "shot.mp4", "quad": poster.quad(0).tolist(), **cells}
 
 
@@ -157,9 +159,13 @@ def test_the_summary_never_replaces_the_list_and_one_batch_writes_at_a_time(row)
     assert Path("out/summary.csv").read_text() == "footage,quad\na,b"
 
 
-def test_a_stopped_batch_says_so_and_carries_on(row):
+@pytest.mark.parametrize("reached", ["a.csv", "b.csv"])
+def test_a_stopped_batch_says_so_and_carries_on(row, reached):
+    """The worker goes on to the second shot while the first is reported, and may get any way through it."""
+
     def stop(report, done, total):
         assert (report.reasons, done, total) == ([], 1, 2)
+        until(Path("out", reached).exists)
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -169,6 +175,7 @@ def test_a_stopped_batch_says_so_and_carries_on(row):
     reports = batch([row("a"), row("b")])
     assert [(each.skipped, each.verdict) for each in reports.values()] == [(True, "ok"), (False, "ok")]
     np.testing.assert_array_equal(Track.load("out/a.json").corners, Track.load("out/b.json").corners)
+    assert not [*Path("out").glob("*.bak"), *Path("out").glob("*.tmp")]
 
 
 def test_local_work_needs_no_ray_and_asking_for_it_says_how_to_install_it(row):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from chores import until
+from chores import heed_ctrl_c, until
 
 import planetrack
 from planetrack.demo.scene import Scene
@@ -52,7 +52,9 @@ def readers():
 
 
 def run(command, meanwhile=lambda batch: None):
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as batch:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, preexec_fn=heed_ctrl_c
+    ) as batch:
         try:
             meanwhile(batch)
             said = batch.communicate(timeout=PATIENCE_S)[0]

@@ -11,6 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from chores import heed_ctrl_c, until
 from hypothesis import given
 from hypothesis import strategies as st
 from media import number_of, numbered_image, write_images
@@ -35,11 +36,6 @@ def swaying(poster):
 
 def numbers(quad):
     return ",".join(map(str, np.ravel(quad)))
-
-
-def until_sent(served, count):
-    while len(served.sent) < count:
-        time.sleep(0.01)
 
 
 @pytest.mark.parametrize("settings", [None, "keyint=10:bframes=0", "keyint=10:bframes=2:b-adapt=0"])
@@ -77,8 +73,7 @@ def test_a_slow_reader_gets_the_first_frame_and_then_the_newest():
         serve(jpeg_parts(IMAGES), header=MULTIPART) as served,
         LiveFootage(f"http://127.0.0.1:{served.port}") as source,
     ):
-        until_sent(served, 30)
-        time.sleep(0.5)
+        until(lambda: not source._thread.is_alive())
         assert [(number_of(capture), capture.dropped) for capture in source] == [(0, 0), (29, 28)]
 
 
@@ -279,14 +274,14 @@ def test_the_command_stops_quietly(swaying, ending, code, said):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=heed_ctrl_c,
         ) as process:
             try:
                 assert json.loads(process.stdout.readline())["frame"] == 0
                 if ending == "pipe":
                     process.stdout.close()
                 else:
-                    until_sent(served, 8)
+                    until(lambda: len(served.sent) == 8)
                     process.send_signal(signal.SIGINT)
                 assert (process.wait(60), process.stderr.read()) == (code, said)
             finally:

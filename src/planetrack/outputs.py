@@ -70,8 +70,8 @@ def _scratch_beside(path: Path) -> Iterator[tuple[Path, Path]]:
     target = Path(os.path.realpath(path))
     scratch = target.parent / f".planetrack-{os.urandom(6).hex()}.tmp"
     try:
-        scratch.touch(exist_ok=False)
         try:
+            scratch.touch(exist_ok=False)  # In here, since a signal to stop may come just after it.
             yield target, scratch
         finally:
             scratch.unlink(missing_ok=True)

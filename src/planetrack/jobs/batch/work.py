@@ -7,7 +7,7 @@ from planetrack.errors import InputError, PlanetrackError
 from planetrack.export.exporting import export_track
 from planetrack.footage.reader import Footage
 from planetrack.jobs.batch.job import Job
-from planetrack.jobs.batch.receipt import track_digest
+from planetrack.jobs.batch.receipt import Receipt, save_receipt, track_digest
 from planetrack.jobs.batch.report import PlaneReport
 from planetrack.shot.run import IncompleteTrackError, track_planes
 from planetrack.shot.track import Track, load_tracks, save_tracks
@@ -41,6 +41,8 @@ def work(order: Order) -> Done:
             tracks, cut_short = error.tracks, str(error)
         save_tracks(tracks, job.track_file)
     digest = track_digest(job)
+    if not order.is_tracked:  # If the batch stops now, the next must not take this file for someone's correction.
+        save_receipt(job, Receipt(track=digest))
     tracks = _saved(job)  # Not those in hand, so that a later run exports exactly the same numbers.
     try:
         _deliver(job, tracks)
