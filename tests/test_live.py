@@ -52,7 +52,8 @@ def test_frames_keep_their_numbers_and_times_to_the_end_of_a_stream(tmp_path, se
     assert (frames[0], frames[-1], len(frames) + sum(capture.dropped for capture in captures)) == (0, 29, 30)
     assert all(served.sent[max(0, capture.frame - 2)] <= capture.captured <= time.time() for capture in captures)
     own_clock = np.divide(frames, RATE) if settings else [each.captured - captures[0].captured for each in captures]
-    assert [capture.time for capture in captures] == pytest.approx(own_clock, abs=0.02)
+    # Without a clock of its own, a frame is stamped by two of ours, and the thread may be held up between them.
+    assert [capture.time for capture in captures] == pytest.approx(own_clock, abs=0.001 if settings else 0.5)
 
 
 def test_an_rtsp_camera(tmp_path):
@@ -92,6 +93,19 @@ def test_a_slow_decoder_jumps_to_a_keyframe(tmp_path, monkeypatch):
     ):
         assert all(capture.frame == number_of(capture) for capture in source)
     assert len(decoded) < 20 and decoded[-1] == 29
+
+
+def test_a_late_start_keeps_the_first_frame(monkeypatch):
+    decoded = feeds._decoded
+    monkeypatch.setattr(feeds, "MAX_BACKLOG_S", 0)
+    monkeypatch.setattr(
+        feeds, "_decoded", lambda stream, inbox, timed: inbox.join() or decoded(stream, inbox, timed=timed)
+    )
+    with (
+        serve(jpeg_parts(IMAGES), header=MULTIPART, rate=1000) as served,
+        LiveFootage(f"http://127.0.0.1:{served.port}") as source,
+    ):
+        assert [(capture.frame, number_of(capture)) for capture in source] == [(0, 0), (29, 29)]
 
 
 def test_a_stream_joined_between_keyframes_starts_at_the_next(tmp_path):

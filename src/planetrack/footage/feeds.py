@@ -110,15 +110,17 @@ class _Inbox(Thread):
 
     def __iter__(self) -> Iterator[tuple[int, _Received]]:
         """Each packet to decode, with the count of those passed over just before it."""
+        has_begun = False  # The first picture is the one that a quad is given on, so it is never passed over.
         while not self._stopping.is_set():
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._ended)
                 if not self._waiting:
                     break
                 skipped = 0
-                if time.monotonic() - self._waiting[0].steady > MAX_BACKLOG_S:
+                if has_begun and time.monotonic() - self._waiting[0].steady > MAX_BACKLOG_S:
                     skipped = max((i for i, item in enumerate(self._waiting) if item.packet.is_keyframe), default=0)
                 received = [self._waiting.popleft() for _ in range(skipped + 1)][-1]
+            has_begun |= received.packet.is_keyframe
             yield skipped, received
         if self._failure:
             raise self._failure
