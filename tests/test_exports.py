@@ -199,3 +199,13 @@ def test_the_command_chooses_a_plane_and_prints_steps_and_lost_frames(track, gap
 
     assert re.search(r"1\. In Nuke.*planetrack_sign\.found.*Lost.*1001, 1003", capsys.readouterr().out, re.DOTALL)
     assert "name planetrack_sign" in (tmp_path / "a.nk").read_text()
+
+
+@pytest.mark.parametrize(
+    ("ticks", "host", "warned"),
+    [([0, 1, 2, 3], "nuke", False), ([0, 1, 4, 5], "nuke", True), ([0, 1, 4, 5], "ffmpeg", False)],
+)
+def test_a_varying_rate_is_warned_of_where_the_host_may_retime(tmp_path, caplog, ticks, host, warned):
+    track = track_of(encode(tmp_path / "plate.mkv", black(4), ticks=ticks), [QUAD] * 4)
+    export_track(track, host)
+    assert ("the host may retime" in caplog.text) == warned

@@ -14,6 +14,7 @@ from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import quad_mask, share_in_picture
 from planetrack.ranges import Range
 from planetrack.render.movie import write_movie
+from planetrack.shot.plane import DEFAULT_NAME
 from planetrack.shot.track import Track
 from planetrack.trackers.base import Estimate, Status
 from planetrack.trackers.result import Result
@@ -91,7 +92,9 @@ class Scene:
         results = (
             Result.from_estimate(estimate, first, index, index / RATE) for index, estimate in enumerate(estimates)
         )
-        return Track(name="plane1", footage=info, settings={}, reference_frame=0, keys={0: first}, results=(*results,))
+        return Track(
+            name=DEFAULT_NAME, footage=info, settings={}, reference_frame=0, keys={0: first}, results=(*results,)
+        )
 
     def image(self, index: int) -> np.ndarray:
         """An (H, W, 3) uint8 RGB frame."""

@@ -12,15 +12,13 @@ from planetrack.export.hosts import HOSTS
 from planetrack.export.pin import Pin, held_quads, identifier
 from planetrack.footage.description import SEQUENCE_RATE
 from planetrack.footage.sequence import is_sequence
+from planetrack.footage.timing import is_off_beat
 from planetrack.geometry.picture import unmirrored_order
 from planetrack.outputs import PathLike, atomic_output, check_outputs
 from planetrack.ranges import Range, ranges_of
 from planetrack.shot.track import Track
 
 log = logging.getLogger(__name__)
-
-# Matroska rounds times to a millisecond, so a steady rate wobbles by less than this share of a frame.
-STEADY_RATE_TOLERANCE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +95,6 @@ def export_track(
 def _warn(track: Track, to: str) -> None:
     if track.lens is not None and track.lens.distorts:
         log.warning("a corner pin cannot bend with the lens, so only its corners are exact: `render stmap` can")
-    times = np.array([result.time for result in track], float)
-    slip = np.ptp(times * float(track.footage.rate or 0) - track.frames) if np.isfinite(times).all() else 0
-    if to != "ffmpeg" and track.footage.rate and slip > STEADY_RATE_TOLERANCE:
+    timed = ((result.frame, result.time) for result in track if result.time is not None)
+    if to != "ffmpeg" and any(is_off_beat(frame, time, track.footage.rate) for frame, time in timed):
         log.warning("the frame rate varies, and the host may retime the footage: give it an image sequence")

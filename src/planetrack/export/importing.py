@@ -16,7 +16,9 @@ from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import is_sequence
 from planetrack.geometry.quad import is_convex
 from planetrack.outputs import PathLike
+from planetrack.shot.plane import DEFAULT_NAME
 from planetrack.shot.track import Track, check_name
+from planetrack.texts import read_text
 from planetrack.trackers.base import Estimate, Status
 from planetrack.trackers.result import Result
 
@@ -41,8 +43,8 @@ def import_tracks(
     """
     with Footage(footage) as opened:
         info, length = opened.info, opened.last_frame - opened.info.first_frame + 1
+    text = read_text(Path(path), MAX_PIN_BYTES, errors="replace")  # Only names and comments go beyond ASCII.
     try:
-        text = _read(Path(path))
         if TITLE.search(text):
             host, pins = "after-effects", read_after_effects(text, info.size)
         elif NODE.search(text):
@@ -55,20 +57,9 @@ def import_tracks(
                 raise InputError(f"it has no pin named {name!r}, only {names}")
         usual = HOSTS[host].start(info.first_frame if is_sequence(info.path) else None)
         start = usual if first_frame is None else first_frame
-        return [_track(pin, name or pin.name or "plane1", host, info, range(start, start + length)) for pin in pins]
+        return [_track(pin, name or pin.name or DEFAULT_NAME, host, info, range(start, start + length)) for pin in pins]
     except InputError as error:
         raise InputError(f"cannot import {path}: {error}") from None
-
-
-def _read(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_PIN_BYTES + 1)
-    except OSError as error:
-        raise InputError(error.strerror) from error
-    if len(text) > MAX_PIN_BYTES:
-        raise InputError(f"it is over {MAX_PIN_BYTES // 10**6} MB")
-    return text
 
 
 def _track(pin: KeyedPin, name: str, host: str, footage: FootageInfo, span: range) -> Track:

@@ -9,6 +9,8 @@ MAX_SIDE_PX = 8192
 # Every number in a sequence's span gets a result, so names that are really timestamps must be caught.
 MAX_SEQUENCE_SPAN = 1_000_000
 PIXEL_ASPECT_RANGE = (0.1, 10)
+# A scaled copy's sides are rounded, which changes their ratio by up to this share.
+SHAPE_TOLERANCE = 0.01
 
 
 def check_size(size: tuple[int, int], what: str, error: type[PlanetrackError]) -> None:
@@ -21,3 +23,8 @@ def checked_pixel_aspect(ratio: Fraction | float) -> Fraction:
     if not low <= ratio <= high:
         raise InputError(f"the pixel aspect is {ratio}: it must be from {low} to {high}")
     return Fraction(ratio).limit_denominator(10_000)
+
+
+def is_same_shape(size: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """Whether one picture may be a scaled copy of another."""
+    return abs(size[0] * other[1] / (size[1] * other[0]) - 1) <= SHAPE_TOLERANCE

@@ -84,6 +84,15 @@ def is_sequence(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
 
 
+def is_image(path: Path) -> bool:
+    return path.is_file() and is_sequence(path)
+
+
+def is_unnumbered_image(path: Path) -> bool:
+    """One with a number may be part of a sequence."""
+    return is_image(path) and NUMBERED.fullmatch(path.stem) is None
+
+
 def is_pattern(path: Path) -> bool:
     """Whether a name such as `shot.####.exr` or `shot.%04d.exr` stands for a sequence. A real file's never does."""
     return is_sequence(path) and not path.exists() and PATTERN.fullmatch(path.stem) is not None

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from planetrack.errors import InputError
+from planetrack.footage.limits import is_same_shape
 from planetrack.footage.reader import Picture
 from planetrack.render.base import Render
 from planetrack.render.colour import as_fraction, from_fraction, from_linear, premultiplied_light, to_linear
@@ -29,9 +30,8 @@ class Covering(Render):
         self._matte, self._finder = None, None
         if self.options.matte is not None:
             self._matte = self._open(Companion(self.options.matte, self.track, is_matte=True))
-            (width, height), (own_width, own_height) = self.size, self._matte.info.size
-            if abs(own_width * height / (own_height * width) - 1) > 0.01:
-                raise InputError(f"the matte is {own_width} x {own_height}, and the footage {width} x {height}")
+            if not is_same_shape(own := self._matte.info.size, self.size):
+                raise InputError("the matte is {} x {}, and the footage {} x {}".format(*own, *self.size))
         elif self.options.occlusion:
             clear = self.footage.frame(self._found_frame(self.options.clear_frame, "as the clear frame"))
             self._finder = OcclusionFinder(

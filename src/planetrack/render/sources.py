@@ -7,7 +7,7 @@ import numpy as np
 
 from planetrack.errors import FootageError, InputError
 from planetrack.footage.reader import Footage
-from planetrack.footage.sequence import NUMBERED, is_sequence
+from planetrack.footage.sequence import is_image, is_sequence, is_unnumbered_image
 from planetrack.outputs import PathLike
 from planetrack.render.colour import as_fraction
 from planetrack.shot.track import Track
@@ -27,7 +27,7 @@ class Companion:
 
     def __init__(self, path: PathLike, track: Track, *, is_matte: bool = False) -> None:
         path = Path(path)
-        still = path.is_file() and is_sequence(path) and not (is_matte and NUMBERED.fullmatch(path.stem))
+        still = is_unnumbered_image(path) if is_matte else is_image(path)
         self._footage = footage = Footage(path, precise=True, still=still)
         self.files = [path] if still else footage.info.files()
         self.info, self.encoding, self._first = footage.info, footage.encoding, track.results[0].frame

@@ -8,13 +8,13 @@ from av.video.reformatter import ColorTrc
 
 from planetrack.footage.proxy import reduced
 from planetrack.footage.reader import Footage
-from planetrack.footage.sequence import is_sequence
+from planetrack.footage.sequence import is_image
 from planetrack.render.colour import as_fraction, from_fraction, from_linear
 
 
 def thumbnail_png(path: Path) -> bytes:
     """The first picture of a still, a movie or a sequence, in 8 bits, with its alpha."""
-    with Footage(path, precise=True, still=path.is_file() and is_sequence(path)) as footage:
+    with Footage(path, precise=True, still=is_image(path)) as footage:
         image = footage.frame(footage.info.first_frame).image
     assert image is not None
     image, byte = np.nan_to_num(reduced(image)), np.dtype(np.uint8)

@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from planetrack.errors import InputError
+from planetrack.footage.limits import is_same_shape
 from planetrack.footage.reader import Footage
-from planetrack.footage.sequence import NUMBERED, is_pattern, is_sequence
+from planetrack.footage.sequence import is_pattern, is_unnumbered_image
 from planetrack.footage.still import read_still
 from planetrack.geometry.homography import warp_points
 from planetrack.geometry.lens import Lens, distorted, undistorted
@@ -52,7 +53,7 @@ class Holdouts:
             if tracks[0].footage.size != self._clip.info.size:
                 raise InputError(f"the holdout {holdout} was tracked on footage of another size")
             self._sources[holdout] = [partial(_plane_mask, track) for track in tracks]
-        elif _is_still(holdout):
+        elif is_unnumbered_image(holdout):
             mask = still_mask(holdout, self._clip.info.size)
             self._sources[holdout] = [lambda _: mask]
         else:
@@ -95,7 +96,7 @@ def holdout_files(holdouts: Iterable[Path | str]) -> list[Path]:
     for path in {holdout for holdout in holdouts if isinstance(holdout, Path)}:
         if not path.exists() and not is_pattern(path):
             raise InputError(f"the holdout {path.name!r} is neither a file nor the name of another plane")
-        if path.suffix.lower() == ".json" or _is_still(path):
+        if path.suffix.lower() == ".json" or is_unnumbered_image(path):
             files.append(path)
         else:
             with Footage(path) as matte:
@@ -125,15 +126,10 @@ def _open_matte(path: Path) -> Footage:
     return Footage(path, precise=True)
 
 
-def _is_still(path: Path) -> bool:
-    """An image with no frame number. One with a number may be part of a sequence."""
-    return path.is_file() and is_sequence(path) and NUMBERED.fullmatch(path.stem) is None
-
-
 def _matte_mask(image: np.ndarray | None, path: Path, size: tuple[int, int]) -> np.ndarray:
     """From the alpha channel, unless that is opaque throughout; then from the brightest colour."""
     assert image is not None
-    if abs((own := image.shape[1::-1])[0] * size[1] / (own[1] * size[0]) - 1) > 0.01:
+    if not is_same_shape(own := image.shape[1::-1], size):
         raise InputError("the matte {} is {} x {}, but the footage is {} x {}".format(path, *own, *size))
     level = MATTE_THRESHOLD * (1 if image.dtype.kind == "f" else np.iinfo(image.dtype).max)
     red, green, blue, *alpha = cv2.split(image)

@@ -12,7 +12,7 @@ from planetrack.errors import InputError
 from planetrack.evidence.flow import Flow
 from planetrack.footage.address import DEFAULT_TIMEOUT_S
 from planetrack.footage.live import Capture, LiveFootage
-from planetrack.footage.sequence import is_sequence
+from planetrack.footage.sequence import is_image
 from planetrack.geometry.lens import Lens, undistorted
 from planetrack.geometry.region import checked_polygon
 from planetrack.options import Options
@@ -103,7 +103,7 @@ class _Follower:
         self._picture = None if plane.picture is None else picture_from(plane.picture)
         self._mattes: list[np.ndarray] | None = None
         for path in self.holdouts:
-            if isinstance(path, Path) and not (path.is_file() and is_sequence(path)):
+            if isinstance(path, Path) and not is_image(path):
                 raise InputError(
                     f"on a live source the holdout {path.name!r} must be one image or another plane's name"
                 )

@@ -8,7 +8,8 @@ from planetrack.evidence.frame import Frame
 from planetrack.evidence.keypoints import keypoint_proposals, view_keypoints
 from planetrack.evidence.texture import Texture
 from planetrack.geometry.fit import Belief
-from planetrack.geometry.homography import UNIT_SQUARE, warp_points
+from planetrack.geometry.homography import warp_points
+from planetrack.geometry.picture import picture_edges
 from planetrack.geometry.quad import extent
 from planetrack.trackers.base import LOST, Estimate, Status
 from planetrack.trackers.optics import Optics
@@ -36,10 +37,10 @@ class Finder:
 
     def __init__(self, picture: np.ndarray, optics: Optics) -> None:
         self._undistorted_from_view = np.linalg.inv(optics.view_from_undistorted)
-        self.corners = _outer_corners(picture)
+        self.corners = picture_edges(picture.shape[1::-1])
         self._texture = Texture(Frame(picture), self.corners)
         copies = (cv2.resize(picture, None, fx=x, fy=y, interpolation=cv2.INTER_AREA) for x, y in SQUEEZES)
-        self._views = [view_keypoints(Frame(copy), _outer_corners(copy)) for copy in copies]
+        self._views = [view_keypoints(Frame(copy), picture_edges(copy.shape[1::-1])) for copy in copies]
         if len(self._views[0].points) < MIN_KEYPOINTS:
             raise InputError("the picture of the target has too little detail to be found: give a quad instead")
 
@@ -60,7 +61,3 @@ class Finder:
             return LOST
         quad = warp_points(self._undistorted_from_view, quad)
         return Estimate(Status.TRACKED if error_px < TRACKED_ERROR_PX else Status.COARSE, quad, support)
-
-
-def _outer_corners(picture: np.ndarray) -> np.ndarray:
-    return UNIT_SQUARE * picture.shape[1::-1] - 0.5

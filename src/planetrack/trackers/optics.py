@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from planetrack.evidence.frame import Frame
-from planetrack.geometry.homography import UNIT_SQUARE, warp_points
+from planetrack.geometry.homography import warp_points
 from planetrack.geometry.lens import Lens, pixel_map
+from planetrack.geometry.picture import picture_edges
 
 # An undistorted view grows to hold the whole picture, up to this many times its sides,
 MAX_GROWTH = 1.4
@@ -63,7 +64,7 @@ class Optics:
 
 def _view(lens: Lens) -> tuple[np.ndarray, tuple[int, int]]:
     """A view centred on the principal point, as the methods assume, and its size."""
-    corners = UNIT_SQUARE * lens.size - 0.5
+    corners = picture_edges(lens.size)
     border = np.linspace(corners, np.roll(corners, 1, 0), 16).reshape(-1, 2)
     needed = 2 * np.abs(lens.undistort(border) - lens.centre).max(0)
     room = MAX_GROWTH * np.array(lens.size)
