@@ -20,6 +20,8 @@ MODELS = {"opencv": (0, 4, 5, 8, 12, 14), "fisheye": (4,)}
 SLOPE_RANGE = (0.03, 30.0)
 # Distortion is smooth: interpolating between points this far apart is off by under 0.01 px.
 GRID_STEP_PX = 4
+# A calibration fits scaled pictures whose shape differs from its own by up to this share.
+MAX_STRETCH = 0.005
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +58,7 @@ class Lens:
         if size == self.size:
             return self
         scale = np.divide(size, self.size)
-        if abs(scale[0] / scale[1] - 1) > 0.005:
+        if abs(scale[0] / scale[1] - 1) > MAX_STRETCH:
             raise InputError("the calibration is for {} x {} pictures, but these are {} x {}".format(*self.size, *size))
         centre = warp_points(resizing(*scale), np.array(self.centre))
         return replace(self, size=size, focal=tuple(scale * self.focal), centre=tuple(centre))

@@ -5,6 +5,9 @@ import numpy as np
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square
 from planetrack.geometry.quad import signed_area
 
+# How much a shape's skew, and a focal length's distance from the middle one, count beside the views' disagreement.
+SKEW_WEIGHT, FOCAL_WEIGHT = 0.2, 0.002
+
 
 def picture_edges(size: tuple[int, int]) -> np.ndarray:
     """The (4, 2) outer corners of a picture of (width, height), clockwise from the top left."""
@@ -28,6 +31,6 @@ def true_aspect(quads: np.ndarray, centre: np.ndarray, focals_px: np.ndarray) ->
     widths, heights = np.linalg.norm(across, axis=-1), np.linalg.norm(down, axis=-1)
     shapes = np.stack([np.log(widths / heights), (across * down).sum(-1) / widths / heights])
     usual = np.median(shapes, axis=-1)
-    misfit = np.abs(shapes - usual[..., None]).mean(-1).sum(0) + 0.2 * np.abs(usual[1])
-    misfit += 0.002 * np.square(np.log(focals_px / np.median(focals_px)))
+    misfit = np.abs(shapes - usual[..., None]).mean(-1).sum(0) + SKEW_WEIGHT * np.abs(usual[1])
+    misfit += FOCAL_WEIGHT * np.square(np.log(focals_px / np.median(focals_px)))
     return float(np.exp(usual[0, misfit.argmin()]))

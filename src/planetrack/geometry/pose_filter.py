@@ -28,6 +28,12 @@ FRAME_WEIGHT = 0.3
 MAX_VIEWS = 200
 # The log-odds against the other pose are capped, so that a wrong choice can be undone.
 MAX_LOG_ODDS = 30.0
+# A view teaches the miss only if it is tracked this well, leads the other pose by these log-odds, and fits this well.
+LEARN_CONFIDENCE, LEARN_LOG_ODDS, LEARN_MISFIT = 0.6, 3.0, 16.0
+# Two poses this close are one.
+SAME_POSE_RAD = 0.01
+# Refining a pose: the most rounds, the longest turn in one, and a turn too small to be worth taking.
+ROUNDS, MAX_STEP_RAD, SETTLED_RAD = 4, 0.1, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +93,7 @@ class PoseFilter:
             apart = np.append(candidate.translation - best.translation, _turn(best.rotation, candidate.rotation))
             covariance += chance * (best.covariance + np.outer(apart, apart))
         self.misfit = best.misfit
-        if confidence > 0.6 and (len(odds) == 1 or odds.max() > 3):
+        if confidence > LEARN_CONFIDENCE and (len(odds) == 1 or odds.max() > LEARN_LOG_ODDS):
             self._learn(best, noise_px)
         units = np.repeat([self._unit, 1.0], 3)
         rvec = cv2.Rodrigues(best.rotation)[0].ravel()
@@ -107,14 +113,16 @@ class PoseFilter:
         found: list[_Candidate] = []
         for turn, shift in zip(turns, shifts, strict=True):
             candidate = self._refined(cv2.Rodrigues(turn)[0], shift.ravel(), points, quad, noise_px)
-            if candidate and not (found and np.linalg.norm(_turn(found[0].rotation, candidate.rotation)) < 0.01):
+            if candidate and not (
+                found and np.linalg.norm(_turn(found[0].rotation, candidate.rotation)) < SAME_POSE_RAD
+            ):
                 found.append(candidate)
         return found
 
     def _refined(
         self, rotation: np.ndarray, translation: np.ndarray, points: np.ndarray, quad: np.ndarray, noise_px: float
     ) -> _Candidate | None:
-        for remaining in reversed(range(4)):
+        for remaining in reversed(range(ROUNDS)):
             turned = points @ rotation.T
             seen = turned + translation
             if not (seen[:, 2] > 1e-6).all():
@@ -128,9 +136,9 @@ class PoseFilter:
             weight = np.linalg.inv(by_miss @ self._miss_covariance @ by_miss.T + noise_px**2 * np.eye(8))
             covariance = np.linalg.inv(by_pose.T @ weight @ by_pose + 1e-9 * np.eye(6))
             step = covariance @ (by_pose.T @ weight @ residual)
-            if not remaining or np.abs(step[3:]).max() < 1e-4:
+            if not remaining or np.abs(step[3:]).max() < SETTLED_RAD:
                 break
-            step *= min(1.0, 0.1 / np.linalg.norm(step[3:]))
+            step *= min(1.0, MAX_STEP_RAD / np.linalg.norm(step[3:]))
             rotation, translation = cv2.Rodrigues(step[3:])[0] @ rotation, translation + step[:3]
         misfit = float(residual @ weight @ residual)
         # Corners that fit no pose at all are worse than they were thought to be.
@@ -139,7 +147,11 @@ class PoseFilter:
     def _learn(self, seen: _Candidate, noise_px: float) -> None:
         """A Kalman update of the corners' miss, from the two numbers that no pose can explain."""
         view = seen.translation @ seen.rotation / np.linalg.norm(seen.translation)
-        if seen.misfit > 16 or len(self._views) >= MAX_VIEWS or (self._views @ view > np.cos(NEW_VIEW_RAD)).any():
+        if (
+            seen.misfit > LEARN_MISFIT
+            or len(self._views) >= MAX_VIEWS
+            or (self._views @ view > np.cos(NEW_VIEW_RAD)).any()
+        ):
             return
         self._views = np.vstack([self._views, view])
         unexplained = np.linalg.svd(seen.by_pose)[0][:, 6:].T

@@ -21,6 +21,8 @@ from planetrack.render.warp import Window
 ALPHA_SLACK = 2e-4
 # How far an occluder's own colour is spread into its soft edge, as a share of the picture's shorter side.
 EDGE_COLOUR_REACH = 0.004
+# A pixel that shows less of the plane than this is the occluder's own colour.
+SOLID_VISIBLE = 0.02
 
 
 class Covering(Render):
@@ -126,7 +128,7 @@ def _merge(layer: np.ndarray, under: np.ndarray, result: np.ndarray, transfer: i
 
 def _without_fringe(plate: np.ndarray, visible: np.ndarray, alpha: np.ndarray, reach_px: float) -> np.ndarray:
     """An occluder's soft edge holds some of the old surface. Give it the occluder's own colour instead."""
-    solid = ((visible < 0.02) & (alpha > 0.5)).astype(np.float32)
+    solid = ((visible < SOLID_VISIBLE) & (alpha > 0.5)).astype(np.float32)
     colours = np.nan_to_num(plate.astype(np.float32))
     weight = cv2.GaussianBlur(solid, (0, 0), reach_px)[..., None]
     spread = cv2.GaussianBlur(colours * solid[..., None], (0, 0), reach_px) / (weight + 1e-6)

@@ -20,6 +20,8 @@ MAX_BLUR_PASSES = 7
 JUMP_RATIO = 4.0
 MIN_JUMP_PX = 20.0
 EDGE_MARGIN_PX = 3
+# An insert grows by at most this share of a side, however thin the quad.
+MAX_GROWTH = 0.1
 # Of the picture's longer side: from a wide lens to a long one.
 FOCAL_RANGE = (0.3, 4.0)
 SHAPE_VIEWS = 200
@@ -82,7 +84,7 @@ class Placement:
         if (quad := self.quad(frame)) is None:
             return None
         if grow_px:
-            reach = np.minimum(grow_px / side_lengths(quad).reshape(2, 2).mean(0), 0.1)
+            reach = np.minimum(grow_px / side_lengths(quad).reshape(2, 2).mean(0), MAX_GROWTH)
             quad = warp_points(quad_from_square(quad), UNIT_SQUARE + (2 * UNIT_SQUARE - 1) * reach)
         travel = shutter * self.velocity(frame)
         if not all(is_view_of(quad + way * travel, quad) for way in (-0.5, 0.5)):

@@ -17,6 +17,8 @@ from planetrack.trackers.base import LOST, Estimate, Status
 AGREE_PX = 2.5
 # Share of the frames on which both legs must keep one offset, for it to be the keys' own.
 STEADY_SHARE = 0.9
+# It is looked for only if both track this share of the frames, and is at most this share of the quad's size.
+MIN_SHARED, MAX_OFFSET = 0.1, 0.5
 # The error of a leg at full confidence, and the extra error of a coarse one.
 BEST_PX, COARSE_PX = 0.2, 5.0
 
@@ -59,11 +61,11 @@ def _steady_offset(ahead: Estimates, behind: Estimates) -> np.ndarray | None:
         for one, other in zip(ahead.values(), behind.values(), strict=True)
         if one.quad is not None and other.quad is not None and one.status is other.status is Status.TRACKED
     ]
-    if len(pairs) < max(0.1 * len(ahead), 2):
+    if len(pairs) < max(MIN_SHARED * len(ahead), 2):
         return None
     offset = np.median([_within(*pair) for pair in pairs], axis=0)
     steady = [corner_error(warp_points(quad_from_square(one), offset), other) < AGREE_PX for one, other in pairs]
-    overlaps = is_convex(offset) and np.abs(offset - UNIT_SQUARE).max() < 0.5
+    overlaps = is_convex(offset) and np.abs(offset - UNIT_SQUARE).max() < MAX_OFFSET
     return offset if overlaps and steady[0] and steady[-1] and np.mean(steady) >= STEADY_SHARE else None
 
 

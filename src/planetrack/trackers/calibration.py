@@ -16,6 +16,10 @@ MATRIX_NAMES = ("cameramatrix", "k", "mtx", "intrinsics", "intrinsicmatrix")
 COEFFICIENT_NAMES = ("distortioncoefficients", "distcoeffs", "distcoeff", "distortion", "dist", "d")
 MODEL_NAMES = {"plumbbob": "opencv", "rationalpolynomial": "opencv", "radtan": "opencv", "opencv": "opencv"}
 MODEL_NAMES |= {"equidistant": "fisheye", "fisheye": "fisheye", "": "opencv"}
+# A file that states no size is taken to fit pictures whose middle is within this share of its principal point.
+MAX_OFF_CENTRE = 0.12
+# Skew, as a share of the focal length, that is only rounding.
+MAX_SKEW = 1e-4
 
 
 def lens_for(lens: Lens | PathLike | None, size: tuple[int, int]) -> Lens | None:
@@ -58,7 +62,7 @@ def _lens(fields: dict[str, Any], size: tuple[int, int] | None) -> Lens:
     if coefficients is None:
         raise InputError("it has no distortion_coefficients: give zeros for a lens without distortion")
     fx, skew, cx, zero, fy, cy, *last_row = matrix.tolist()
-    if abs(skew) > 1e-4 * abs(fx) or zero or last_row != [0, 0, 1]:
+    if abs(skew) > MAX_SKEW * abs(fx) or zero or last_row != [0, 0, 1]:
         raise InputError("the camera matrix must read fx, 0, cx, 0, fy, cy, 0, 0, 1")
     name = fields.get("distortionmodel", "fisheye" if fields.get("fisheyemodel") == "1" else "")
     if _plain(name) not in MODEL_NAMES:
@@ -66,7 +70,7 @@ def _lens(fields: dict[str, Any], size: tuple[int, int] | None) -> Lens:
     stated = [_numbers(fields, (f"image{side}", side)) for side in ("width", "height")]
     if stated[0] is not None and stated[1] is not None:
         size = int(stated[0].item()), int(stated[1].item())
-    elif size is None or np.abs(np.divide((cx, cy), size) - 0.5).max() > 0.12:
+    elif size is None or np.abs(np.divide((cx, cy), size) - 0.5).max() > MAX_OFF_CENTRE:
         raise InputError("it does not say what size of picture it is for: add image_width and image_height")
     model = MODEL_NAMES[_plain(name)]
     return Lens(size=size, focal=(fx, fy), centre=(cx, cy), model=model, coefficients=tuple(coefficients))

@@ -20,6 +20,8 @@ SQUEEZES = ((1.0, 1.0), (0.55, 1.0), (1.0, 0.55))
 # Shares of the picture's texture: enough to rule out chance, and enough for the frame to serve as a reference.
 MIN_SUPPORT, WHOLE_SUPPORT = 0.3, 0.75
 TRACKED_ERROR_PX = 1.5
+# How far off a proposal may be, and then its first alignment, as shares of the target's size.
+PROPOSED_OFF, ALIGNED_OFF = 0.04, 0.004
 NO_BLUR = np.zeros(2)
 
 
@@ -50,9 +52,9 @@ class Finder:
         return max(finds, key=lambda find: find.confidence, default=LOST)
 
     def _verified(self, frame: Frame, quad: np.ndarray) -> Estimate:
-        for off in (0.04, 0.004):  # Shares of its size. The second time, the picture is blurred to suit the distance.
+        for off in (PROPOSED_OFF, ALIGNED_OFF):  # The second time, the picture is blurred to suit the distance.
             match = self._texture.align(
-                frame, Belief.around(quad, 0.04 * extent(quad)), NO_BLUR, off_px=off * extent(quad)
+                frame, Belief.around(quad, PROPOSED_OFF * extent(quad)), NO_BLUR, off_px=off * extent(quad)
             )
             if match is None:
                 return LOST

@@ -14,7 +14,7 @@ from planetrack.options import Options
 from planetrack.render.colour import from_linear
 from planetrack.render.occlusion.edge import soft_matte
 from planetrack.render.occlusion.vote import believable, occluder_colours, shows_playing, voted
-from planetrack.render.occlusion.watch import CANVAS_PX, INSIDE, MARGIN_PX, Sighting, Watch, near
+from planetrack.render.occlusion.watch import CANVAS_PX, ENTRY_PX, INSIDE, MARGIN_PX, Sighting, Watch, near
 from planetrack.render.placement import Placement
 from planetrack.render.warp import Warp, Window
 
@@ -29,6 +29,10 @@ PATIENCE = 3
 MAX_REST_FRAMES = 16
 # A screen has cut to another shot if its colours' histogram moves this far between frames, from 0 to 1.
 CUT_DISTANCE = 0.3
+# A cut is looked for only while both frames show this share of the plane.
+MIN_SHOWN_FOR_CUT = 0.2
+# How far an occluder may move between frames, on the watch's canvas.
+OCCLUDER_STEP_PX = 8
 # A mask that hides more than this share of the border where the rim is whole has lost the plane.
 MAX_WHOLE_BORDER_HIDDEN = 0.3
 # Each frame that shows the plane playing takes this many clear, calm ones to forget, up to a limit.
@@ -92,7 +96,7 @@ class OcclusionFinder:
         if not sighting.ways_in.any():
             self._false_alarms = self._rest = 0
             return False
-        if (sighting.breaks & ~self._cleared_breaks & near(sighting.ways_in, 4)).any():
+        if (sighting.breaks & ~self._cleared_breaks & near(sighting.ways_in, ENTRY_PX)).any():
             self._false_alarms = self._rest = 0
         self._rest -= 1
         return self._rest < 0
@@ -107,7 +111,7 @@ class OcclusionFinder:
         doubted = self._last is not None and self._has_cut(self._last, view)
         if not doubted:
             said = self._segment(canvas)
-            whole = sighting.whole & ~near(before, 8)
+            whole = sighting.whole & ~near(before, OCCLUDER_STEP_PX)
             doubted = (whole & (said > 0.5)).sum() > max(MAX_WHOLE_BORDER_HIDDEN * whole.sum(), PLANE_PX)
         if doubted:
             # What the plane shows is new to the segmenter. What covered it a moment ago is the best guide.
@@ -127,7 +131,7 @@ class OcclusionFinder:
         self._rest = int(min(2.0 ** min(self._false_alarms - PATIENCE, 8), MAX_REST_FRAMES))
         self._cleared_breaks = near(sighting.breaks, 3)
         # A fingertip that was missed must not enter the plate, or the hand behind it would pass for no change.
-        return None, (said > 0.5) | near(sighting.breaks, 4) & (not still)
+        return None, (said > 0.5) | near(sighting.breaks, ENTRY_PX) & (not still)
 
     def _segment(self, canvas: Frame) -> np.ndarray:
         """The share of each of the plane's pixels that the segmenter takes for something else."""
@@ -144,8 +148,8 @@ class OcclusionFinder:
     def _has_cut(self, before: "_View", after: "_View") -> bool:
         shown = before.seen[INSIDE] & after.seen[INSIDE]
         if self._hidden is not None:
-            shown &= ~near(self._hidden, 8)
-        if shown.mean() < 0.2:
+            shown &= ~near(self._hidden, OCCLUDER_STEP_PX)
+        if shown.mean() < MIN_SHOWN_FOR_CUT:
             return False
         first, second = (
             cv2.calcHist([view.small[INSIDE]], [0, 1, 2], shown.view(np.uint8), [6] * 3, [0, 256] * 3)

@@ -7,7 +7,7 @@ All maps here are of the plane's own pixels on the watch's canvas, and scores ar
 import cv2
 import numpy as np
 
-from planetrack.render.occlusion.watch import INSIDE, MARGIN_PX, Sighting, near
+from planetrack.render.occlusion.watch import ENTRY_PX, INSIDE, MARGIN_PX, Sighting, near
 
 SAYS_HIDDEN, SAYS_VISIBLE = 1.5, -3.0
 BESIDE_WHOLE_RIM = -1.5
@@ -17,7 +17,8 @@ WAS_HIDDEN = 1.5
 AS_LAST_SEEN, MAX_SLOW_CHANGE = -3.0, 0.4
 # On a surface that does not play.
 UNCHANGED, REPLACED = -4.0, 7.0
-STILL_PATCH_PX = 7
+# A pixel's patch stops counting as unchanged once this share of it has changed.
+STILL_PATCH_PX, CHANGED_PATCH_SHARE = 7, 0.15
 COLOUR_RANGE = (-4.0, 2.5)
 # Histograms have this many bins along luma and the two chromas, and this much of each is spread over all colours.
 COLOUR_BINS = (16, 48, 48)
@@ -28,7 +29,8 @@ MIN_CHANGED_SHARE = 0.25
 # On a still surface, a piece of which this much is replaced is no part of it.
 MAX_REPLACED_SHARE = 0.08
 MIN_PLAYING_SHARE = 0.02
-MAX_HOLE_SHARE = 0.02
+# A hole under this share of the plane is closed if the segmenter hides this much of it.
+MAX_HOLE_SHARE, MIN_HOLE_DOUBT = 0.02, 0.1
 MAX_WHOLE_PER_BROKEN = 2.0
 
 
@@ -52,14 +54,14 @@ def voted(
     if still:
         patch = (STILL_PATCH_PX, STILL_PATCH_PX)
         changing, replacing = (cv2.blur(it.astype(np.float32), patch) for it in (sighting.changed, sighting.replaced))
-        score += np.interp(changing, (0, 0.15), (UNCHANGED, 0))
+        score += np.interp(changing, (0, CHANGED_PATCH_SHARE), (UNCHANGED, 0))
         score += REPLACED * np.minimum(2 * replacing, 1) * near(sighting.replaced, 1)
     else:
         score += WAS_HIDDEN * (before & (said < 0.5))
         if shown.any() and sighting.changed[shown].mean() < MAX_SLOW_CHANGE:
             score += AS_LAST_SEEN * ~sighting.changed
     if min(len(known), shown.sum()) >= MIN_SAMPLE_PX:
-        entering = (said > 0.5) & near(sighting.breaks, 4)
+        entering = (said > 0.5) & near(sighting.breaks, ENTRY_PX)
         plane = canvas[INSIDE]
         front = _density(np.concatenate([known, plane[entering]]))
         back = _density(plane[shown | near(sighting.whole, 2) & ~near(sighting.breaks, 6) & ~before])
@@ -84,7 +86,7 @@ def believable(hidden: np.ndarray, said: np.ndarray, sighting: Sighting, before:
         return hidden
     labels, (overruled, bordered, replaced) = _pieces(~hidden & seen, says_hidden, sighting.whole, sighting.replaced)
     small = np.bincount(labels.ravel()) < MAX_HOLE_SHARE * labels.size
-    holes = (bordered == 0) & np.where(small, overruled > 0.1, (overruled > 0.5) & (not still))
+    holes = (bordered == 0) & np.where(small, overruled > MIN_HOLE_DOUBT, (overruled > 0.5) & (not still))
     if still:
         holes |= (replaced > MAX_REPLACED_SHARE) & (bordered == 0) & (small | (overruled > 0.5))
     return hidden | holes[labels] & (labels > 0)

@@ -31,6 +31,12 @@ SPECK = np.ones((3, 3), np.uint8)
 SHORTEST_BREAK = np.ones((1, 5), np.uint8)
 # A change must reach in over about a fingertip's area to be suspect, and over more if light could explain it.
 MIN_REPLACED_PX, MIN_CHANGED_PX = 30, 100
+# A change this near a broken rim, or the picture's edge, has come in there.
+ENTRY_PX = 4
+# The exposure is followed only while this many of the sampled pixels are steady.
+MIN_WITNESSES = 20
+# Blur excuses a change over at most this distance.
+MAX_SLACK_PX = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +67,14 @@ class Watch:
         witnesses = self._steady & seen & self._watched
         witnesses[MARGIN_PX - 2 : 2 - MARGIN_PX, MARGIN_PX - 2 : 2 - MARGIN_PX] &= still
         sparse = witnesses[::3, ::3]
-        if sparse.sum() > 20:
+        if sparse.sum() > MIN_WITNESSES:
             ratios = (image[::3, ::3][sparse] + BLACK_LEVELS) / (self._plate[::3, ::3][sparse] + BLACK_LEVELS)
             gain = np.median(ratios, axis=0)
             self._plate = cv2.transform(self._plate, np.column_stack([np.diag(gain), (gain - 1) * BLACK_LEVELS]))
         if (new := seen & ~self._known).any():
             self._plate[new], self._known = image[new], self._known | new
 
-        side = 2 * min(int(1.5 + slack_px), 7) + 1
+        side = 2 * min(int(1.5 + slack_px), MAX_SLACK_PX) + 1
         reach, plate = np.ones((side, side), np.uint8), cv2.convertScaleAbs(np.maximum(self._plate, 0))
         excess = cv2.max(cv2.subtract(canvas, cv2.dilate(plate, reach)), cv2.subtract(cv2.erode(plate, reach), canvas))
         changed = seen & (cv2.inRange(excess, np.zeros(3), np.full(3, float(CHANGE_LEVELS))) == 0)
@@ -90,7 +96,7 @@ class Watch:
         solid = cv2.morphologyEx(changed[INSIDE].view(np.uint8), cv2.MORPH_OPEN, SPECK) > 0
         replaced = np.zeros_like(solid)
         replaced[solid] = _is_replaced(image[INSIDE][solid], self._plate[INSIDE][solid])
-        ways_in = solid & near(breaks | ~seen[INSIDE], 4)
+        ways_in = solid & near(breaks | ~seen[INSIDE], ENTRY_PX)
         if ways_in.sum() < MIN_CHANGED_PX and (ways_in & replaced).sum() < MIN_REPLACED_PX:
             ways_in[:] = False
         return Sighting(seen[INSIDE], changed[INSIDE], replaced, breaks, whole, ways_in)
