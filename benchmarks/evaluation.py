@@ -1,14 +1,11 @@
 """Time `planetrack eval --results` on generated labels and results of a benchmark's size."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from whole_process import cost_of
 
 QUAD = np.array([400, 200, 800, 210, 790, 520, 410, 500.0])
 rng = np.random.default_rng(0)
@@ -57,24 +54,17 @@ def mpot(root: Path, index: int) -> None:
 LAYOUTS = {"pot": pot, "planartrack": planartrack, "mpot": mpot}
 
 
-def measure(root: Path) -> None:
-    command = [sys.executable, "-m", "planetrack", "eval", root, "--results", root / "results", "-o", root / "out"]
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit("the evaluation failed")
-    print(f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MB")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("layout", choices=LAYOUTS)
     parser.add_argument("sequences", type=int)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
         for index in range(arguments.sequences):
-            LAYOUTS[arguments.layout](Path(folder), index)
-        measure(Path(folder))
+            LAYOUTS[arguments.layout](root, index)
+        cost = cost_of("eval", root, "--results", root / "results", "-o", root / "out")
+    print(f"{cost.wall_s:.1f} s, {cost.peak_mb:.0f} MB")
 
 
 if __name__ == "__main__":

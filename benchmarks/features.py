@@ -8,10 +8,7 @@ enlarged by --scale, and played there and back until it is --repeat times as lon
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -19,9 +16,11 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from whole_process import cost_of
 
 from planetrack import Footage, Lens, load_tracks
 from planetrack.geometry.homography import UNIT_SQUARE, homography_between, quad_from_square, resizing, warp_points
+from planetrack.geometry.picture import picture_edges
 
 BARREL = (-0.45, 0.2, 0.001, -0.001, -0.03)
 FOCAL_PER_WIDTH = 0.86
@@ -65,7 +64,7 @@ class Shot:
         return path
 
     def picture(self) -> Path:
-        flat = homography_between(self.truth[0], UNIT_SQUARE * PICTURE_SIZE - 0.5)
+        flat = homography_between(self.truth[0], picture_edges(PICTURE_SIZE))
         image = cv2.warpPerspective(cv2.resize(self._images[0], self.size), flat, PICTURE_SIZE)
         cv2.imwrite(str(path := self.folder / "target.png"), image[..., ::-1])
         return path
@@ -116,16 +115,6 @@ def features(shot: Shot) -> dict[str, Callable[[], list[object]]]:
     }
 
 
-def timed(command: list[object]) -> tuple[float, float, float]:
-    """Wall seconds, processor seconds and peak megabytes."""
-    start = time.perf_counter()
-    # Through a small process of its own, since a child's peak memory starts from its parent's.
-    script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
-    script += "u = r.getrusage(r.RUSAGE_CHILDREN); print(u.ru_utime + u.ru_stime, u.ru_maxrss)"
-    seconds, peak = map(float, subprocess.check_output([sys.executable, "-c", script, *map(str, command)]).split())
-    return time.perf_counter() - start, seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("clip", type=Path)
@@ -141,7 +130,7 @@ def main() -> None:
         for name, words in features(shot).items():
             if name in (arguments.only or [name]):
                 output = shot.folder / f"{name}.json"
-                wall, processor, peak = timed([sys.executable, "-m", "planetrack", "track", *words(), "-o", output])
+                wall, processor, peak = cost_of("track", *words(), "-o", output)
                 lost = sum(result.corners is None for track in load_tracks(output) for result in track)
                 print(f"{name:10} {wall:7.2f} {processor:7.2f} {peak:8.0f} {lost:5}", flush=True)
 

@@ -174,17 +174,11 @@ def _scaled(arguments: argparse.Namespace) -> Iterator[np.ndarray]:
             )
 
 
-def corners_of(path: Path, quad: Any, last: int | None = None) -> np.ndarray:
-    """(N, 4, 2) tracked corners; NaN where the plane is lost."""
-    results = planetrack.track(path, quad, frames=(None, last))
-    return np.array([np.full((4, 2), np.nan) if result.corners is None else result.corners for result in results])
-
-
 def accuracy(arguments: argparse.Namespace) -> None:
-    original = corners_of(arguments.movie, arguments.quad, arguments.frames - 1)
+    original = planetrack.track(arguments.movie, arguments.quad, frames=(None, arguments.frames - 1)).corners
     print("| Format | mean px | 95th percentile | worst frame |\n| --- | --- | --- | --- |")
     for name in arguments.formats:
-        moved = corners_of(copy_of(arguments, name), arguments.quad) - original
+        moved = planetrack.track(copy_of(arguments, name), arguments.quad).corners - original
         errors = np.sqrt((moved**2).sum(axis=2).mean(axis=1))[1:]
         print(f"| {name} | {errors.mean():.2f} | {np.percentile(errors, 95):.2f} | {errors.max():.2f} |", flush=True)
 

@@ -7,17 +7,14 @@ Both use the demo's scene and its true quads, so that the tracker plays no part.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from itertools import product
 from pathlib import Path
 from typing import Literal
 
 import cv2
 import numpy as np
+from whole_process import cost_of
 
 from planetrack import open_render
 from planetrack.demo.pictures import title_card
@@ -36,15 +33,9 @@ def speed(arguments: argparse.Namespace, folder: Path) -> None:
         scene.write(clip)
         scene.true_track(clip).save(track)
     cv2.imwrite(str(card), title_card((1920, 1080))[..., ::-1])
-    command = ["render", "insert", track, "--image", clip if arguments.movie else card, "-o", folder / "out.mp4"]
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "planetrack", *map(str, command)])
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        sys.exit("the render failed")
-    peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    cpu_ms = 1000 * (usage.ru_utime + usage.ru_stime) / arguments.frames
+    image = clip if arguments.movie else card
+    seconds, cpu_s, peak_mb = cost_of("render", "insert", track, "--image", image, "-o", folder / "out.mp4")
+    cpu_ms = 1000 * cpu_s / arguments.frames
     print(f"Whole process: {arguments.frames / seconds:.1f} frames/s, {cpu_ms:.0f} ms of CPU a frame, {peak_mb:.0f} MB")
 
 
