@@ -38,7 +38,7 @@ PARTS: dict[str, dict[str, object]] = {
     "rigidity": {AUTO + "motion.JOLTS": np.full((1, 8), 2000), AUTO + "follower.Follower._prior_at": loose_prior},
     "keypoints": {AUTO + "search.keypoint_proposals": lambda *_: []},
     "segments": {AUTO + "search.segment_proposals": lambda *_: []},
-    "twins": {AUTO + "search.Search._may_be": lambda *_: False},
+    "twins": {AUTO + "search.may_be_twin": lambda *_: False},
 }
 
 if __name__ == "__main__":

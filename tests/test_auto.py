@@ -182,10 +182,10 @@ def test_a_live_tracker_searches_on_another_thread_and_catches_up(monkeypatch):
 
     threads, everywhere, searched = set(), Search.everywhere, threading.Event()
 
-    def watched(search, bearing):
+    def watched(search, bearing, **options):
         threads.add(threading.current_thread())
         try:
-            return everywhere(search, bearing)
+            return everywhere(search, bearing, **options)
         finally:
             searched.set()
 

@@ -15,7 +15,7 @@ from planetrack.geometry.quad import area_in_picture, corner_error, extent, is_v
 from planetrack.trackers.auto.course import Course
 from planetrack.trackers.auto.exposure import Exposure
 from planetrack.trackers.auto.motion import Motion
-from planetrack.trackers.auto.target import DISTRUSTED, Lock, Target
+from planetrack.trackers.auto.target import Lock, Target
 
 # A lock with this share of the recent strength is as good as can be expected.
 USUAL_SHARE = 0.75
@@ -59,10 +59,11 @@ class Follower:
         course = self.course
         return replace(self, course=replace(course, motion=course.motion.reversed(), velocity=-course.velocity))
 
-    def found_at(self, frame: Frame, target: Target, lock: Lock) -> "Follower":
-        """The same target, picked up afresh."""
-        motion = self.course.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px)
-        return replace(self, target=target.taught(frame, lock), course=Course(motion), frame=frame, lock=None)
+    def found_at(self, frame: Frame, target: Target, lock: Lock, velocity: np.ndarray) -> "Follower":
+        """The same target, picked up afresh, and taken to move with its surroundings at a (2,) velocity."""
+        motion = self.course.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px).moving(velocity)
+        course = Course(motion, shutter=self.exposure.shutter, velocity=np.tile(velocity, (4, 1)))
+        return replace(self, target=target.taught(frame, lock), course=course, frame=frame, lock=None)
 
     def step(self, frame: Frame, *, deadline: float = math.inf, final: bool = True) -> "Follower | None":
         """Follow the target into the next frame; None if it is not near.
@@ -184,7 +185,7 @@ class Follower:
         # Texture reaches only a few per cent of the target's size, so under shake it starts by finding the shift.
         if expected_px < 0.02 * extent(ahead):
             yield ahead, 0.6 * expected_px
-        if self.target.trust > DISTRUSTED:
+        if not self.target.is_distrusted:
             yield self.target.texture.shifted(frame, ahead, self._smear(ahead).mean(0)), 0.006 * extent(ahead)
         yield ahead, np.inf
         yield target_drift(self.frame, frame, self.quad, ahead), np.inf

@@ -2,6 +2,7 @@
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from time import perf_counter
 
 from planetrack.evidence.frame import Frame
 from planetrack.trackers.auto.bearing import Bearing
@@ -10,6 +11,8 @@ from planetrack.trackers.auto.search import Search
 
 # A search in the background that falls this many frames behind is of no more use.
 MAX_BACKLOG = 16
+# After this long, a newer frame is a better bet than the remaining proposals; and a step in catching up makes do.
+SEARCH_PATIENCE_S, STEP_PATIENCE_S = 0.06, 0.005
 
 
 class Lookout:
@@ -64,7 +67,8 @@ class BackgroundLookout(Lookout):
 
 
 def _searched(search: Search, bearing: Bearing, backlog: deque[Frame]) -> Follower | None:
-    found = search.nearby(bearing) or search.everywhere(bearing)
+    deadline = perf_counter() + SEARCH_PATIENCE_S
+    found = search.nearby(bearing) or search.everywhere(bearing, deadline=deadline)
     search.prepare()
     return _caught_up(found, backlog)
 
@@ -72,5 +76,9 @@ def _searched(search: Search, bearing: Bearing, backlog: deque[Frame]) -> Follow
 def _caught_up(follower: Follower | None, backlog: deque[Frame]) -> Follower | None:
     while follower is not None and backlog:
         frame = backlog.popleft()
-        follower = follower.step(frame) if frame.index == follower.frame.index + 1 else None
+        follower = (
+            follower.step(frame, deadline=perf_counter() + STEP_PATIENCE_S)
+            if frame.index == follower.frame.index + 1
+            else None
+        )
     return follower

@@ -126,6 +126,12 @@ class Motion:
         priors = np.stack([covariance, covariance + give])
         return placed._conditioned(priors, np.eye(8) / sigma_px, centred.ravel() / sigma_px, rounds=8)
 
+    def moving(self, velocity: np.ndarray) -> "Motion":
+        """With a first guess at the (2,) speed of the centre."""
+        state = self.state.copy()
+        state[SPEED][rigid.CENTRE] = velocity
+        return replace(self, point=replace(self.point, state=state))
+
     def reversed(self) -> "Motion":
         """The same moment, with time running the other way."""
         flip = np.ones(STATE)

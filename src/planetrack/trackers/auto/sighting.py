@@ -9,7 +9,7 @@ from planetrack.geometry.fit import Belief
 from planetrack.geometry.quad import corner_error, extent, is_view_of, share_in_picture
 from planetrack.trackers.auto.bearing import Bearing
 from planetrack.trackers.auto.follower import Follower
-from planetrack.trackers.auto.target import DISTRUSTED, TRUSTED, Lock, Target
+from planetrack.trackers.auto.target import Lock, Target
 
 # An outline further than this from the target's true shape is not the target's.
 MAX_STRAIN = 8.0
@@ -88,7 +88,7 @@ class Verifier:
         ) < 0.5 * self.whole.target.outline.filling(self.whole.frame, course.quad):
             return False
         # What a frame holds may have changed while it was away; so may anything that is still in its place.
-        if target.trust < TRUSTED or target.outline.colours.framed or self.bearing.surprise(quad)[0] < 0.03:
+        if not target.is_trusted or target.outline.colours.framed or self.bearing.surprise(quad)[0] < 0.03:
             return True
         usual = target.texture.likeness(self.whole.frame, course.quad, course.shutter * course.velocity.mean(0))
         return (
@@ -98,7 +98,7 @@ class Verifier:
     def _plausibility(self, quad: np.ndarray) -> float:
         """Log-likelihood, roughly."""
         target, (away, rolled) = self.last.target, self.bearing.surprise(quad)
-        likeness = target.texture.likeness(self.frame, quad, self.smear[0]) if target.trust > DISTRUSTED else 0.0
+        likeness = target.texture.likeness(self.frame, quad, self.smear[0]) if not target.is_distrusted else 0.0
         surprises = np.log1p([self._strain(quad) / 4, (rolled / 0.6) ** 2, (away / 0.3) ** 2])
         return 20 * likeness - float(surprises @ [2, 2.5, 1])
 

@@ -68,6 +68,14 @@ class Target:
         return Target(Texture(frame, quad), outline, 0.1 if outline.closed else MAX_TRUST)
 
     @property
+    def is_trusted(self) -> bool:
+        return self.trust >= TRUSTED
+
+    @property
+    def is_distrusted(self) -> bool:
+        return self.trust <= DISTRUSTED
+
+    @property
     def is_featureless(self) -> bool:
         return self.texture.is_blank and not self.outline.closed
 
@@ -76,7 +84,7 @@ class Target:
 
         `off_px` says how far off the prior most likely is, which lets the coarser work be skipped.
         """
-        by_texture = self._by_texture(frame, prior, smear, off_px) if self.trust > DISTRUSTED else None
+        by_texture = self._by_texture(frame, prior, smear, off_px) if not self.is_distrusted else None
         if by_texture is not None and not self._needs_second_opinion(by_texture):
             return by_texture
         if by_texture is not None and by_texture.outline is not None and by_texture.sides.min() > WHOLE_SIDE:
@@ -101,7 +109,7 @@ class Target:
         missing = (by_texture.outline.in_view > 0.3) & ~_solid(by_texture.sides, by_texture.outline)
         # A texture that is mostly there can be wrong only by moving, which leaves two opposite sides behind.
         doubted = missing & np.roll(missing, 2) if by_texture.texture_share > 0.5 else missing
-        return self.outline.closed and (self.trust < TRUSTED or bool(doubted.any()))
+        return self.outline.closed and (not self.is_trusted or bool(doubted.any()))
 
     def _weighed(self, by_texture: Lock, by_outline: Lock) -> Lock:
         assert by_texture.texture is not None
@@ -114,11 +122,11 @@ class Target:
             return replace(by_outline, refutes_texture=True)
         # The outline also outweighs a sparse texture, which may be that of something in front or behind.
         if by_texture.texture_share < 0.5 and lead > 0.1 and (by_outline.solid_sides == 4 or self.trust < 0.5):
-            return replace(by_outline, refutes_texture=self.trust < TRUSTED)
+            return replace(by_outline, refutes_texture=not self.is_trusted)
         # While it is on trial, the texture is only compared, lest a slowly moving picture drag the fit.
         exact = by_outline.solid_sides == 4 and by_outline.fit.error_px < 0.5 + by_texture.fit.error_px
         if (
-            self.trust < TRUSTED
+            not self.is_trusted
             and exact
             and not disputed.any()
             and (self.outline.colours.framed or by_texture.texture_share < 0.7)
@@ -143,17 +151,17 @@ class Target:
 
     def lacks_outline(self, lock: Lock | None) -> bool:
         """Whether a lock rests on texture that is still on trial, which may be the view through a window."""
-        return lock is not None and self.trust < TRUSTED and lock.outline_share < 0.55
+        return lock is not None and not self.is_trusted and lock.outline_share < 0.55
 
     def merit(self, lock: Lock) -> float:
         """For choosing among locks in one frame."""
-        return lock.strength if self.trust >= TRUSTED else 2 * lock.outline_share + 0.5 * lock.texture_share
+        return lock.strength if self.is_trusted else 2 * lock.outline_share + 0.5 * lock.texture_share
 
     def is_seen(self, lock: Lock) -> bool:
         """Whether a lock holds more of the target than chance or a moving picture could explain."""
         by_texture = lock.texture_share > 0.25 and (self.trust >= 0.5 or lock.solid_sides >= 2)
         # Where a proven picture is missing, something is in front of it, and may lend its own edges.
-        sides = 3 if self.trust >= TRUSTED and self.texture.richness > 0.5 else 2
+        sides = 3 if self.is_trusted and self.texture.richness > 0.5 else 2
         return by_texture or (self.outline.closed and lock.solid_sides >= sides and lock.sides.sum() > 0.6 * sides)
 
     def taught(self, frame: Frame, lock: Lock) -> "Target":
@@ -165,7 +173,7 @@ class Target:
         elif lock.texture is not None:
             borne_out = lock.solid_sides >= 3 or (lock.texture_share > 0.6 and lock.outline_share > 0.22)
             change = 0.12 if borne_out else 0.03
-        elif lock.solid_sides == 4 and (self.trust > DISTRUSTED or frame.index % 4 == 0):
+        elif lock.solid_sides == 4 and (not self.is_distrusted or frame.index % 4 == 0):
             change = 0.2 if self.texture.likeness(frame, quad, lock.smear.mean(0), fine=True) > 0.5 else -0.1
         else:
             change = 0.0
