@@ -94,7 +94,7 @@ def test_a_matte_sequence_or_a_still_is_ignored(covered, tmp_path):
     for matte in (covered / "matte", tmp_path / "still.png"):
         planetrack.track(covered / "shot", QUAD, holdout=matte).save(tmp_path / "a.json")
         track = Track.load(tmp_path / "a.json")
-        assert errors(track).max() < 2.5 and track.holdouts == (matte.resolve(),)
+        assert errors(track).max() < 1.2 and track.holdouts == (matte.resolve(),)
 
 
 def test_another_plane_is_ignored_by_name_or_from_its_file(covered, tmp_path):
@@ -102,7 +102,7 @@ def test_another_plane_is_ignored_by_name_or_from_its_file(covered, tmp_path):
     behind, card = planetrack.track_planes(covered / "shot", planes)
     card.save(tmp_path / "card.json")
 
-    assert errors(behind).max() < 2.5 and behind.holdouts == ("card",)
+    assert errors(behind).max() < 1.2 and behind.holdouts == ("card",)
     again = planetrack.track(covered / "shot", QUAD, holdout=tmp_path / "card.json")
     np.testing.assert_allclose(again.corners, behind.corners)
 
@@ -184,7 +184,7 @@ def test_a_picture_is_found_and_tracked_both_ways(tmp_path):
     track = planetrack.track(shot, picture=tmp_path / "target.png")
 
     assert track.reference_frame > 1002 and track.at(1001).status is not Status.TRACKED
-    assert errors(track, outer)[1:].max() < 1
+    assert errors(track, outer)[1] < 1 and errors(track, outer)[2:].max() < 0.2  # The first is beside the cut.
     with pytest.raises(InputError, match="not found"):
         planetrack.track(shot, picture=texture(seed=9))
     with pytest.raises(InputError, match="too little detail"):

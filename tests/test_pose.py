@@ -61,9 +61,9 @@ def pose_error(pose, rvec, translation):
 
 
 def check(result, lens):
-    assert corner_error(result.corners, lens.distort(corners(lens, *camera(result.frame)))) < 0.4
+    assert corner_error(result.corners, lens.distort(corners(lens, *camera(result.frame)))) < 0.2
     error = pose_error(result.pose, *camera(result.frame))
-    assert np.linalg.norm(error[:3]) < 0.003 and np.linalg.norm(error[3:]) < np.radians(0.5)
+    assert np.linalg.norm(error[:3]) < 0.001 and np.linalg.norm(error[3:]) < np.radians(0.25)
     moved = warp_points(result.homography, corners(lens, *camera(0)))
     np.testing.assert_allclose(lens.distort(moved), result.corners, atol=1e-6)
 
@@ -76,7 +76,7 @@ def test_the_command_tracks_through_a_lens_and_writes_poses(tmp_path, monkeypatc
     quad = BARREL.distort(corners(BARREL, *camera(0)))
 
     line = f"track . --quad {','.join(map(str, quad.flat))} --lens lens.yaml --plane-size 0.38x0.28 -o a.json -o a.csv"
-    assert main([*line.split(), "--mode", "causal"]) == 0
+    assert main(line.split()) == 0
 
     track = Track.load("a.json")
     assert (track.lens, track.plane_size) == (BARREL, PLANE)
