@@ -1,7 +1,6 @@
 import csv
 import json
 import shutil
-from contextlib import suppress
 from dataclasses import asdict, replace
 from fractions import Fraction
 from pathlib import Path
@@ -105,8 +104,12 @@ def test_a_file_with_any_one_value_changed_opens_or_is_refused_clearly(scratch, 
         node = node[key]
     node[key] = data.draw(json_values)
     (scratch / "b.json").write_text(json.dumps(document))
-    with suppress(InputError):
-        save_tracks(load_tracks(scratch / "b.json"), scratch / "c.json")
+    try:
+        save_tracks(tracks := load_tracks(scratch / "b.json"), scratch / "c.json")
+    except InputError as error:
+        assert str(scratch) in str(error)
+    else:
+        np.testing.assert_array_equal(load_tracks(scratch / "c.json")[0].corners, tracks[0].corners)
 
 
 @pytest.mark.parametrize(
