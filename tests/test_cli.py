@@ -15,7 +15,17 @@ from planetrack.demo.scene import Scene
 from planetrack.trackers.woft import Woft
 
 QUAD = "136,64,340,75,333,184,134,184"
-HEAVY = {"av", "cv2", "numpy", "logging.handlers", "planetrack.jobs.worker", "pydantic", "torch", "tqdm"}
+HEAVY = {
+    "av",
+    "cv2",
+    "numpy",
+    "logging.handlers",
+    "planetrack.jobs.worker",
+    "planetrack.render.movie",
+    "pydantic",
+    "torch",
+    "tqdm",
+}
 
 
 @pytest.fixture

@@ -16,7 +16,6 @@ from planetrack.errors import InputError
 from planetrack.footage.address import is_live
 from planetrack.footage.reader import Footage
 from planetrack.outputs import check_outputs, check_suffix
-from planetrack.render.movie import CONTAINERS
 from planetrack.shot.holdout import holdout_files
 from planetrack.shot.plane import Plane
 from planetrack.shot.run import IncompleteTrackError, retrack, track_planes
@@ -106,6 +105,8 @@ def _check(outputs: Sequence[Path], preview: Path | None, inputs: Collection[Pat
     for output in outputs:
         check_suffix(output, SUFFIXES)
     if preview:
+        from planetrack.render.movie import CONTAINERS
+
         check_suffix(preview, CONTAINERS)
     check_outputs(filter(None, [*outputs, preview]), list(filter(None, inputs)))
 
