@@ -47,11 +47,11 @@ class Canvas:
         """Frame pixels to a canvas pixel, on average."""
         return float(np.sqrt(abs(signed_area(quad)) * self.square_from_canvas[0, 0] * self.square_from_canvas[1, 1]))
 
-    def view(self, frame: Frame, quad: np.ndarray) -> np.ndarray:
-        """The frame's grey levels on this canvas, if the target is at `quad`. Past the picture, its border repeats."""
+    def view(self, frame: Frame, quad: np.ndarray, *, colour: bool = False) -> np.ndarray:
+        """The frame on this canvas, grey or RGB, if the target is at `quad`. Past the picture, its border repeats."""
         level = frame.level_for(self.step_px(quad))
         return cv2.warpPerspective(
-            frame.grey(level),
+            frame.colour(level) if colour else frame.grey(level),
             level_from_frame(level) @ self.frame_from_canvas(quad),
             self.size,
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,

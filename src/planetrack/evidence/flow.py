@@ -1,5 +1,6 @@
 """Dense optical flow between two views of the target: the interface, and the flow that is used unless one is given."""
 
+from functools import cached_property
 from typing import Protocol
 
 import cv2
@@ -23,9 +24,23 @@ class Flow(Protocol):
         """
 
 
+class Crop:
+    """An RGB view of the target. Our flow and the features both read it levelled, which is done once."""
+
+    def __init__(self, colour: np.ndarray) -> None:
+        self.colour = colour
+
+    @cached_property
+    def levelled(self) -> np.ndarray:
+        return even_contrast(self.colour)
+
+
 def dis_flow(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """OpenCV's dense inverse search, started from the best overall shift, since its own reach is short."""
-    source, target = even_contrast(source), even_contrast(target)
+    return _levelled_flow(even_contrast(source), even_contrast(target))
+
+
+def _levelled_flow(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     small = [cv2.pyrDown(cv2.pyrDown(view)).astype(np.float32) - 128 for view in (source, target)]
     height, width = small[0].shape
     middle = small[0][height // 6 : -height // 6, width // 6 : -width // 6]
@@ -48,11 +63,15 @@ def even_contrast(view: np.ndarray) -> np.ndarray:
     return cv2.convertScaleAbs(cv2.max(detail / contrast + 3.2, 0), alpha=40)
 
 
-def run_flow(flow: Flow, source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def run_flow(flow: Flow, source: Crop, target: Crop) -> tuple[np.ndarray, np.ndarray]:
     """(H, W, 2) float32 offsets, and an (H, W) mask of those that mean something. The others are zero."""
-    # Copies, since a caller's flow may write to them.
-    field = np.asarray(flow(source.copy(), target.copy()))
-    if field.shape != (shape := (*source.shape[:2], 2)) or field.dtype.kind not in "fiu":
+    if flow is dis_flow:
+        field = _levelled_flow(source.levelled, target.levelled)
+    else:  # Copies, since a caller's flow may write to them.
+        field = np.asarray(flow(source.colour.copy(), target.colour.copy()))
+    if field.shape != (shape := (*source.colour.shape[:2], 2)) or field.dtype.kind not in "fiu":
         raise InputError(f"the flow must return numbers of shape (H, W, 2), here {shape}, not {field.shape}")
     near = np.abs(field) < max(shape)
-    return np.ascontiguousarray(np.where(near, field, 0), np.float32), near[..., 0] & near[..., 1]
+    return np.ascontiguousarray(field if near.all() else np.where(near, field, 0), np.float32), near[..., 0] & near[
+        ..., 1
+    ]

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from planetrack.evidence.canvas import Canvas
-from planetrack.evidence.flow import MIN_SIDE_PX, SIDE_STEP_PX, Flow, run_flow
-from planetrack.evidence.flow_features import describe
+from planetrack.evidence.flow import MIN_SIDE_PX, SIDE_STEP_PX, Crop, Flow, run_flow
+from planetrack.evidence.flow_features import Describer
 from planetrack.evidence.flow_model import PLACES, Equations, corner_moves, equation_rows
-from planetrack.evidence.frame import Frame, level_from_frame
+from planetrack.evidence.frame import Frame
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
 from planetrack.geometry.quad import signed_area
 
@@ -20,7 +19,8 @@ CROP_MARGIN = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Template:
-    view: np.ndarray
+    view: Crop
+    describer: Describer
     in_picture: np.ndarray  # Which of the sampled points the template's frame shows.
 
 
@@ -46,15 +46,16 @@ class FlowSampler:
         self.half_size = 0.5 / np.diag(self.canvas.square_from_canvas)[:2]
         self._points = warp_points(np.linalg.inv(self.canvas.square_from_canvas), PLACES).round().astype(int)
         self.plane = warp_points(self.canvas.square_from_canvas, self._points)
-        self._inset = np.log((1 - np.abs(2 * self.plane - 1)) * self.half_size / 20)
+        self._inset = np.sort(np.log((1 - np.abs(2 * self.plane - 1)) * self.half_size / 20))
 
     def template(self, frame: Frame, quad: np.ndarray) -> Template:
-        return Template(self._view(frame, quad), frame.contains(warp_points(quad_from_square(quad), self.plane)))
+        view, places = Crop(self.canvas.view(frame, quad, colour=True)), warp_points(quad_from_square(quad), self.plane)
+        return Template(view, Describer(view, self._points), frame.contains(places))
 
     def vectors(self, template: Template, frame: Frame, prewarp: np.ndarray) -> Vectors:
-        view, (x, y) = self._view(frame, prewarp), self._points.T
+        view, (x, y) = Crop(self.canvas.view(frame, prewarp, colour=True)), self._points.T
         field, known = run_flow(self._flow, template.view, view)
-        offsets, described = field[y, x], describe(template.view, view, field, self._points)
+        offsets, described = field[y, x], template.describer.describe(view, field)
         seen = warp_points(self.canvas.frame_from_canvas(prewarp), self._points + offsets)
         usable = known[y, x] & template.in_picture & frame.contains(seen)
         clear = frame.contains(seen, 8 * self.canvas.step_px(prewarp))
@@ -62,7 +63,7 @@ class FlowSampler:
             equation_rows(2 * self.plane - 1, offsets, described.axes, self.half_size),
             np.vecdot(described.axes, offsets[:, None]),
             described.slips,
-            np.column_stack([described.features, np.sort(self._inset), clear]),
+            np.column_stack([described.features, self._inset, clear]),
             usable[:, None],
         )
         equations = Equations(*(part.astype(np.float32) for part in parts))
@@ -72,9 +73,3 @@ class FlowSampler:
         """The quad that a solution of the vectors' equations stands for."""
         moved = UNIT_SQUARE + corner_moves(unknowns, self.half_size) / (2 * self.half_size)
         return warp_points(quad_from_square(vectors.prewarp), moved)
-
-    def _view(self, frame: Frame, quad: np.ndarray) -> np.ndarray:
-        level = frame.level_for(self.canvas.step_px(quad))
-        level_from_canvas = level_from_frame(level) @ self.canvas.frame_from_canvas(quad)
-        flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
-        return cv2.warpPerspective(frame.colour(level), level_from_canvas, self.canvas.size, None, flags, border)
