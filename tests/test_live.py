@@ -130,10 +130,11 @@ def test_a_stall_is_an_error(count, message):
     ("chunks", "header", "message"),
     [
         (jpeg_parts([*IMAGES[:9], numbered_image(0, (128, 64))]), MULTIPART, "size changes from 96 x 64 to 128 x 64"),
+        ([*jpeg_parts(IMAGES[:9]), b"junk\r\n", *jpeg_parts(IMAGES[:2])], MULTIPART, "breaks after .*Invalid data"),
         ([b"<html>Please log in</html>"], b"HTTP/1.0 200 OK\r\n\r\n", "cannot read"),
         ([], b"HTTP/1.0 404 Not Found\r\n\r\n", "404"),
     ],
-    ids=["size", "page", "missing"],
+    ids=["size", "junk", "page", "missing"],
 )
 def test_a_bad_stream_is_named(chunks, header, message):
     with (
@@ -142,6 +143,17 @@ def test_a_bad_stream_is_named(chunks, header, message):
         pytest.raises(FootageError, match=message),
     ):
         list(source)
+
+
+@pytest.mark.parametrize("ending", [b"--frame\r\n", b"--frame--\r\n"], ids=["ffmpeg", "mime"])
+@pytest.mark.parametrize("scheme", ["http", "tcp"])
+def test_multipart_jpeg_may_end_with_a_boundary(scheme, ending):
+    chunks, header = [*jpeg_parts(IMAGES[:9]), ending], b""
+    if scheme == "http":  # In chunks, as FFmpeg serves it.
+        chunks = [b"%x\r\n%b\r\n" % (len(chunk), chunk) for chunk in (*chunks, b"")]
+        header = MULTIPART.replace(b"1.0 200 OK", b"1.1 200 OK\r\nTransfer-Encoding: chunked")
+    with serve(chunks, header=header) as served, LiveFootage(f"{scheme}://127.0.0.1:{served.port}") as source:
+        assert number_of(list(source)[-1]) == 8
 
 
 def test_a_recording_on_a_web_server_is_not_taken_for_live(poster_movie):

@@ -82,12 +82,21 @@ class _Received:
     steady: float  # The same moment, by `time.monotonic`.
 
 
+def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+    try:
+        yield from container.demux(stream)
+    except av.InvalidDataError:
+        # Multipart JPEG may close with a boundary, after which FFmpeg misses a part. If nothing follows, it has ended.
+        if container.format.name != "mpjpeg" or any(packet.size for packet in container.demux(stream)):
+            raise
+
+
 class _Inbox(Thread):
     """Takes packets off the network at once, so that each is stamped when it arrives and none waits unseen."""
 
     def __init__(self, container: InputContainer, stream: av.VideoStream, timeout_s: float, stop: Event) -> None:
         super().__init__(name="planetrack-receive", daemon=True)
-        self._packets, self._timeout_s, self._stopping = container.demux(stream), timeout_s, stop
+        self._packets, self._timeout_s, self._stopping = _packets(container, stream), timeout_s, stop
         self._waiting: deque[_Received] = deque()
         self._changed, self._ended = Condition(), False
         self._failure: Exception | None = None
