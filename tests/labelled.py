@@ -32,9 +32,9 @@ def poster_frames():
     return tuple(draw((picture(1), quad.reshape(4, 2))) for quad in path_of())
 
 
-def write_frames(folder: Path, images, digits):
+def write_frames(folder: Path, images, digits, first=1):
     folder.mkdir(parents=True, exist_ok=True)
-    for number, image in enumerate(images, 1):
+    for number, image in enumerate(images, first):
         cv2.imwrite(str(folder / f"{number:0{digits}}.jpg"), image[..., ::-1])
 
 

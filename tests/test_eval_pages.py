@@ -39,7 +39,7 @@ def test_the_report_shows_the_worst_frames_and_names_stay_text(page, capsys):
     for name in names:
         clip(DATA / name / name, path_of())
         write_rows(Path(MARKUP, f"{name}.txt"), path_of() + np.array([0, 1, 2, 30, 3, 4])[:, None])
-    write_frames(DATA / MARKUP / MARKUP / "video", poster_frames(), 4)
+    write_frames(DATA / MARKUP / MARKUP / "video", poster_frames(), 4, first=1000)
     assert main(["eval", "data", "--results", MARKUP, "-o", "out"]) == 0
     assert "\x1b" not in capsys.readouterr().out
 
@@ -47,8 +47,9 @@ def test_the_report_shows_the_worst_frames_and_names_stay_text(page, capsys):
 
     assert page.locator("img").evaluate_all("all => all.map((each) => each.naturalWidth > 0)") == [True, True]
     assert page.locator("table").last.locator("tbody th").all_text_contents() == sorted(names)
-    worst = page.locator("figure", has_text="frame 4 · 42.4 px")
-    assert (worst.count(), worst.locator("image").count()) == (2, 1)
+    for caption, pictures in (("frame 1003 · 42.4 px", 1), ("frame 4 (the first is 1) · 42.4 px", 0)):
+        worst = page.locator("figure", has_text=caption)
+        assert (worst.count(), worst.locator("image").count()) == (1, pictures)
     assert page.locator("h3").text_content() == MARKUP
 
 

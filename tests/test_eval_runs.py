@@ -140,7 +140,7 @@ def test_a_stopped_run_carries_on(ran):
         evaluate_dataset(DATA, "out", progress=stop_after_one)
     assert evaluate_dataset(DATA, "out").summary("auto").count == 10
     assert ran == ["V01_1", "V01_2"]
-    evaluate_dataset(DATA, "out", resume=False)
+    assert evaluate_dataset(DATA, "out", resume=False).failures == {}
     assert len(ran) == 4
 
 

@@ -68,7 +68,7 @@ def run_attempt(attempt: Attempt) -> Tracked:
                 if _is_trackable(plane, start, clip):
                     by_frame.setdefault(start.frame, []).append(Plane(start.quad, name=str(plane)))
         for frame, planes in by_frame.items():
-            span = first + frame, first + attempt.length - 1
+            span = first + frame, first + length - 1 if length == attempt.length else None
             for at in range(0, len(planes), MAX_PLANES):
                 for track in track_planes(clip, planes[at : at + MAX_PLANES], frames=span, **asdict(attempt.options)):
                     corners[int(track.name)][track.frames - first] = track.corners.reshape(-1, 8)

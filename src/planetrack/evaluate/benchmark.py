@@ -154,7 +154,8 @@ class _Job:
         for entrant in self.own:
             ends = {each.name: self.records[each.file_in(entrant.folder)] for each in self.dataset.sequences}
             records = {name: end for name, end in ends.items() if isinstance(end, Record)}
-            failures[entrant.name] = {name: end for name, end in ends.items() if isinstance(end, str)}
+            if failed := {name: end for name, end in ends.items() if isinstance(end, str)}:
+                failures[entrant.name] = failed
             notes += [f"{name}: {warning}." for name, record in records.items() for warning in record.warnings]
             if seconds := sum(record.seconds for record in records.values()):
                 speeds[entrant.name] = sum(record.frames for record in records.values()) / seconds

@@ -50,7 +50,7 @@ class Evaluation:
     entrants: tuple[Entrant, ...]
     scores: Mapping[str, Mapping[str, Score]]  # By entrant and sequence.
     speeds: Mapping[str, float]  # Frames a second, of one worker, for the methods that were run.
-    failures: Mapping[str, Mapping[str, str]]  # Why, by entrant and sequence. Every frame of these counts as missed.
+    failures: Mapping[str, Mapping[str, str]]  # Why, by entrant and sequence; empty if none did. All their frames miss.
     notes: tuple[str, ...]  # What was left out or cut short.
     moves: tuple[Move, ...] | None  # Of the redrawn labels, if any were asked for.
     first_labels: int  # How many there are, redrawn or not.

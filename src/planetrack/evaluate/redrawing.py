@@ -30,7 +30,7 @@ class Redrawing:
     Attributes:
         labels: Those of the sequences that have frames.
         redrawn: Quads by their index in `labels`.
-        index, image: The label that is open, and its frame.
+        index, frame, image: The label that is open, and its frame's number in the footage and picture.
     """
 
     def __init__(self, dataset: Dataset, folder: Path) -> None:
@@ -55,10 +55,10 @@ class Redrawing:
         label = self.labels[index]
         assert label.sequence.footage is not None
         with Footage(label.sequence.footage) as clip:
-            image = clip.frame(clip.info.first_frame + label.start.frame).image
+            image = clip.frame(frame := clip.info.first_frame + label.start.frame).image
         if image is None:
             raise FootageError(f"the frame of the label {label.name} is missing")
-        self.index, self.image = index, image
+        self.index, self.frame, self.image = index, frame, image
 
     def put(self, corners: ArrayLike | None) -> None:
         """Redraw the open label, whose order of corners is kept however they are given. None restores the original."""

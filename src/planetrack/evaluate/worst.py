@@ -1,7 +1,7 @@
 """Pictures of each tracker's worst frames."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Picture:
     name: str
     bad: BadFrame
     view: Box
+    number: int | None = None  # The footage's own for the frame; None where the frames are not at hand.
     jpeg: bytes | None = None  # None where the frames are not at hand.
     jpeg_box: Box | None = None
 
@@ -44,14 +45,16 @@ def worst_pictures(evaluation: Evaluation, name: str) -> list[Picture]:
 
 def _picture(sequence: Sequence, bad: BadFrame, several_planes: bool) -> Picture:
     name, view = label_name(sequence.name, bad.plane, several_planes), _view(bad)
-    if (image := _image(sequence, bad.frame)) is not None:
+    number, image = _frame(sequence, bad.frame)
+    picture = Picture(name=name, bad=bad, view=view, number=number)
+    if image is not None:
         corner, size = np.array(view[:2]), image.shape[1::-1]
         left, top = np.clip(np.floor(corner), 0, size).astype(int).tolist()
         right, bottom = np.clip(np.ceil(corner + view[2:]) + 1, 0, size).astype(int).tolist()
         if left < right and top < bottom:
             box = left - 0.5, top - 0.5, right - left, bottom - top
-            return Picture(name=name, bad=bad, view=view, jpeg=small_jpeg(image[top:bottom, left:right]), jpeg_box=box)
-    return Picture(name=name, bad=bad, view=view)
+            return replace(picture, jpeg=small_jpeg(image[top:bottom, left:right]), jpeg_box=box)
+    return picture
 
 
 def _view(bad: BadFrame) -> Box:
@@ -65,9 +68,11 @@ def _view(bad: BadFrame) -> Box:
     return x - ASPECT * height / 2, y - height / 2, ASPECT * height, height
 
 
-def _image(sequence: Sequence, frame: int) -> np.ndarray | None:
+def _frame(sequence: Sequence, index: int) -> tuple[int | None, np.ndarray | None]:
+    """Its number in the footage, and its image."""
     if sequence.footage is not None:
         # Scoring needs only the labels, so frames that cannot be read cost just their picture.
         with suppress(PlanetrackError), Footage(sequence.footage) as clip:
-            return clip.frame(clip.info.first_frame + frame).image
-    return None
+            number = clip.info.first_frame + index
+            return number, clip.frame(number).image
+    return None, None

@@ -110,7 +110,7 @@ def redo(easel: TheEasel) -> Response:
 
 def _state(work: Redrawing) -> dict[str, Any]:
     label, moves = work.labels[work.index], work.moves()
-    frame, file = label.start.frame + 1, label.sequence.file_in(work.folder)
+    frame, file = work.frame, label.sequence.file_in(work.folder)
     quad = work.redrawn.get(work.index, label.start.quad).tolist()
     plane = {"name": label.name, "reference": frame, "keys": {frame: quad}, "original": label.start.quad.tolist()}
     return {
