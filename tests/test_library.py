@@ -14,7 +14,7 @@ from planetrack.trackers.base import LOST, Estimate, Method
 
 
 class Hindsight(Method):
-    """Loses the frame with index 2, and finds it one frame later."""
+    """Loses the frame with index 2, and finds it one frame later. It then smooths that and the one before."""
 
     def __init__(self, reference, quad, options):
         self.quad, self.index = quad, 0
@@ -24,7 +24,8 @@ class Hindsight(Method):
         return LOST if frame.index == 2 else Estimate(Status.TRACKED, self.quad + frame.index, 0.9)
 
     def revisions(self):
-        return {2: Estimate(Status.COARSE, self.quad + 2, 0.5)} if self.index == 3 else {}
+        smoothed = {1: Estimate(Status.TRACKED, self.quad + 1.1, 0.9), 2: Estimate(Status.COARSE, self.quad + 2, 0.5)}
+        return smoothed if self.index == 3 else {}
 
 
 @pytest.fixture
@@ -61,6 +62,16 @@ def test_only_file_mode_revises_and_gaps_do_not_misplace_it(poster, gapped_folde
     np.testing.assert_allclose(track.at(1005).corners, poster.quad(0) + 3)
     with pytest.raises(InputError, match="from 1001 to 1005"):
         track.at(0)
+
+
+def test_a_second_key_marks_only_the_frames_whose_status_it_changes(poster, poster_movie, monkeypatch):
+    def update(self, frame):  # The legs from the two keys lose frames 2 and 3.
+        return LOST if frame.index == 2 else Estimate(Status.TRACKED, self.quad, 0.9)
+
+    monkeypatch.setitem(methods.CLASSES, "woft", f"{__name__}:Hindsight")
+    monkeypatch.setattr(Hindsight, "update", update)
+    track = planetrack.track(poster_movie, poster.quad(0), keys={5: poster.quad(0) + 1}, method="woft")
+    assert track.count(Status.TRACKED) == 6 and [result.frame for result in track if result.revised] == [2]
 
 
 def test_broken_footage_raises_with_the_frames_so_far(poster, gapped_folder):

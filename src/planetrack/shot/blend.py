@@ -44,8 +44,8 @@ def blended(forward: Samples, backward: Samples, first: int, last: int) -> Sampl
         variance_ahead = shares[frame] * (_error_px(ahead[frame]) ** 2 + miss_ahead**2)
         variance_behind = (1 - shares[frame]) * (_error_px(behind[frame]) ** 2 + miss_behind**2)
         estimate = _mixed(ahead[frame], behind[frame], variance_ahead / (variance_ahead + variance_behind))
-        time = (forward.get(frame) or backward.get(frame) or Sample(LOST)).time
-        samples[frame] = Sample(estimate, time, revised=True)
+        unreached = Sample(LOST, backward.get(frame, Sample(LOST)).time)
+        samples[frame] = forward.get(frame, unreached).revised_to(estimate)
     return samples
 
 

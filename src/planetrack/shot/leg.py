@@ -16,6 +16,10 @@ class Sample:
     revised: bool = False
     filled: bool = False
 
+    def revised_to(self, estimate: Estimate) -> "Sample":
+        """A better estimate of the same frame. Only a change of status is marked: smoothing moves nearly every one."""
+        return Sample(estimate, self.time, self.revised or estimate.status is not self.estimate.status)
+
 
 Samples = dict[int, Sample]  # By frame.
 
@@ -63,4 +67,4 @@ class Leg:
             frame = self.key + self.step * index
             for skipped in self.missing:
                 frame += self.step * (self.step * skipped <= self.step * frame)
-            self.record(frame, Sample(estimate, self.samples[frame].time, revised=True))
+            self.record(frame, self.samples[frame].revised_to(estimate))

@@ -25,7 +25,7 @@ class Result:
     corners: np.ndarray | None  # (4, 2) as (x, y) pixels, in the order of the quad that was given.
     # (3, 3), from the reference frame's pixels to this frame's. Through a lens, both are undistorted pixels.
     homography: np.ndarray | None
-    revised: bool = False  # Found by looking back from a later frame.
+    revised: bool = False  # Its status changed on looking back, from frames tracked after it or from the next key.
     filled: bool = False  # Not measured, but bridged from the frames on both sides.
     pose: Pose | None = None  # Given a lens and the plane's size.
 
