@@ -1,13 +1,13 @@
 """Settings for a process that is ours alone: the command's, or a worker's."""
 
 import gc
-import os
+
+from planetrack.blas import keep_one_blas_thread
 
 
 def tune_process() -> None:
     """Call it before NumPy is imported."""
-    # Our matrices are tiny, and OpenBLAS's idle threads spin on the cores that decode and track.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    keep_one_blas_thread()
     # Tracking makes many short-lived objects and few cycles, so looking for those so often is wasted time.
     gc.set_threshold(20_000)
     # Once glibc has freed a block this large, it reuses memory for pictures and does not map fresh pages for each.

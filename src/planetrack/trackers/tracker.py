@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from planetrack.blas import one_blas_thread
 from planetrack.errors import InputError
 from planetrack.evidence.flow import Flow
 from planetrack.evidence.frame import Frame
@@ -49,6 +50,7 @@ class Tracker:
         result: The latest result, which at first is the quad itself.
     """
 
+    @one_blas_thread()
     def __init__(
         self,
         first_image: ArrayLike,
@@ -96,6 +98,7 @@ class Tracker:
             estimate = given(self._reference)
         self.result = self._result(estimate, 0, time)
 
+    @one_blas_thread()
     def update(self, image: ArrayLike, time: float | None = None, *, holdout: ArrayLike | None = None) -> Result:
         """Find the plane in the next image, taken at `time`. Losing it is a status, not an exception."""
         if self._closed:
