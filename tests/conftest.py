@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 import planetrack
+from planetrack.cli import main
 from planetrack.demo.scene import Scene
 
 if TYPE_CHECKING:
@@ -52,6 +53,20 @@ def workdir(poster_movie: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch)
     shutil.copy(poster_movie, tmp_path / "shot.mp4")
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def run(workdir, capsys):
+    """Run a command line, and give its exit code and what it wrote to standard output and standard error."""
+
+    def run(line):
+        try:
+            code = main(line.split())
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,9 @@
 import re
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 from media import read_all, write_images
 
 from planetrack import Track
-from planetrack.cli import demo, main
+from planetrack.cli import demo
 from planetrack.cli.arguments import parse_arguments
 from planetrack.demo.scene import Scene
 from planetrack.trackers.woft import Woft
@@ -23,23 +25,10 @@ HEAVY = {
     "planetrack.jobs.worker",
     "planetrack.render.movie",
     "pydantic",
+    "threadpoolctl",
     "torch",
     "tqdm",
 }
-
-
-@pytest.fixture
-def run(workdir, capsys):
-    """Run a command line, and give its exit code and what it wrote to standard output and standard error."""
-
-    def run(line):
-        try:
-            code = main(line.split())
-        except SystemExit as stop:
-            code = stop.code
-        return code, *capsys.readouterr()
-
-    return run
 
 
 def imported_by(line):
@@ -122,6 +111,26 @@ def test_ctrl_c_stops_cleanly(run, workdir, monkeypatch):
     monkeypatch.setattr(Woft, "update", interrupt)
     assert run(f"track shot.mp4 --quad {QUAD} --method woft -o a.csv") == (130, "", "planetrack: interrupted\n")
     assert [path.name for path in workdir.iterdir()] == ["shot.mp4"]
+
+
+def test_the_speed_counts_only_the_frames_that_this_run_tracked(run, poster, monkeypatch):
+    update, ticks = Woft.update, count(step=2)
+    monkeypatch.setattr("planetrack.shot.checkpoint.EVERY_S", 0)
+    monkeypatch.setattr("planetrack.cli.track.time", SimpleNamespace(perf_counter=lambda: next(ticks)))
+    line = f"track shot.mp4 --quad {QUAD} --method woft -o a.json"
+
+    def interrupt(self, frame):
+        if frame.index == 4:
+            raise KeyboardInterrupt
+        return update(self, frame)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Woft, "update", interrupt)
+        assert run(line)[0] == 130
+
+    assert run(line)[1].startswith("6 frames, 2 of them in this run, in 2.0 s (1.0 frames/s): 6 tracked")
+    assert run(line)[1].startswith("6 frames in 2.0 s (3.0 frames/s): 6 tracked")
+    assert run("track a.json -o a.csv")[1].startswith("6 frames, none of them in this run: 6 tracked")
 
 
 def test_a_terminal_gets_a_progress_bar(run, monkeypatch):

@@ -142,11 +142,12 @@ def test_the_corner_error_alone_teaches_it_to_ignore_an_occluder(training):
 
 
 def test_the_script_gives_the_same_file_again(tmp_path):
-    for name in "ab":
-        command = [sys.executable, ROOT / "training/train.py", "--pairs", "12", "--epochs", "2", "-o", tmp_path / name]
+    one, other = tmp_path / "a.safetensors", tmp_path / "b.safetensors"
+    for file in (one, other):
+        command = [sys.executable, ROOT / "training/train.py", "--pairs", "12", "--epochs", "2", "-o", file]
         subprocess.run(command, capture_output=True, check=True)
-    assert load_file(tmp_path / "a").keys() == shipped_parameters().keys()
-    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert load_file(one).keys() == shipped_parameters().keys()
+    assert one.read_bytes() == other.read_bytes()
 
 
 def test_the_benchmark_compares_both_weights_under_both_fits(poster, workdir):

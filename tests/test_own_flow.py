@@ -111,7 +111,7 @@ def test_a_stopped_run_carries_on_only_with_the_same_flow(poster, poster_movie, 
     resumed = run(flow, resume=True, progress=visits.append)
 
     assert len(visits) == (3 if same else 6)
-    assert not caplog.records
+    assert not [record for record in caplog.records if record.levelname != "INFO"]
     np.testing.assert_array_equal(resumed.corners, run(flow).corners)
 
 

@@ -70,6 +70,14 @@ def test_a_key_past_a_stopped_track_extends_it(project, poster):
     np.testing.assert_allclose(settle(project).track.corners, [poster.quad(at) for at in range(6)], atol=0.7)
 
 
+def test_deleting_the_last_plane_keeps_an_earlier_backup(project):
+    Path(f"{project.file}.bak").write_text("mine")
+    for step in (lambda: project.remove("plane1"), project.undo, project.redo):
+        step()
+    assert Path(f"{project.file}.bak").read_text() == "mine" and Track.load(f"{project.file}.2.bak").name == "plane1"
+    assert len(list(project.file.parent.glob("*.bak"))) == 2
+
+
 def test_undo_and_redo_reach_the_file(project):
     project.rename("plane1", "sign")
     project.remove("sign")

@@ -123,7 +123,12 @@ def test_a_name_never_leads_out_of_the_output_folder(name):
         ("a.csv", f"footage,quad,export\na.mov,{CELL},flame", "unknown host 'flame'"),
         ("a.csv", f"footage,quad\nrtsp://me:secret@localhost/a,{CELL}", "footage: rtsp://localhost is a URL"),
         ("a.csv", f"footage,quad\na.mov,{CELL}\na.mov,1 2 3 4 5 6 7 8", "line 3: a second quad"),
-        ("a.csv", f"shot,footage,quad\na,a.mov,{CELL}\na,b.mov,{CELL}", "line 3: the footage differs"),
+        ("a.csv", f"shot,footage,quad\na,a.mov,{CELL}\na,b.mov,{CELL}", "line 3: the column 'footage' differs"),
+        (
+            "a.csv",
+            f"footage,quad,last\na.mov,{CELL},5\na.mov,{CELL},9",
+            "'last' differs .* same footage .* 'shot' column",
+        ),
         ("a.csv", f"footage,plane,quad\na.mov,tv,{CELL}\na.mov,TV,{CELL}", "nearly the same name"),
         ("a.csv", "footage,x1,y1\na.mov,1,2", "x2 is empty"),
         ("a.csv", "footage,quad\na.mov,", "has no corners"),

@@ -161,7 +161,7 @@ def test_every_export_is_what_its_command_writes(tracked, poster):
     tracked.post("rename", plane="plane1", name=AWKWARD_NAME)
     for host in HOSTS:
         settings = {"to": host, "stabilize": True, "first_frame": -5, "insert_size": [64, 32]}
-        answer = tracked.post("export", plane=AWKWARD_NAME, output=f"{host} pin.txt", settings=settings)
+        answer = tracked.post("export", plane=AWKWARD_NAME, output=f"{host} pin{HOSTS[host].suffix}", settings=settings)
         assert not Path(answer["path"]).exists()
         run_shown(answer["command"])
         assert Path(answer["path"]).read_bytes().decode() == answer["text"]
@@ -173,6 +173,13 @@ def test_files_are_replaced_only_when_asked_and_inputs_never(tracked, workdir):
     assert not tracked.post("export", output="pin.nk", **order)["written"]
     assert (workdir / "pin.nk").read_text() == "mine"
     assert tracked.post("export", output="pin.nk", replace=True, **order)["written"]
+    (workdir / "other.mp4").write_text("mine")
+    assert "must end in .nk" in tracked.post("export", output="other.mp4", replace=True, **order)["error"]
+    assert (workdir / "other.mp4").read_text() == "mine"
+    cv2.imwrite("card.png", numbered_image(0))
+    tracked.post("insert", path=str(workdir / "card.png"))
+    plot = {"plane": "plane1", "kind": "plot", "write": True, "replace": True}
+    assert "input" in tracked.post("render", output="card.png", **plot)["error"]
     for name in ("shot.mp4", "shot.track.json"):
         assert "input" in tracked.post("export", output=name, replace=True, **order)["error"]
     assert not tracked.post("render", plane="plane1", kind="overlay", output="shot.mp4", write=True)["written"]

@@ -104,6 +104,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if min(arguments.pairs, arguments.epochs) < 1 or arguments.seed < 0:
         parser.error("--pairs and --epochs must be 1 or more, and --seed 0 or more")
+    if arguments.output.suffix != PARAMETERS_FILE.suffix:
+        parser.error(f"the output's name must end in {PARAMETERS_FILE.suffix}")
     # Sums over several threads come out in no fixed order.
     torch.set_num_threads(1)
     cv2.setNumThreads(1)

@@ -1,6 +1,8 @@
 """Text from people: numbers as they type them, on the command line or in a small file, and names made safe to show."""
 
+import math
 import re
+import unicodedata
 from fractions import Fraction
 from pathlib import Path
 
@@ -30,6 +32,11 @@ def words_of(text: str) -> list[str]:
     """What stands between commas, spaces, semicolons and brackets."""
     # Documents and web pages set a true minus sign.
     return [word for word in SEPARATORS.split(text.replace("\N{MINUS SIGN}", "-")) if word]
+
+
+def loosely(text: str) -> str:
+    """Without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text)).casefold()
 
 
 def parse_numbers(text: str, form: str) -> list[float]:
@@ -86,10 +93,10 @@ def parse_size(text: str) -> tuple[int, int]:
 
 
 def parse_ratio(text: str) -> Fraction:
-    match = re.fullmatch(r"\s*([0-9]*\.?[0-9]+)\s*(?:[:/]\s*([0-9]*\.?[0-9]+)\s*)?", text)
-    if match is None or not Fraction(match[1]) * Fraction(match[2] or 1):
+    terms = [float(term) if NUMBER.fullmatch(term.strip()) else math.nan for term in re.split("[:/]", text)]
+    if len(terms) > 2 or not all(0 < term < math.inf for term in terms):
         raise InputError(f"{text!r} is not a ratio above 0, such as 1.33 or 4:3")
-    return Fraction(match[1]) / Fraction(match[2] or 1)
+    return Fraction(str(terms[0])) / Fraction(str(terms[1]) if terms[1:] else 1)
 
 
 def printable(text: str) -> str:

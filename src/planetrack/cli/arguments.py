@@ -10,7 +10,7 @@ from planetrack import __version__
 from planetrack.cli.batch_arguments import add_batch_command
 from planetrack.cli.eval_arguments import add_eval_command
 from planetrack.cli.export_arguments import add_finishing_commands
-from planetrack.cli.footage_arguments import add_footage_arguments, add_info_command
+from planetrack.cli.footage_arguments import add_footage_arguments, add_info_command, add_moved_footage
 from planetrack.cli.parsing import add_command
 from planetrack.cli.track_arguments import add_shot_arguments, with_numbers_attached
 from planetrack.cli.ui_arguments import add_ui_command
@@ -49,7 +49,8 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         metavar="FILE",
         help="a table (.csv) or a track file (.json) to write; may be repeated",
     )
-    track.add_argument("--preview", type=Path, metavar="MOVIE", help="also write the footage with the track drawn on")
+    track.add_argument("--preview", type=Path, metavar="MOVIE", help="write the footage with the track drawn on")
+    add_moved_footage(track)
     add_shot_arguments(track)
     add_footage_arguments(track)
     _add_options(track)
@@ -76,8 +77,8 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     )
     _add_options(demo)
     arguments = parser.parse_args(with_numbers_attached(argv))
-    if arguments.command == "track" and not arguments.output and not is_live(arguments.footage):
-        track.error("the following arguments are required: -o/--output")
+    if arguments.command == "track" and not (arguments.output or arguments.preview or is_live(arguments.footage)):
+        track.error("there is nothing to write: give -o/--output, --preview or both")
     return arguments
 
 

@@ -11,7 +11,7 @@ SETTINGS = ("stabilize", "first_frame", "insert_size", "insert_aspect", "rate")
 
 
 def run(arguments: Namespace) -> None:
-    track = Track.load(arguments.track, arguments.plane)
+    track = Track.load(arguments.track, arguments.plane, footage=arguments.moved)
     check_outputs([arguments.output], [arguments.track])
     export = export_track(track, arguments.to, **{name: getattr(arguments, name) for name in SETTINGS})
     export.save(arguments.output)

@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from planetrack.cli.footage_arguments import add_moved_footage
 from planetrack.cli.parsing import add_command, checked
-from planetrack.export.hosts import HOSTS
-from planetrack.render.options import KINDS, WARPS, RenderOptions
+from planetrack.export.hosts import HOSTS, host_named
+from planetrack.render.options import KINDS, SPELLINGS, WARPS, RenderOptions, kind_named
 from planetrack.texts import parse_size
 
 FIRST_FRAME = "the host's number for the footage's first frame (default: the host's usual one)"
@@ -14,9 +15,13 @@ FIRST_FRAME = "the host's number for the footage's first frame (default: the hos
 
 def add_finishing_commands(commands: Any) -> None:
     export = add_command(commands, "export", "write a track as a corner pin for a compositing program")
-    _add_track(export, "the file to write")
-    export.add_argument("--to", required=True, type=str.lower, choices=HOSTS, help="the program")
-    export.add_argument("--stabilize", action="store_true", help="hold the plane still, in place of moving an insert")
+    _add_track(export, "the file to write, which ends as the host's do: .nk, .txt, .setting or .py")
+    export.add_argument(
+        "--to", required=True, type=checked(host_named), choices=HOSTS, help="the program; fusion is Resolve too"
+    )
+    export.add_argument(
+        "--stabilize", "--stabilise", action="store_true", help="hold the plane still, in place of moving an insert"
+    )
     export.add_argument("--first-frame", type=int, metavar="N", help=FIRST_FRAME)
     export.add_argument(
         "--insert-size", type=checked(parse_size), metavar="WxH", help="the insert's size, for Nuke and Natron"
@@ -38,13 +43,15 @@ def add_finishing_commands(commands: Any) -> None:
     render = add_command(commands, "render", "render an insert, a stabilised shot, a matte and more from a track")
     kinds = render.add_subparsers(dest="kind", metavar="KIND", required=True)
     for kind, summary in KINDS.items():
-        _add_render_options(add_command(kinds, kind, summary), kind)
+        aliases = [spelling for spelling, name in SPELLINGS.items() if name == kind]
+        _add_render_options(add_command(kinds, kind, summary, aliases=aliases), kind)
 
 
 def _add_track(parser: argparse.ArgumentParser, output: str) -> None:
     parser.add_argument("track", metavar="TRACK.json", type=Path, help="a track file")
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="FILE", help=output)
     parser.add_argument("--plane", metavar="NAME", help="which plane, where the file holds several")
+    add_moved_footage(parser)
 
 
 def _add_render_options(parser: argparse.ArgumentParser, kind: str) -> None:
@@ -66,7 +73,12 @@ def _add_render_options(parser: argparse.ArgumentParser, kind: str) -> None:
         add("--device", "where the segmenter runs: auto, cpu, cuda, cuda:N or mps")
         add("--sam-model", "the segmenter: a Hugging Face name or a folder", metavar="NAME")
     if kind == "stmap":
-        add("--warp", f"the render that the maps describe (default: {RenderOptions.warp})", choices=WARPS)
+        add(
+            "--warp",
+            f"the render that the maps describe (default: {RenderOptions.warp})",
+            type=kind_named,
+            choices=WARPS,
+        )
     if kind in ("stabilize", "stmap"):
         add("--hold", "the frame whose view is stabilised to (default: the reference frame)", type=int, metavar="N")
     if kind in ("unwarp", "stmap"):

@@ -1,6 +1,7 @@
 """The arguments that say how footage is read, and `planetrack info`."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from planetrack.cli.parsing import add_command, checked
@@ -21,6 +22,16 @@ def add_pixel_aspect(group: Any) -> None:
         type=checked(parse_ratio),
         metavar="RATIO",
         help="a pixel's width over its height, such as 2 or 4:3 (default: what the file says, or 1)",
+    )
+
+
+def add_moved_footage(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--footage",
+        dest="moved",
+        type=Path,
+        metavar="PATH",
+        help="where a track file's footage is now, if it has moved",
     )
 
 

@@ -9,17 +9,17 @@ from typing import Any
 from planetrack.cli.report import progress_bar
 from planetrack.outputs import check_outputs
 from planetrack.ranges import describe_ranges
-from planetrack.render.options import RenderOptions
+from planetrack.render.options import RenderOptions, kind_named
 from planetrack.render.rendering import render_track
 from planetrack.shot.track import Track
 
 
 def run(arguments: Namespace) -> None:
-    track = Track.load(arguments.track, arguments.plane)
+    track = Track.load(arguments.track, arguments.plane, footage=arguments.moved)
     if arguments.output.exists():
         check_outputs([arguments.output], [arguments.track])
     chosen = {field.name: getattr(arguments, field.name) for field in fields(RenderOptions) if field.name in arguments}
-    render_to_file(track, arguments.kind, arguments.output, chosen)
+    render_to_file(track, kind_named(arguments.kind), arguments.output, chosen)
 
 
 def render_to_file(track: Track, kind: str, path: Path, options: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from planetrack.errors import OutputError
@@ -27,16 +27,18 @@ def progress_bar(label: str, total: int | None) -> Iterator[Callable[[object], o
 
 
 @contextmanager
-def tracking_bar() -> Iterator[Callable[[Progress], object] | None]:
-    """Likewise, for work whose total is known only once it has begun."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    with _bar("Tracking", None) as bar:
+def tracking_bar(visited: set[int]) -> Iterator[Callable[[Progress], object]]:
+    """Likewise, for work whose total is known only once it has begun. Each frame that is tracked joins `visited`."""
+    with _bar("Tracking", None) if sys.stderr.isatty() else nullcontext() as bar:
 
         def show(progress: Progress) -> None:
-            bar.total = progress.total
-            bar.update(progress.done - bar.n)
+            if progress.result is not None:
+                visited.add(progress.result.frame)
+            if bar is not None:
+                if progress.done != bar.n + 1:  # What a checkpoint gave is no part of the speed.
+                    bar.n = bar.last_print_n = bar.initial = progress.done - 1
+                bar.total = progress.total
+                bar.update()
 
         yield show
 
@@ -63,9 +65,12 @@ def _bar(label: str, total: int | None, unit: str = "frames", done: int = 0) -> 
     return tqdm(desc=label, total=total, initial=done, unit=f" {unit}", leave=False, dynamic_ncols=True)
 
 
-def print_summary(tracks: Sequence[Track], seconds: float) -> None:
+def print_summary(tracks: Sequence[Track], visited: int, seconds: float) -> None:
+    """The speed is that of the `visited` frames. The others came from a checkpoint or a saved track."""
     frames = max(map(len, tracks))
-    print(f"{frames} frames in {seconds:.1f} s ({frames / seconds:.1f} frames/s)", end="\n" if tracks[1:] else ": ")
+    share = f", {visited or 'none'} of them in this run" if visited < frames else ""
+    speed = f"{',' * bool(share)} in {seconds:.1f} s ({visited / seconds:.1f} frames/s)" if visited else ""
+    print(f"{frames} frames{share}{speed}", end="\n" if tracks[1:] else ": ")
     for track in tracks:
         name = f"{track.name}: " if tracks[1:] else ""
         print(name + ", ".join(f"{track.count(status)} {status}" for status in Status))

@@ -23,6 +23,8 @@ from planetrack.shot.track import SUFFIXES, Track, load_tracks, save_tracks, sav
 
 
 def run(arguments: Namespace) -> None:
+    if arguments.moved and Path(arguments.footage).suffix.lower() != ".json":
+        raise InputError("--footage is for a saved track whose footage has moved: give its .json file as well")
     if is_live(arguments.footage):
         from planetrack.cli import live
 
@@ -69,7 +71,7 @@ def track_to_files(
 def _correct(path: Path, arguments: Namespace) -> None:
     """Add and delete the keys of a saved track."""
     start, planes = time.perf_counter(), asked_planes(arguments)
-    tracks = {track.name: track for track in load_tracks(path)}
+    tracks = {track.name: track for track in load_tracks(path, footage=arguments.moved)}
     options = chosen_options(arguments)
     refill = {"fill_gaps": options.pop("fill_gaps")} if "fill_gaps" in options else {}
     if (
@@ -77,7 +79,9 @@ def _correct(path: Path, arguments: Namespace) -> None:
         or any(None in it.quads or it.picture or it.region or it.holdout or it.plane_size for it in planes.values())
         or any(not options.items() <= asdict(saved_options(track)).items() for track in tracks.values())
     ):
-        raise InputError("a saved track keeps its settings, and takes only --key, --delete-key and --fill-gaps")
+        raise InputError(
+            "a saved track keeps its settings, and takes only --key, --delete-key, --fill-gaps and --footage"
+        )
     if None in planes and (len(tracks) == 1 or not (planes[None].quads or planes[None].delete_key)):
         common = planes.pop(None)
         planes = {name: planes.get(name, common) for name in tracks} | planes
@@ -115,13 +119,13 @@ def _write(
     work: Callable[..., list[Track]], outputs: Sequence[Path], preview: Path | None, start: float
 ) -> list[Track]:
     """Track, write the files and print the summary. Broken footage still leaves its good frames."""
-    failure = None
+    failure, visited = None, set[int]()
     try:
-        with tracking_bar() as progress:
+        with tracking_bar(visited) as progress:
             tracks = work(progress=progress)
     except IncompleteTrackError as error:
         tracks, failure = error.tracks, error
-    print_summary(tracks, time.perf_counter() - start)
+    print_summary(tracks, len(visited), time.perf_counter() - start)
 
     for output in outputs:
         save_tracks(tracks, output)

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from planetrack.errors import InputError
-from planetrack.export.hosts import HOSTS
+from planetrack.export.hosts import HOSTS, host_named
 from planetrack.export.pin import Pin, held_quads, identifier
 from planetrack.footage.description import SEQUENCE_RATE
 from planetrack.footage.sequence import is_sequence
 from planetrack.footage.timing import is_off_beat
 from planetrack.geometry.picture import unmirrored_order
-from planetrack.outputs import PathLike, atomic_output, check_outputs
+from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
 from planetrack.ranges import Range, ranges_of
-from planetrack.shot.track import Track
+from planetrack.shot.track import Track, checked_track
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +38,10 @@ class Export:
         return import_module(f"planetrack.export.{host.module}").steps(self.pin, file)
 
     def save(self, path: PathLike) -> None:
-        check_outputs([Path(path)], self.pin.footage.files())
-        with atomic_output(Path(path)) as scratch:
+        """The name must end as the host's files do, so that a slip cannot turn a movie or a table into a pin."""
+        check_outputs([path := Path(path)], self.pin.footage.files())
+        check_suffix(path, [HOSTS[self.pin.host].suffix])
+        with atomic_output(path) as scratch:
             scratch.write_bytes(self.text.encode())
 
 
@@ -62,8 +64,7 @@ def export_track(
         insert_aspect: The insert's pixel aspect, for Natron.
         rate: The comp's frames a second, for After Effects. The default is the movie's, or 24 for a sequence.
     """
-    if to not in HOSTS:
-        raise InputError(f"unknown host {to!r}: choose one of {', '.join(HOSTS)}")
+    track, to = checked_track(track), host_named(to)
     if not all(0 < value < np.inf for value in (*(insert_size or ()), insert_aspect, 1 if rate is None else rate)):
         raise InputError("the insert's size and pixel aspect, and the frame rate, must be above 0")
     host, footage, corners = HOSTS[to], track.footage, track.corners

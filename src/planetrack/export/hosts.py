@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from planetrack.errors import InputError
+from planetrack.texts import loosely
+
 
 @dataclass(frozen=True)
 class Host:
@@ -25,3 +28,11 @@ HOSTS = {
     "natron": Host("Natron", "natron", ".py", 1, keeps_numbers=True),
     "ffmpeg": Host("FFmpeg", "ffmpeg", ".txt", 1),
 }
+NICKNAMES = {"ae": "after-effects", "ccpowerpin": "power-pin", "resolve": "fusion", "davinciresolve": "fusion"}
+
+
+def host_named(text: str) -> str:
+    """The key in `HOSTS` of a program, however its name is written."""
+    if host := ({loosely(name): name for name in HOSTS} | NICKNAMES).get(loosely(text)):
+        return host
+    raise InputError(f"unknown host {text!r}: choose one of {', '.join(HOSTS)}")

@@ -1,6 +1,7 @@
 """Reading a clip of either kind: all of it, a range in either direction, or any one frame."""
 
 import logging
+import os
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from copy import copy
@@ -32,6 +33,11 @@ log = logging.getLogger(__name__)
 # Enough pictures to keep the decoder busy while a method starts or meets a slow frame: 17 at 720p, 2 at 4K.
 READ_AHEAD_BYTES = 48_000_000
 READ_AHEAD_FRAMES = (2, 32)
+# Our own outputs, which are easily given in its place.
+NOT_FOOTAGE = {
+    ".csv": "is a table, not footage, so give the movie or the frames or, to correct a track, its .json file",
+    ".json": 'is JSON, not footage, so give the movie or the frames, which a track file names under "footage"',
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +75,9 @@ class Footage(Iterator[Picture]):
         pixel_aspect: Fraction | float | None = None,
         still: bool = False,
     ) -> None:
+        if not isinstance(path, str | os.PathLike):
+            hint = "for images in memory use a Tracker, and for a camera track_live"
+            raise InputError(f"footage is the path of a movie or a sequence, not a {type(path).__name__}: {hint}")
         self._path, self._lock = Path(path), Lock()
         self._passes: WeakSet[ReadAhead[Picture]] = WeakSet()
         self._whole: Iterator[Picture] | None = None
@@ -215,6 +224,8 @@ def _open(path: Path, still: bool) -> Source:
         raise FootageError(f"{public_name(path)} is a stream, not a file: it can only be tracked live")
     try:
         (path.parent if is_pattern(path) else path).stat()
+        if path.suffix.lower() in NOT_FOOTAGE and path.is_file():
+            raise FootageError(f"cannot read {path}: it {NOT_FOOTAGE[path.suffix.lower()]}")
         return Sequence(path, still=still) if is_sequence(path) else Movie(path)
     except OSError as error:
         raise FootageError(f"cannot read {path}: {error.strerror}") from error

@@ -5,11 +5,13 @@ by a homography only in those.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from planetrack.errors import InputError
 from planetrack.geometry.homography import resizing, warp_points
@@ -63,14 +65,16 @@ class Lens:
         centre = warp_points(resizing(*scale), np.array(self.centre))
         return replace(self, size=size, focal=tuple(scale * self.focal), centre=tuple(centre))
 
-    def distort(self, points: np.ndarray) -> np.ndarray:
+    def distort(self, points: ArrayLike) -> np.ndarray:
         """The footage's own pixels from (..., 2) undistorted ones."""
+        points = _checked_points(points)
         if not self.distorts:
             return points
         return self._bent((points - self.centre) / self.focal) * self.focal + self.centre
 
-    def undistort(self, points: np.ndarray) -> np.ndarray:
+    def undistort(self, points: ArrayLike) -> np.ndarray:
         """Undistorted pixels from (..., 2) of the footage's own."""
+        points = _checked_points(points)
         if not self.distorts:
             return points
         target = (points - self.centre) / self.focal
@@ -140,6 +144,13 @@ def undistorted(lens: Lens | None, points: np.ndarray) -> np.ndarray:
 
 def distorted(lens: Lens | None, points: np.ndarray) -> np.ndarray:
     return points if lens is None else lens.distort(points)
+
+
+def _checked_points(points: ArrayLike) -> np.ndarray:
+    with suppress(ValueError):  # Rows of several lengths.
+        if (array := np.asarray(points)).dtype.kind in "fiu" and array.shape[-1:] == (2,):
+            return array
+    raise InputError("give the points as (x, y) pairs of numbers")
 
 
 def _radius(points: np.ndarray) -> np.ndarray:

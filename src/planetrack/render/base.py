@@ -40,12 +40,14 @@ class Render(ABC):
         info = track.footage
         self.size, self.pixel_aspect = info.size, info.pixel_aspect
         with ExitStack() as self._resources:
-            self.footage = footage = self._resources.enter_context(Footage(info.path, precise=self.is_precise))
+            self.footage = footage = self._resources.enter_context(
+                Footage(track.footage_path(), precise=self.is_precise)
+            )
             first, last = track.results[0].frame, track.results[-1].frame
             if footage.info.size != info.size or footage.info.first_frame > first or footage.last_frame < last:
                 raise FootageError(f"{info.path} is no longer the footage that was tracked")
             self.encoding = footage.encoding
-            self.inputs: list[Path] = info.files()
+            self.inputs: list[Path] = track.files()
             self._prepare()
             self._resources = self._resources.pop_all()
 

@@ -6,6 +6,7 @@ from planetrack.errors import InputError
 from planetrack.footage.limits import check_size
 from planetrack.options import Options
 from planetrack.outputs import PathLike
+from planetrack.texts import loosely
 
 KINDS = {
     "insert": "a picture or a movie on the plane, behind whatever covers it",
@@ -16,9 +17,16 @@ KINDS = {
     "overlay": "outline, grid and status, for review",
     "plot": "confidence and corner paths over time, as one picture",
 }
+# As the docs and the web page write them.
+SPELLINGS = {"stabilise": "stabilize", "st-map": "stmap"}
 WARPS = ("insert", "stabilize", "unwarp")
 MAX_SHUTTER = 1.0
 MAX_GROW_PX = 20.0
+
+
+def kind_named(text: str) -> str:
+    """A render's or a warp's name as `KINDS` has it. One that is unknown stays as it is."""
+    return next((SPELLINGS.get(name, name) for name in (*KINDS, *SPELLINGS) if loosely(name) == loosely(text)), text)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +59,7 @@ class RenderOptions:
             raise InputError(f"the shutter must be from 0 to {MAX_SHUTTER:g} of a frame, not {self.shutter:g}")
         if not 0 <= self.grow <= MAX_GROW_PX:
             raise InputError(f"the insert can grow by 0 to {MAX_GROW_PX:g} px, not {self.grow:g}")
+        object.__setattr__(self, "warp", kind_named(self.warp))
         if self.warp not in WARPS:
             raise InputError(f"unknown warp {self.warp!r}: choose one of {', '.join(WARPS)}")
         if self.size is not None:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, ColorTrc
 
+from planetrack.blas import one_blas_thread
 from planetrack.errors import InputError, OutputError
 from planetrack.footage.description import SEQUENCE_RATE
 from planetrack.footage.planes import BT709_MATRIX, LUMA_WEIGHTS
@@ -19,12 +20,12 @@ from planetrack.render.colour import as_fraction, from_fraction, from_linear, to
 from planetrack.render.images import CODECS, Numbering, write_images, write_png
 from planetrack.render.insert import Insert, Matte
 from planetrack.render.movie import CONTAINERS, ColourTags, write_movie
-from planetrack.render.options import KINDS, RenderOptions
+from planetrack.render.options import KINDS, RenderOptions, kind_named
 from planetrack.render.overlay import Overlay
 from planetrack.render.plot import plot_track
 from planetrack.render.sound import Sound
 from planetrack.render.views import Stabilize, StMap, Unwarp
-from planetrack.shot.track import Track
+from planetrack.shot.track import Track, checked_track
 from planetrack.trackers.result import Result
 
 RENDERS: dict[str, type[Render]] = {
@@ -40,12 +41,13 @@ Progress = Callable[[Result], object]
 
 def open_render(track: Track, kind: str, **options: Any) -> Render:
     """A render whose frames can be drawn one at a time, in any order. `options` are the fields of `RenderOptions`."""
-    if kind not in RENDERS:
+    if (kind := kind_named(kind)) not in RENDERS:
         reason = "a plot has no frames" if kind in KINDS else f"unknown render {kind!r}"
         raise InputError(f"{reason}: choose one of {', '.join(RENDERS)}")
-    return RENDERS[kind](track, RenderOptions(**options))
+    return RENDERS[kind](checked_track(track), RenderOptions(**options))
 
 
+@one_blas_thread()
 def render_track(track: Track, kind: str, path: PathLike, *, progress: Progress | None = None, **options: Any) -> Path:
     """Write one of `KINDS` for every frame of a track, in the format that the name says.
 
@@ -56,10 +58,10 @@ def render_track(track: Track, kind: str, path: PathLike, *, progress: Progress 
     Returns:
         The file, or a sequence's pattern.
     """
-    path = Path(path)
+    track, kind, path = checked_track(track), kind_named(kind), Path(path)
     suffix = check_suffix(path, {"plot": [".png"], "stmap": [".exr"]}.get(kind, [*CONTAINERS, *CODECS]))
     if kind == "plot":
-        check_outputs([path], track.footage.files())
+        check_outputs([path], track.files())
         write_png(path, plot_track(track))
         return path
     with open_render(track, kind, **options) as render:
@@ -73,15 +75,16 @@ def render_track(track: Track, kind: str, path: PathLike, *, progress: Progress 
         return numbering.pattern
 
 
+@one_blas_thread()
 def write_preview(track: Track | Sequence[Track], path: PathLike, *, progress: Progress | None = None) -> None:
     """The `overlay` render, as a movie. Several planes of one footage are all drawn, on the first one's frames."""
     check_suffix(path := Path(path), CONTAINERS)
-    first, *others = [track] if isinstance(track, Track) else track
+    first, *others = [track] if isinstance(track, Track) else map(checked_track, track)
     if any(other.footage != first.footage for other in others):
         raise InputError("the tracks in one preview must be of the same footage")
     with Overlay(first, RenderOptions()) as render:
         render.others = others
-        check_outputs([path], render.inputs)
+        check_outputs([path], [file for each in (first, *others) for file in each.files()])
         _write_movie(render, path, progress)
 
 

@@ -73,6 +73,9 @@ def read_json(path: Path) -> list[Track]:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
+        if path.suffix.lower() != ".json":
+            kind = "a table, which is not read back" if path.suffix.lower() == ".csv" else "not a track file"
+            raise InputError(f"{path} is {kind}: give the .json that `planetrack track -o NAME.json` writes") from error
         raise InputError(f"{path} is not a JSON track file: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'{path} is not a track file: it lacks "format": "{FORMAT}"')

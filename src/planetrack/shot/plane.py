@@ -66,6 +66,8 @@ def checked_keys(keys: Mapping[int, ArrayLike], clip: Footage, first: int, last:
 
 
 def checked_names(planes: Sequence[Plane]) -> list[str]:
+    if not all(isinstance(plane, Plane) for plane in planes):
+        raise InputError("each plane must be a Plane, such as Plane(quad, name='screen')")
     names = [check_name(plane.name) for plane in planes]
     if not 1 <= len(names) <= MAX_PLANES or len(set(names)) != len(names):
         raise InputError(f"give from 1 to {MAX_PLANES} planes, each with a name of its own")

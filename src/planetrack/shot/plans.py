@@ -1,5 +1,6 @@
 """Plans: tracks that have their keys and settings, checked against the footage, and no results yet."""
 
+import logging
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -14,18 +15,24 @@ from planetrack.options import Options
 from planetrack.shot.plane import Plane, checked_keys
 from planetrack.shot.track import Track
 
+log = logging.getLogger(__name__)
+
 Frames = tuple[int, int | None]  # The first and the last; None for the footage's last.
 
 
 def checked_range(frames: tuple[int | None, int | None], clip: Footage) -> Frames:
+    if not isinstance(frames, tuple | list | np.ndarray) or len(frames) != 2:
+        raise InputError(f"give the frames as a pair, (first, last), not {frames!r:.40}")
     start = clip.info.first_frame
     first, last = start if frames[0] is None else frames[0], frames[1]
     if last is not None and last < first:
         raise InputError(f"frames {first} to {last} run backwards: give the earlier one first")
     if first != start and not start <= first <= clip.last_frame:
         raise InputError(f"there is no frame {first}: the footage runs from {start} to {clip.last_frame}")
-    # Past the end, reading on is what tells a broken movie from a short one.
-    return first, None if last is None or last > clip.last_frame else last
+    if last is not None and last > clip.last_frame:
+        log.warning("the footage ends at frame %d, so the range stops there and not at %d", clip.last_frame, last)
+        return first, None  # Reading on is what tells a broken movie from a short one.
+    return first, last
 
 
 def plan_of(plane: Plane, names: list[str], clip: Footage, span: Frames, lens: Lens | None, options: Options) -> Track:

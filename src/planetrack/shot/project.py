@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import asdict
 from fractions import Fraction
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -52,7 +53,7 @@ class Project:
         if saved and pixel_aspect not in (None, saved.pixel_aspect):
             raise InputError(f"{self.file} was made with a pixel aspect of {saved.pixel_aspect}: give another file")
         check_outputs([self.file], [])
-        source = saved.path if saved else Path(os.path.abspath(path))  # noqa: PTH100
+        source = tracks[0].footage_path() if saved else Path(os.path.abspath(path))  # noqa: PTH100
         self.clip = Footage(source, pixel_aspect=saved.pixel_aspect if saved else pixel_aspect)
         if saved and (saved.size, saved.first_frame) != (self.clip.info.size, self.clip.info.first_frame):
             self.clip.close()
@@ -120,6 +121,12 @@ class Project:
     def close(self) -> None:
         self.clip.close()
 
+    @cached_property
+    def _backup(self) -> Path:
+        """Where the file goes when its last plane does. Backups from before it was opened are kept."""
+        names = (f"{self.file}{f'.{number}' if number > 1 else ''}.bak" for number in count(1))
+        return Path(next(name for name in names if not os.path.lexists(name)))
+
     def _step(self, drafts: Sequence[Draft]) -> None:
         self.past.append(self._save(drafts))
         self.future.clear()
@@ -136,7 +143,7 @@ class Project:
             checked_names([draft.as_plane() for draft in drafts])
             save_tracks([draft.track for draft in drafts], self.file)
         elif self.file.exists():  # A track file cannot be empty.
-            self.file.replace(f"{self.file}.bak")
+            self.file.replace(self._backup)
         before, self.drafts, self._stamp = self.drafts, tuple(drafts), _stamp(self.file)
         return before
 

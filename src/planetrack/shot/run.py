@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from planetrack.blas import one_blas_thread
 from planetrack.errors import InputError, PlanetrackError
 from planetrack.evidence.flow import Flow
 from planetrack.footage.reader import Footage
@@ -21,7 +22,7 @@ from planetrack.shot.itinerary import Itinerary
 from planetrack.shot.plane import Plane, checked_keys, checked_names
 from planetrack.shot.plans import Frames, checked_range, plan_of, rebased
 from planetrack.shot.sweep import Progress, Sweeper
-from planetrack.shot.track import Track, saved_options
+from planetrack.shot.track import Track, checked_track, on_footage, saved_options
 from planetrack.trackers.calibration import lens_for
 from planetrack.trackers.finder import Finder
 from planetrack.trackers.images import picture_from
@@ -54,9 +55,10 @@ def track(footage: PathLike | Footage, quad: ArrayLike | None = None, **details:
     return track_planes(footage, [Plane(quad, **own)], **details)[0]
 
 
+@one_blas_thread()
 def track_planes(
     footage: PathLike | Footage,
-    planes: Sequence[Plane],
+    planes: Plane | Sequence[Plane],
     *,
     frames: tuple[int | None, int | None] = (None, None),
     lens: Lens | PathLike | None = None,
@@ -80,6 +82,7 @@ def track_planes(
         IncompleteTrackError: Something failed part of the way through. It holds the frames tracked so far.
         PlanetrackError: The footage, a plane, an option or a model cannot be used.
     """
+    planes = [planes] if isinstance(planes, Plane) else planes
     settings, names = Options(**options), checked_names(planes)
     with _opened(footage) as clip:
         span, fitted = checked_range(frames, clip), lens_for(lens, clip.info.size)
@@ -94,6 +97,7 @@ def track_planes(
             return _run(sweeper, [Itinerary(plan, span) for plan in plans], tracks)
 
 
+@one_blas_thread()
 def retrack(
     track: Track,
     *,
@@ -114,16 +118,16 @@ def retrack(
         others: The planes that this one holds out by name.
         progress, resume, flow: As for `track_planes`. A track does not remember its flow, so give it again.
     """
+    checked_track(track)
     removed, span = set(remove), (track.results[0].frame, track.results[-1].frame)
     if unknown := removed - track.keys.keys():
         raise InputError(f"{track.name!r} has no key on frame {min(unknown)}")
-    with _opened(track.footage.path if footage is None else footage) as clip:
-        if (clip.info.size, clip.info.first_frame) != (track.footage.size, track.footage.first_frame):
-            raise InputError(f"{clip.info.path} is not the footage that {track.name!r} was tracked on")
+    with _opened(track.footage_path() if footage is None else footage) as clip:
+        track = on_footage(track, clip)
         keys = checked_keys({**{f: q for f, q in track.keys.items() if f not in removed}, **(add or {})}, clip, *span)
         if not keys:
             raise InputError(f"{track.name!r} must keep at least one key")
-        plan = replace(track, keys=keys, results=(), footage=replace(track.footage, path=clip.info.path))
+        plan = replace(track, keys=keys, results=())
         if track.reference_frame not in keys:
             old = undistorted(track.lens, track.keys[track.reference_frame])
             region = None if track.region is None else undistorted(track.lens, track.region)

@@ -1,14 +1,17 @@
 """One plane's results through a clip."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from planetrack.errors import InputError
+from planetrack.errors import FootageError, InputError
 from planetrack.footage.description import FootageInfo
+from planetrack.footage.reader import Footage
+from planetrack.footage.sequence import images_beside, is_pattern
 from planetrack.geometry.lens import Lens
 from planetrack.options import Options
 from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
@@ -80,18 +83,47 @@ class Track:
     def count(self, status: Status) -> int:
         return sum(result.status == status for result in self)
 
+    def files(self) -> list[Path]:
+        """The files that it is made from, which no output may replace: the footage's and the holdouts'."""
+        files = self.footage.files()
+        for path in (holdout for holdout in self.holdouts if isinstance(holdout, Path) and holdout.parent.is_dir()):
+            files += images_beside(path) if path.is_dir() or is_pattern(path) else [path]
+        return files
+
+    def footage_path(self) -> Path:
+        """Where to read its footage, which must still be there."""
+        path = self.footage.path
+        if not os.path.exists(path.parent if is_pattern(path) else path):  # noqa: PTH110  # Path's own may raise.
+            hint = "if it has moved, give its new place to `render`, `export` or `track` with --footage"
+            raise FootageError(f"cannot find the track's footage, {path}: {hint}")
+        return path
+
     def save(self, path: PathLike) -> None:
         """Write a table (.csv) or a track file (.json)."""
         save_tracks([self], path)
 
     @staticmethod
-    def load(path: PathLike, name: str | None = None) -> "Track":
-        """Read a track file. `name` chooses the plane, where it holds several."""
-        tracks = load_tracks(path)
+    def load(path: PathLike, name: str | None = None, *, footage: PathLike | None = None) -> "Track":
+        """Read a track file. `name` chooses the plane, where it holds several. See `load_tracks`."""
+        tracks = load_tracks(path, footage=footage)
         chosen = [track for track in tracks if name in (None, track.name)]
         if len(chosen) != 1:
-            raise InputError(f"name one of the planes in {path}: {', '.join(repr(track.name) for track in tracks)}")
+            names = ", ".join(repr(track.name) for track in tracks)
+            raise InputError(f"name one of the planes in {path}, with --plane (in Python, `name`): {names}")
         return chosen[0]
+
+
+def checked_track(track: object) -> Track:
+    if not isinstance(track, Track):
+        raise InputError(f"give one Track, from `track` or `Track.load`, not a {type(track).__name__}")
+    return track
+
+
+def on_footage(track: Track, clip: Footage) -> Track:
+    """The same track, reading its footage from where this clip lies."""
+    if (clip.info.size, clip.info.first_frame) != (track.footage.size, track.footage.first_frame):
+        raise InputError(f"{clip.info.path} is not the footage that {track.name!r} was tracked on")
+    return replace(track, footage=replace(track.footage, path=clip.info.path))
 
 
 def saved_options(track: Track) -> Options:
@@ -107,13 +139,13 @@ def check_name(name: str) -> str:
     return name
 
 
-def save_tracks(tracks: Sequence[Track], path: PathLike) -> None:
+def save_tracks(tracks: Track | Sequence[Track], path: PathLike) -> None:
     """Write several planes of the same footage to one .csv or .json file."""
-    path = Path(path)
+    path, tracks = Path(path), [tracks] if isinstance(tracks, Track) else list(map(checked_track, tracks))
     if len({track.footage for track in tracks}) != 1 or len({track.name for track in tracks}) != len(tracks):
         raise InputError("the tracks in one file must be of the same footage, and have different names")
     suffix = check_suffix(path, SUFFIXES)
-    check_outputs([path], tracks[0].footage.files())
+    check_outputs([path], {file for track in tracks for file in track.files()})
     if suffix == ".csv":
         text = csv_text({track.name: track.results for track in tracks})
     else:
@@ -124,11 +156,15 @@ def save_tracks(tracks: Sequence[Track], path: PathLike) -> None:
         scratch.write_bytes(text.encode())
 
 
-def load_tracks(path: PathLike) -> list[Track]:
-    """Every plane in a .json track file."""
+def load_tracks(path: PathLike, *, footage: PathLike | None = None) -> list[Track]:
+    """Every plane in a .json track file. `footage` is where their footage is now, if it has moved."""
     from planetrack.shot.json_file import read_json
 
-    return read_json(Path(path))
+    tracks = read_json(Path(path))
+    if footage is None:
+        return tracks
+    with Footage(footage) as clip:
+        return [on_footage(track, clip) for track in tracks]
 
 
 def _stacked(arrays: Sequence[np.ndarray | None], shape: tuple[int, int]) -> np.ndarray:

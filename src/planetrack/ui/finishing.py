@@ -16,6 +16,7 @@ from planetrack.render.thumbnail import thumbnail_png
 from planetrack.ui.commands import export_command, render_command
 from planetrack.ui.desk import Body, TheSession, reply, typed_path
 from planetrack.ui.editing import Named
+from planetrack.ui.session import Session
 from planetrack.ui.state import whole_state
 from planetrack.ui.viewing import Choice
 
@@ -81,7 +82,7 @@ def export(session: TheSession, order: ExportOrder) -> Response:
     made = export_track(track, **settings)
     taken = os.path.exists(path)  # noqa: PTH110
     if written := order.write and (order.replace or not taken):
-        check_outputs([path], [project.file, *filter(None, [session.insert])])
+        _check_spares_inputs(session, path)
         made.save(path)
     details = {"text": made.text, "steps": made.steps(path), "lost": describe_ranges(track.lost_ranges)}
     return _answer(path, taken, written, export_command(project, order.plane, path, settings), **details)
@@ -98,6 +99,8 @@ def render(session: TheSession, order: RenderOrder) -> Response:
     is_numbered = order.kind != "plot" and path.suffix.lower() in CODECS
     taken = any(map(os.path.exists, map(Numbering.of(path).file, track.frames.tolist()) if is_numbered else [path]))
     if written := order.write and (order.replace or not taken):
+        if taken and not is_numbered:
+            _check_spares_inputs(session, path)
         session.render(order.plane, order.kind, path, settings)
     command = render_command(project, order.plane, order.kind, path, settings)
     return _answer(path, taken, written, command, lost=describe_ranges(track.lost_ranges))
@@ -110,6 +113,11 @@ def get_output(session: TheSession) -> Response:
     if path is None or path.suffix.lower() not in SHOWN or not path.is_file():
         raise InputError("there is no render to show")
     return FileResponse(path, media_type=SHOWN[path.suffix.lower()])
+
+
+def _check_spares_inputs(session: Session, path: Path) -> None:
+    """Those that the page has open, which an export or a render does not know of."""
+    check_outputs([path], [session.project.file, *filter(None, [session.insert])])
 
 
 def _answer(path: Path, taken: bool, written: bool, command: str, **details: Any) -> Response:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -10,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from planetrack.errors import InputError
-from planetrack.export.hosts import HOSTS
+from planetrack.export.hosts import host_named
 from planetrack.footage.address import URL, public_name
 from planetrack.options import METHODS, MOTIONS
 from planetrack.shot.csv_file import CORNER_COLUMNS
 from planetrack.texts import (
     REGION_FORM,
+    loosely,
     parse_cell,
     parse_numbers,
     parse_plane_size,
@@ -28,21 +28,12 @@ from planetrack.texts import (
 # A spreadsheet writes a ticked box in its own language.
 YES = {"yes", "y", "true", "1", "x", "on", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "vero", "✓", "✔"}
 NO = {"no", "n", "false", "0", "off", "falsch", "nein", "faux", "non", "falso"}
-HOST_NICKNAMES = {"ae": "after-effects", "resolve": "fusion"}
-
-
-def loosely(text: str) -> str:
-    """Without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text)).casefold()
 
 
 def parse_hosts(text: str) -> tuple[str, ...]:
-    known = {loosely(host): host for host in HOSTS} | HOST_NICKNAMES | {"none": ""}
-    joined = re.sub(r"(?i)\b(after|power)\s+", r"\1", text)
+    joined = re.sub(r"(?i)\b(after|cc|power|davinci)\s+", r"\1", text)
     words = [word for word in re.split(r"[\s,;|+/&]+", joined) if word]
-    if unknown := [word for word in words if loosely(word) not in known]:
-        raise InputError(f"unknown host {unknown[0]!r}: choose among {', '.join(HOSTS)}")
-    return tuple(sorted({known[loosely(word)] for word in words} - {""}))
+    return tuple(sorted({host_named(word) for word in words if loosely(word) != "none"}))
 
 
 def parse_path(text: str) -> Path:

@@ -30,6 +30,10 @@ EXPORT_COLUMNS = {name: name for name in ("stabilize", "insert_size", "insert_as
 MAX_NAME_BYTES = 100  # A file's name holds a shot's and a plane's.
 
 
+class _ClashError(InputError):
+    """Two rows of one shot disagree."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Job:
     """Every path is absolute."""
@@ -135,6 +139,10 @@ def job_of(name: str, rows: Sequence[Row], setting: Setting) -> Job:
     for row in rows:
         try:
             _gather(row, setting, shot, planes)
+        except _ClashError as error:
+            same = "name" if "shot" in row.cells else "footage"
+            hint = f"rows with the same {same} are one shot, so name each in a 'shot' column if they are not"
+            raise InputError(f"{row.place}: {error}: {hint}") from None
         except InputError as error:
             raise InputError(f"{row.place}: {error}") from None
     try:
@@ -171,12 +179,12 @@ def _quad(cells: Mapping[str, Any]) -> list[float] | None:
 
 def _add_quad(plane: dict[str, Any], frame: int | None, quad: list[float]) -> None:
     if plane["quads"].setdefault(frame, quad) != quad:
-        raise InputError("a second quad for the same shot, plane and frame: name another shot, plane or frame")
+        raise _ClashError("a second quad for the same shot, plane and frame")
 
 
 def _agree(settled: dict[str, Any], column: str, value: object) -> None:
     if settled.setdefault(column, value) != value:
-        raise InputError(f"the {column} differs from that on an earlier row of the shot: name another shot")
+        raise _ClashError(f"the column {column.replace('_', ' ')!r} differs from an earlier row's")
 
 
 def _job(name: str, shot: dict[str, Any], planes: dict[str, dict[str, Any]], setting: Setting) -> Job:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from planetrack.errors import InputError
-from planetrack.jobs.batch.columns import column_for, loosely, with_suggestion
+from planetrack.jobs.batch.columns import column_for, with_suggestion
 from planetrack.shot.quad_file import DELIMITERS
-from planetrack.texts import NUMBER, read_text
+from planetrack.texts import NUMBER, loosely, read_text
 
 log = logging.getLogger(__name__)
 
