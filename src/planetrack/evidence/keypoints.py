@@ -19,6 +19,8 @@ MIN_INLIERS = 5
 MAX_PLACES = 3
 SIFT_LAYERS = 3
 FAINTEST = 0.01
+# A picture has this many keypoints of this contrast, and the grain of a plain surface has not.
+MIN_BOLD, BOLD = 35, 0.06
 ENOUGH = 50
 
 
@@ -33,6 +35,11 @@ class Keypoints:
         """A detection threshold that keeps enough of these, in whole octaves so that planes can share a detection."""
         enough = np.sort(self.strengths)[-ENOUGH:][0] * SIFT_LAYERS * 0.6
         return FAINTEST * 2 ** int(np.clip(np.log2(enough / FAINTEST), 0, 3))
+
+    @property
+    def faint(self) -> bool:
+        """Whether there is nothing but grain."""
+        return np.count_nonzero(self.strengths * SIFT_LAYERS > BOLD) < MIN_BOLD
 
 
 def view_keypoints(frame: Frame, quad: np.ndarray) -> Keypoints:

@@ -165,7 +165,7 @@ class Outline:
     def _scored(self, edges: Edges) -> tuple[Edges, np.ndarray]:
         """The edges of usable probes, and how much each looks like the outline, 0 to 1."""
         edges = edges[self.usable[edges.side, edges.sample]]
-        return edges, edges.quality if self.colour_blind else edges.quality * self.colours.score(edges)
+        return edges, edges.quality * (self.colours.bounded(edges) if self.colour_blind else self.colours.score(edges))
 
 
 def _edges(

@@ -56,14 +56,17 @@ class OutlineColours:
         known = (np.maximum(lasting, recent) * (steadiness / steadiness.max(1, keepdims=True)) ** 3).max(1)
         same = (recent * steadiness).sum(1) / steadiness.sum(1)
         score = (0.08 + 0.92 * known) * (0.65 + 0.35 * same)
-        # A band that shows both its edges cannot be a neighbour of the true place, which shares only one.
+        score *= self.bounded(edges)
         contrasts, before = _contrasts(edges.colours), _contrasts(self.recent)[at]
-        score *= 1 - 0.65 * self.banded[edges.side] / (1 + (contrasts.min(1) / 6) ** 2)
         # Any gentle slope fits the model of an edge, but a bold edge seldom fades to one within a frame.
         score *= 1 - 0.6 / (1 + (contrasts.max(1) / (0.15 * before.max(1) + 0.1)) ** 4)
         if self.plain:  # An edge with another shade just behind it is the far edge of a neighbour, as on a box.
             score *= 0.1 + 0.9 * np.minimum(1.4 * alike(edges.deeper, edges.colours[:, INSIDE], PLAIN), 1)
         return score
+
+    def bounded(self, edges: Edges) -> np.ndarray:
+        """1 where a band shows both its edges, and less for a neighbour of the true place, which shares only one."""
+        return 1 - 0.65 * self.banded[edges.side] / (1 + (_contrasts(edges.colours).min(1) / 6) ** 2)
 
     def familiar(self, beside: np.ndarray) -> np.ndarray:
         """How much edges with these (N, 2, 3) colours inside and outside look like any part of the outline, 0 to 1."""
@@ -83,7 +86,10 @@ class OutlineColours:
         change = (np.arange(4)[:, None] == edges.side) @ (kept - self.steadiness[edges.side]) / SAMPLES
         # Quick to learn that a colour changes, slow to believe that it never will.
         steadiness = self.steadiness + np.where(change < 0, 0.1, 0.01) * change * (self.steadiness > 0)
-        steadiness[outer_bands & (steadiness[:, BAND] < MIN_BAND_STEADINESS), BAND] = 0
+        fickle = outer_bands & (steadiness[:, BAND] < MIN_BAND_STEADINESS)
+        # If the other sides of a frame keep their colour, this one has slipped off it, and must stay a poor match.
+        if not self.framed or np.count_nonzero(fickle & self.banded) > 1:
+            steadiness[fickle, BAND] = 0
         return replace(self, recent=_spread(edges, self.recent), lasting=lasting, steadiness=steadiness)
 
     def relit(self, edges: Edges) -> "OutlineColours | None":

@@ -9,7 +9,7 @@ import numpy as np
 
 from planetrack.evidence.edges import SAMPLES, Probes
 from planetrack.evidence.frame import Frame
-from planetrack.evidence.outline_bands import MIN_WIDTH_STEPS, Bands, likeliest_bands
+from planetrack.evidence.outline_bands import Bands, likeliest_bands
 from planetrack.evidence.survey import MIDDLE, Curves, Survey, nearness
 from planetrack.geometry.fit import Belief, Constraints, fit_quad
 
@@ -25,8 +25,6 @@ MIN_BAND_WORTH, MIN_BAND_SHARE = 0.05, 0.3
 FRAME_GAIN = 1.55
 # How much of a band's fainter edge must show, on average.
 MIN_SHOWN = 0.13
-# A second edge this close cannot be told from the first, whoever's it is.
-THIN_STEPS = 4.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +65,8 @@ def learn_shape(frame: Frame, quad: np.ndarray) -> OutlineShape:
     framed = _framed_sides(bands, support * nearness(curves.steps))
     present = framed | (support > MIN_LENGTH)
     steps = np.where(framed[:, None], bands.curves.steps, curves.steps)
-    band = np.where(framed, bands.width, _thin_bands(survey, curves))
     depth = present * survey.step_depth
-    return OutlineShape(present, steps * depth[:, None], band * depth, rounded, survey.gain)
+    return OutlineShape(present, steps * depth[:, None], framed * bands.width * depth, rounded, survey.gain)
 
 
 def _bent(survey: Survey, lines: Curves) -> tuple[Curves, bool]:
@@ -90,10 +87,3 @@ def _framed_sides(bands: Bands, bare_worth: np.ndarray) -> np.ndarray:
     # Any plain surface has a strip of one colour along each side. Only a second edge makes it a frame.
     bounded = np.count_nonzero(framed & (bands.shown > MIN_SHOWN)) >= 2 and bands.shown @ framed > 4 * MIN_SHOWN
     return framed & (bounded and framed.sum() >= 3 and bands.worth @ framed > FRAME_GAIN * bare_worth @ framed)
-
-
-def _thin_bands(survey: Survey, curves: Curves) -> np.ndarray:
-    """(4,) steps from each curve to an edge close beside it; 0 for none."""
-    apart = np.outer([-1, 1], np.arange(MIN_WIDTH_STEPS, THIN_STEPS, 0.5)).ravel()
-    support = survey.mean(curves.side, survey.edge_at(curves, apart)[0])
-    return apart[support.argmax(1)] * (support.max(1) > 1.4 * MIN_LENGTH)

@@ -12,11 +12,15 @@ from planetrack.geometry.quad import corner_error, is_view_of
 
 SEARCH_WIDTH_PX = 640
 MAX_SEGMENTS = 260
-MAX_LINES = 44
+MAX_LINES = 88
 MAX_PLACES = 4
 # All lengths are in pixels of the searched picture.
 MIN_SEGMENT = 9.0
 MIN_SIDE = 14.0
+# How far from a segment the colours beside it are read.
+ASIDE = 1.4
+# The least sine of a corner's turn, and how well one side, and four on average, must be covered.
+MIN_TURN, MIN_COVER, MIN_MEAN_COVER = 0.35, 0.08, 0.22
 
 
 def segment_proposals(
@@ -65,7 +69,7 @@ def _segments(image: np.ndarray, grey: np.ndarray) -> tuple[np.ndarray, np.ndarr
     segments = segments[np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1) > MIN_SEGMENT]
     run = segments[:, 1] - segments[:, 0]
     along = segments[:, :1] + np.linspace(0.1, 0.9, 7)[:, None] * run[:, None]
-    aside = 1.8 * _right_of(run / np.linalg.norm(run, axis=1, keepdims=True))[:, None]
+    aside = ASIDE * _right_of(run / np.linalg.norm(run, axis=1, keepdims=True))[:, None]
     x, y = np.moveaxis(
         np.clip(np.rint([along + aside, along - aside]), 0, np.array(image.shape[1::-1]) - 1).astype(int), -1, 0
     )
@@ -109,21 +113,23 @@ def _closed_quads(
     turn = _right_of(direction) @ direction.T  # Positive where line j turns right from line i.
     gap = np.einsum("ijk,jk->ij", origin[None] - origin[:, None], _right_of(direction))
     crossing = -gap / np.where(np.abs(turn) < 1e-6, 1e-6, turn)  # How far along line i it meets line j.
-    start, end = np.einsum("isek,ik->eis", segments[None] - origin[:, None, None], direction)
-    covered = np.einsum("ijs,is->ij", np.clip(crossing[..., None], start[:, None], end[:, None]), owns)
+    owner, own = np.nonzero(owns)
+    start, end = np.vecdot(segments[own] - origin[owner, None], direction[owner, None]).T[..., None]
+    covered = (owns[:, own] @ np.clip(crossing[owner], start, end)).astype(np.float32)
+    whole = (owns[:, own] @ (end - start)).astype(np.float32)
     # side[i, j, k] is line j, from line i to line k.
-    length = crossing[None] - crossing.T[..., None]
-    cover = covered[None] - covered.T[..., None]
-    side = cover / np.maximum(length, MIN_SIDE) * np.sqrt(np.maximum(cover, 0) / (owns * (end - start)).sum(1)[:, None])
-    side *= (turn[..., None] > 0.35) & (turn[None] > 0.35) & (length > MIN_SIDE) & (side > 0.08)
+    length, cover = (each[None] - each.T[..., None] for each in (crossing.astype(np.float32), covered))
+    side = cover / np.maximum(length, MIN_SIDE) * np.sqrt(np.maximum(cover, 0) / whole)
+    side *= (turn[..., None] > MIN_TURN) & (turn[None] > MIN_TURN) & (length > MIN_SIDE) & (side > MIN_COVER)
     i, j, k = np.nonzero(side)
-    i, j, k = (index[(i < j) & (i < k), None] for index in (i, j, k))
-    last = np.arange(len(origin))
-    score = side[i, j, k] * side[j, k, last] * side[k, last, i] * side[last, i, j] * (last > i)
+    i, j, k = (index[(i < j) & (i < k)] for index in (i, j, k))
+    # Only lines that turn from k and into i can close it.
+    rows, lasts = np.nonzero((turn[k] > MIN_TURN) & (turn.T[i] > MIN_TURN) & (np.arange(len(origin)) > i[:, None]))
+    i, j, k = i[rows], j[rows], k[rows]
+    score = side[i, j, k] * side[j, k, lasts] * side[k, lasts, i] * side[lasts, i, j]
+    rings = np.column_stack([i, j, k, lasts])[score > MIN_MEAN_COVER**4]
     quads: list[np.ndarray] = []
-    rows, lasts = np.nonzero(score > 0.22**4)
-    for best in np.argsort(-score[rows, lasts])[: 5 * MAX_PLACES]:
-        lines = np.array([i[rows[best], 0], j[rows[best], 0], k[rows[best], 0], lasts[best]])
+    for lines in rings[np.argsort(-score[score > MIN_MEAN_COVER**4])[: 5 * MAX_PLACES]]:
         quad = origin[lines] + crossing[lines, np.roll(lines, 1), None] * direction[lines]
         distinct = all(corner_error(np.roll(quad, shift, 0), other) > 6 for other in quads for shift in range(4))
         if distinct and is_view_of(quad, UNIT_SQUARE):

@@ -112,8 +112,8 @@ class Survey:
         """(N, K, SAMPLES, 3) colours at (K,) distances from each curve."""
         across = (curves.steps[:, None] + apart[:, None] + 2 * self.reach).astype(np.float32)
         rows = np.broadcast_to((curves.side[:, None, None] * SAMPLES + _EACH).astype(np.float32), across.shape)
-        strips, maps = self.profiles.reshape(4 * SAMPLES, -1, 3), (each.reshape(-1, SAMPLES) for each in (across, rows))
-        return cv2.remap(strips, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(*across.shape, 3)
+        strips, (x, y) = self.profiles.reshape(4 * SAMPLES, -1, 3), np.reshape([across, rows], (2, -1, SAMPLES))
+        return cv2.remap(strips, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(*across.shape, 3)
 
     def straight(self, curves: Curves) -> Curves:
         """Each line, moved onto the edge that runs near it."""

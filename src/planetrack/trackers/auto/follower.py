@@ -19,6 +19,10 @@ from planetrack.trackers.auto.target import Lock, Target
 
 # A lock with this share of the recent strength is as good as can be expected.
 USUAL_SHARE = 0.75
+# Frames between checks that no side has slipped to the other edge of its frame.
+SLIP_CHECK_EVERY = 6
+# A frame is measured again if its blur proves to differ by this share from the one assumed.
+BLUR_TOLERANCE = 0.3
 # A shift of all four corners alike, as a covariance.
 _SHIFT = np.tile(np.eye(2), (4, 4))
 
@@ -59,10 +63,11 @@ class Follower:
         course = self.course
         return replace(self, course=replace(course, motion=course.motion.reversed(), velocity=-course.velocity))
 
-    def found_at(self, frame: Frame, target: Target, lock: Lock, velocity: np.ndarray) -> "Follower":
-        """The same target, picked up afresh, and taken to move with its surroundings at a (2,) velocity."""
-        motion = self.course.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px).moving(velocity)
-        course = Course(motion, shutter=self.exposure.shutter, velocity=np.tile(velocity, (4, 1)))
+    def found_at(self, frame: Frame, target: Target, lock: Lock) -> "Follower":
+        """The same target, picked up afresh, at the speed that its blur shows."""
+        velocity = lock.smear / self.exposure.shutter
+        motion = self.course.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px).moving(velocity.mean(0))
+        course = Course(motion, shutter=self.exposure.shutter, velocity=velocity)
         return replace(self, target=target.taught(frame, lock), course=course, frame=frame, lock=None)
 
     def step(self, frame: Frame, *, deadline: float = math.inf, final: bool = True) -> "Follower | None":
@@ -81,11 +86,15 @@ class Follower:
             if target is not follower.target:
                 follower = replace(follower, target=target)
                 lock = follower._best_lock(frame, deadline) or lock
+        if perf_counter() < deadline and frame.index % SLIP_CHECK_EVERY == 0:
+            lock = follower.target.unslipped(frame, lock)
         if perf_counter() < deadline and (final or not self.exposure.known):
             exposure = self.exposure.taught(follower.target, frame, lock, self._move(lock.fit.quad))
             follower = replace(follower, exposure=exposure)
         if perf_counter() < deadline:
-            lock = follower._with_blur(frame, lock, follower._smear(lock.fit.quad), 0.3 if final else 0.6)
+            lock = follower._with_blur(
+                frame, lock, follower._smear(lock.fit.quad), BLUR_TOLERANCE * (1 if final else 2)
+            )
         return follower._advanced(frame, lock)
 
     def reconsidered(self, second: "Follower", third: "Follower") -> "tuple[Follower, Follower]":
@@ -96,13 +105,13 @@ class Follower:
         before = second.course.velocity if self.lock is None else self.course.velocity
         move = (2 * third.course.velocity + 5 * second.course.velocity - before) / 6
         exposure = third.exposure.taught(second.target, second.frame, second.lock, move)
-        first, third = replace(self, exposure=exposure), replace(third, exposure=exposure)
-        lock = self._with_blur(
-            second.frame, second.lock, exposure.shutter * move, -0.25 if second.lock.texture else 0.15
-        )
+        first, third, last = replace(self, exposure=exposure), replace(third, exposure=exposure), third.lock
+        # Texture gains from the exact streak whenever there is one to speak of.
+        tolerance = BLUR_TOLERANCE / 2 if second.lock.texture is None else -BLUR_TOLERANCE
+        lock = self._with_blur(second.frame, second.lock, exposure.shutter * move, tolerance)
         if lock is second.lock or (better := first._advanced(second.frame, lock)) is None:
             return second, third
-        following = replace(better, target=second.target)._advanced(third.frame, third.lock)
+        following = replace(better, target=second.target)._advanced(third.frame, last)
         return (second, third) if following is None else (better, following)
 
     def _advanced(self, frame: Frame, lock: Lock) -> "Follower | None":
@@ -127,21 +136,34 @@ class Follower:
 
     def _best_lock(self, frame: Frame, deadline: float) -> Lock | None:
         best = None
-        for prior, off_px in self._priors(frame):
-            lock = self.target.lock(frame, prior, self._smear(prior.quad), off_px)
+        for lock in self._locks(frame, deadline):
             confirmed = (
                 lock
                 and best
                 and lock.texture
-                and corner_error(lock.fit.quad, best.fit.quad) < 0.005 * extent(prior.quad)
+                and corner_error(lock.fit.quad, best.fit.quad) < 0.005 * extent(self.quad)
             )
             if lock is not None and (best is None or self.target.merit(lock) > self.target.merit(best)):
                 best = lock
-            if self.lock is not None and perf_counter() > deadline:
-                break
             if best is not None and (confirmed or self._is_strong(best)) and not self.target.lacks_outline(best):
                 break
         return best
+
+    def _locks(self, frame: Frame, deadline: float) -> Iterator[Lock | None]:
+        """An attempt at each guess. A texture that was just seen is tried at all of them first, as that is quicker."""
+        textured = self.lock.texture is not None if self.lock else not self.target.is_distrusted
+        deadline, left_over = deadline if self.lock else math.inf, []
+        for prior, off_px in self._priors(frame):
+            attempt = self.target.by_texture if textured else self.target.lock
+            yield (lock := attempt(frame, prior, self._smear(prior.quad), off_px))
+            if textured and lock is None:
+                left_over.append(prior)
+            if perf_counter() > deadline:
+                break
+        for prior in left_over:
+            yield self.target.by_outline(frame, prior, self._smear(prior.quad))
+            if perf_counter() > deadline:
+                break
 
     def _is_strong(self, lock: Lock) -> bool:
         return lock.strength > max(USUAL_SHARE * self.usual_strength, 0.45) or lock.texture_share > 0.6
@@ -164,7 +186,7 @@ class Follower:
         if off_px < 0.01 * extent(lock.fit.quad) + tolerance * length_px:
             return lock
         again = self.target.lock(frame, self._prior_at(lock.fit.quad), smear, off_px=0)
-        return again if again is not None and again.strength > 0.75 * lock.strength else lock
+        return again if again is not None and self.target.merit(again) > USUAL_SHARE * self.target.merit(lock) else lock
 
     def _priors(self, frame: Frame) -> Iterator[tuple[Belief, float]]:
         """Where to look, the likeliest and cheapest first."""

@@ -93,7 +93,7 @@ class Hindsight:
             courses[at] = replace(courses[at], motion=courses[at].motion.smoothed(courses[at + 1].motion))
         for at, (index, _) in enumerate(run):
             course = courses[at]
-            if 0 < at < len(run) - 1:
+            if 0 < at < len(run) - 1 and courses[at - 1].seen and courses[at + 1].seen:
                 course = replace(course, acceleration=courses[at - 1].quad - 2 * course.quad + courses[at + 1].quad)
             if index > 0 and (index not in self._best or course.estimate.confidence > self._best[index].confidence):
                 self._best[index] = course.estimate

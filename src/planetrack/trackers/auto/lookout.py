@@ -4,6 +4,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from time import perf_counter
 
+from planetrack.blas import one_blas_thread
 from planetrack.evidence.frame import Frame
 from planetrack.trackers.auto.bearing import Bearing
 from planetrack.trackers.auto.follower import Follower
@@ -66,6 +67,7 @@ class BackgroundLookout(Lookout):
         self._worker.shutdown(cancel_futures=True)
 
 
+@one_blas_thread()
 def _searched(search: Search, bearing: Bearing, backlog: deque[Frame]) -> Follower | None:
     deadline = perf_counter() + SEARCH_PATIENCE_S
     found = search.nearby(bearing) or search.everywhere(bearing, deadline=deadline)

@@ -82,7 +82,11 @@ class Search:
         def others(quads: list[np.ndarray]) -> list[np.ndarray]:
             return [q for q in quads if skipped is None or np.hypot(*(q - skipped).mean(0)) > 0.3 * extent(skipped)]
 
-        plain = target.outline.closed and target.outline.colours.plain
+        plain = (
+            target.outline.closed
+            and target.outline.colours.plain
+            and (target.is_distrusted or self._keypoints[0].faint)
+        )
         if not target.is_distrusted and (not plain or count % GRAIN_EVERY == GRAIN_EVERY - 2):
             extent_px = extent(self._views[-1].quad) * (1 if count % SMALLER_EVERY else SMALLER)
             quads = others(keypoint_proposals(frame, self._keypoints, extent_px))
@@ -105,5 +109,5 @@ class Search:
     def _chosen(self, bearing: Bearing, sightings: Iterable[Sighting | None]) -> Follower | None:
         for sighting in sorted(filter(None, sightings), key=lambda sighting: -sighting.merit):
             if not any(may_be_twin(self._last.target, bearing.frame, sighting.lock, twin) for twin in self._twins):
-                return self._last.found_at(bearing.frame, sighting.target, sighting.lock, bearing.velocity)
+                return self._last.found_at(bearing.frame, sighting.target, sighting.lock)
         return None

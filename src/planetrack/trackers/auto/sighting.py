@@ -54,10 +54,12 @@ class Verifier:
         lock = target.lock(self.frame, prior, self.smear)
         # A camera that follows the target blurs the surroundings alone.
         if lock is not None and lock.strength > 0.2 and np.abs(self.smear).max() > 0.01 * extent(quad):
-            lock = _stronger(lock, target.lock(self.frame, prior, SHARP))
+            sharp = target.lock(self.frame, prior, SHARP)
+            # Blur forgives, so it must do clearly better.
+            lock = sharp if sharp is not None and sharp.strength > 0.8 * lock.strength else lock
         if lock is None or lock.strength < 0.15:
             return None
-        if not (lock.texture and lock.texture.support > 0.2 and lock.texture_share > 0.4 and target.is_seen(lock)):
+        if not _shows_texture(lock, target):
             target, lock = self._by_outline(prior, lock)
             if not _is_whole(lock, target) or not self._is_own(target, lock):
                 return None
@@ -71,6 +73,8 @@ class Verifier:
         if lock.solid_sides >= 2 and corner_error(quad, prior.quad) > 0.02 * extent(quad):
             prior = Belief.around(quad, 0.015 * extent(quad))
             lock = _stronger(lock, target.lock(self.frame, prior, lock.smear))
+        if lock.solid_sides == 4:  # Without its colours, a side would slip to the other edge of its frame.
+            prior = Belief.around(lock.fit.quad, lock.fit.error_px + 0.5)
         relit = target.relit(self.frame, prior, lock.smear) if self.bearing.same_scene else None
         if relit is not None and (better := _stronger(lock, relit.lock(self.frame, prior, lock.smear))) is not lock:
             return relit, better
@@ -108,6 +112,14 @@ class Verifier:
 
 def _stronger(lock: Lock, other: Lock | None) -> Lock:
     return other if other is not None and other.strength > lock.strength else lock
+
+
+def _shows_texture(lock: Lock, target: Target) -> bool:
+    """Whether too much of the texture shows for chance. Blur leaves so little that it needs the outline's word too."""
+    if lock.texture is None or lock.texture.support < 0.2 or not target.is_seen(lock):
+        return False
+    borne_out = not target.outline.closed or lock.outline_share > 0.2
+    return lock.texture_share > (0.4 if borne_out else 0.55)
 
 
 def _is_whole(lock: Lock, target: Target) -> bool:

@@ -84,16 +84,18 @@ class Target:
 
         `off_px` says how far off the prior most likely is, which lets the coarser work be skipped.
         """
-        by_texture = self._by_texture(frame, prior, smear, off_px) if not self.is_distrusted else None
-        if by_texture is not None and not self._needs_second_opinion(by_texture):
-            return by_texture
-        if by_texture is not None and by_texture.outline is not None and by_texture.sides.min() > WHOLE_SIDE:
-            by_outline = _fitted(by_texture.outline, by_texture.fit.quad, prior, smear)
+        return self.by_texture(frame, prior, smear, off_px) or self.by_outline(frame, prior, smear)
+
+    def by_texture(self, frame: Frame, prior: Belief, smear: np.ndarray, off_px: float) -> Lock | None:
+        """None unless the texture is found. The outline may then overrule it."""
+        lock = None if self.is_distrusted else self._texture_near(frame, prior, smear, off_px)
+        if lock is None or lock.outline is None or not self._needs_second_opinion(lock):
+            return lock
+        if lock.sides.min() > WHOLE_SIDE:
+            by_outline = _fitted(lock.outline, lock.fit.quad, prior, smear)
         else:
-            by_outline = self._by_outline(frame, prior, smear)
-        if by_texture is None or by_outline is None or by_outline.solid_sides < 3:
-            return by_texture or by_outline
-        return self._weighed(by_texture, by_outline)
+            by_outline = self.by_outline(frame, prior, smear)
+        return lock if by_outline is None or by_outline.solid_sides < 3 else self._weighed(lock, by_outline)
 
     def _is_ample(self, by_texture: Lock) -> bool:
         """Whether the texture needs no help."""
@@ -104,8 +106,7 @@ class Target:
         return bool(proven and exact and by_texture.texture_share > 0.55)
 
     def _needs_second_opinion(self, by_texture: Lock) -> bool:
-        if by_texture.outline is None:
-            return False
+        assert by_texture.outline is not None
         missing = (by_texture.outline.in_view > 0.3) & ~_solid(by_texture.sides, by_texture.outline)
         # A texture that is mostly there can be wrong only by moving, which leaves two opposite sides behind.
         doubted = missing & np.roll(missing, 2) if by_texture.texture_share > 0.5 else missing
@@ -124,21 +125,33 @@ class Target:
         if by_texture.texture_share < 0.5 and lead > 0.1 and (by_outline.solid_sides == 4 or self.trust < 0.5):
             return replace(by_outline, refutes_texture=not self.is_trusted)
         # While it is on trial, the texture is only compared, lest a slowly moving picture drag the fit.
-        exact = by_outline.solid_sides == 4 and by_outline.fit.error_px < 0.5 + by_texture.fit.error_px
-        if (
-            not self.is_trusted
-            and exact
-            and not disputed.any()
-            and (self.outline.colours.framed or by_texture.texture_share < 0.7)
-        ):
-            return replace(by_outline, texture=by_texture.texture)
-        return by_texture
+        if self.is_trusted or by_outline.solid_sides < 4 or by_outline.fit.error_px > 0.5 + by_texture.fit.error_px:
+            return by_texture
+        if disputed.any():
+            return by_outline if self.outline.colours.framed and lead > 0.1 else by_texture
+        compared = self.outline.colours.framed or by_texture.texture_share < 0.7
+        return replace(by_outline, texture=by_texture.texture) if compared else by_texture
+
+    def unslipped(self, frame: Frame, lock: Lock) -> Lock:
+        """The same lock, or a clearly better one whose sides lie up to a frame's width from it."""
+        if lock.texture is not None or lock.outline is None or not self.outline.colours.framed:
+            return lock
+        if lock.solid_sides < 3 or lock.sides.min() > WHOLE_SIDE:
+            return lock
+        width_px = float(np.abs(self.outline.shape.band * lock.outline.depth_px).max())
+        other = self._outline_near(frame, Belief.around(lock.fit.quad, width_px), lock.smear)
+        better = (
+            other
+            and other.sides.min() > max(lock.sides.min() + 0.15, 0.45)
+            and other.outline_share > lock.outline_share
+        )
+        return other if other and better else lock
 
     def relit(self, frame: Frame, prior: Belief, smear: np.ndarray) -> "Target | None":
         """The target under suddenly changed light, if its whole outline is still near the prior."""
         if not self.outline.closed:
             return None
-        lock = replace(self, outline=replace(self.outline, colour_blind=True))._by_outline(frame, prior, smear)
+        lock = replace(self, outline=replace(self.outline, colour_blind=True)).by_outline(frame, prior, smear)
         if lock is None or lock.outline is None or lock.solid_sides < 3 or lock.sides.mean() < 0.4:
             return None
         outline = self.outline.relit(lock.outline, lock.fit.quad)
@@ -180,7 +193,7 @@ class Target:
         outline = self.outline if lock.outline is None else self.outline.taught(lock.outline, quad)
         return Target(self.texture, outline, float(np.clip(self.trust + change, MIN_TRUST, MAX_TRUST)))
 
-    def _by_texture(self, frame: Frame, prior: Belief, smear: np.ndarray, off_px: float) -> Lock | None:
+    def _texture_near(self, frame: Frame, prior: Belief, smear: np.ndarray, off_px: float) -> Lock | None:
         texture = self.texture.align(frame, prior, smear.mean(0), off_px=off_px)
         if texture is None or texture.support < 0.05 + 0.12 * texture.in_view:
             return None
@@ -204,7 +217,7 @@ class Target:
         fit = fit_quad(texture.rows + edges, prior, texture.fit.quad, rounds=2)
         return alone if fit is None else Lock(fit, smear, texture, outline, outline.support(fit.quad))
 
-    def _by_outline(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
+    def by_outline(self, frame: Frame, prior: Belief, smear: np.ndarray) -> Lock | None:
         lock = self._outline_near(frame, prior, smear)
         # A search that reaches far takes long steps, which pass over thin or faint edges.
         narrowing = FINE_SEARCH_ERROR * finest_step_px(prior.quad) / prior.error_px
