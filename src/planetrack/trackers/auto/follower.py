@@ -37,6 +37,7 @@ class Follower:
     exposure: Exposure
     usual_strength: float = 1.0
     lock: Lock | None = None  # None on the frame where it started or was found.
+    confirmed: bool = True  # False from a find until a frame has shown the whole target.
 
     @staticmethod
     def start(frame: Frame, quad: np.ndarray) -> "Follower":
@@ -67,8 +68,9 @@ class Follower:
         """The same target, picked up afresh, at the speed that its blur shows."""
         velocity = lock.smear / self.exposure.shutter
         motion = self.course.motion.placed_at(lock.fit.quad, sigma_px=lock.fit.error_px).moving(velocity.mean(0))
-        course = Course(motion, shutter=self.exposure.shutter, velocity=velocity)
-        return replace(self, target=target.taught(frame, lock), course=course, frame=frame, lock=None)
+        course = Course(motion, lock.is_whole, self.exposure.shutter, velocity)
+        target = target.taught(frame, lock) if lock.is_whole else target
+        return replace(self, target=target, course=course, frame=frame, lock=None, confirmed=lock.is_whole)
 
     def step(self, frame: Frame, *, deadline: float = math.inf, final: bool = True) -> "Follower | None":
         """Follow the target into the next frame; None if it is not near.
@@ -115,7 +117,8 @@ class Follower:
         return (second, third) if following is None else (better, following)
 
     def _advanced(self, frame: Frame, lock: Lock) -> "Follower | None":
-        seen = self.target.is_seen(lock)
+        confirmed = self.confirmed or lock.is_whole
+        seen = confirmed and self.target.is_seen(lock)
         # A guess needs more than chance gives: a stray line, or a few blocks that happen to match.
         if not seen and lock.texture_share < 0.2 and not (lock.solid_sides and lock.outline_share > 0.27):
             return None
@@ -132,12 +135,13 @@ class Follower:
             self.exposure,
             self.usual_strength + 0.3 * (lock.strength - self.usual_strength),
             lock,
+            confirmed,
         )
 
     def _best_lock(self, frame: Frame, deadline: float) -> Lock | None:
         best = None
         for lock in self._locks(frame, deadline):
-            confirmed = (
+            repeated = (
                 lock
                 and best
                 and lock.texture
@@ -145,7 +149,7 @@ class Follower:
             )
             if lock is not None and (best is None or self.target.merit(lock) > self.target.merit(best)):
                 best = lock
-            if best is not None and (confirmed or self._is_strong(best)) and not self.target.lacks_outline(best):
+            if best is not None and (repeated or self._is_strong(best)) and not self.target.lacks_outline(best):
                 break
         return best
 

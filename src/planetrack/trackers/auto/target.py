@@ -48,6 +48,11 @@ class Lock:
         return 0.0 if self.outline is None else float(self.sides.sum() / max(self.outline.in_view.sum(), 2))
 
     @property
+    def is_whole(self) -> bool:
+        """Whether no side can be on a wrong line."""
+        return self.texture_share > 0.4 or self.sides.min() > 0.45
+
+    @property
     def strength(self) -> float:
         # An outline that was not looked at is taken to show as well as the texture.
         return self.texture_share + (self.texture_share if self.outline is None else self.outline_share)
@@ -142,7 +147,8 @@ class Target:
         other = self._outline_near(frame, Belief.around(lock.fit.quad, width_px), lock.smear)
         better = (
             other
-            and other.sides.min() > max(lock.sides.min() + 0.15, 0.45)
+            and other.is_whole
+            and other.sides.min() > lock.sides.min() + 0.15
             and other.outline_share > lock.outline_share
         )
         return other if other and better else lock

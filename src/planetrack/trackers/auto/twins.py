@@ -10,11 +10,13 @@ import numpy as np
 from planetrack.evidence.frame import Frame
 from planetrack.geometry.fit import Belief
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
-from planetrack.geometry.quad import extent, is_view_of, share_in_picture
+from planetrack.geometry.quad import extent, is_view_of, share_in_picture, side_lengths
 from planetrack.trackers.auto.target import Lock, Target
 
 # How much of a place must be in the picture to find a copy of the target there, and to be sure that there is none.
 MIN_SHARE_TO_FIND, MIN_SHARE_TO_RULE_OUT = 0.35, 0.9
+# The log of how much longer or shorter a twin's side may be.
+MAX_STRETCH = 0.5
 
 
 def twins_among(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
@@ -23,7 +25,9 @@ def twins_among(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarr
     for own, other in pairs:
         twin = warp_points(np.linalg.inv(quad_from_square(own)), other)
         distinct = all(np.abs(twin - each).mean(0).max() > 0.5 for each in known)
-        if distinct and is_view_of(extent(own) * twin, own):
+        # The next face of a box looks alike too, but is of another shape in this plane, and does not keep its place.
+        congruent = np.abs(np.log(side_lengths(twin))).max() < MAX_STRETCH
+        if distinct and congruent and is_view_of(extent(own) * twin, own):
             known.append(twin)
     return known[1:]
 
