@@ -236,3 +236,26 @@ def test_any_quad_that_is_accepted_gives_sound_results(centre, log_sides, angle,
     for estimate in follow(WANDERING + WANDERING[::-1], quad, method=method):
         assert 0 <= estimate.confidence <= 1
         assert (estimate.status == "lost") if estimate.quad is None else is_convex(estimate.quad)
+
+
+def test_a_twin_with_a_plain_margin_is_not_taken_for_a_target_that_is_half_in_view():
+    face = cv2.copyMakeBorder(POSTER[30:-30, 30:-30], 30, 30, 30, 30, cv2.BORDER_CONSTANT, value=(200, 205, 210))
+    shifts = [0, 0, 0, -60, -140, -240, *[-330] * 7, *[-250] * 7, -160, -70, *[0] * 6]
+    quads = [quad_at(size=130) + np.array([shift - 80, 0]) for shift in shifts]
+    estimates = follow((draw((face, quad), (face, part(quad, 1.3, 0, 2.3, 1))) for quad in quads), quads[0])
+    tracked = np.array([estimate.status == "tracked" for estimate in estimates])
+    assert errors(estimates, quads)[tracked].max() < 2
+    assert tracked[-5:].all()
+
+
+def test_a_board_as_wide_as_a_poster_does_not_carry_it_off():
+    quad, board, wall = quad_at(), picture(5), flat((90, 90, 80), SIZE)
+    images = [draw((POSTER, quad), backdrop=wall)] * 14
+    images += [
+        draw((POSTER, quad), (board, part(quad, left, -0.6, left + 1.02, 1.6)), backdrop=wall)
+        for left in np.arange(-1.0, 1.2, 0.07)
+    ]
+    estimates = follow(images, quad)
+    tracked = np.array([estimate.status == "tracked" for estimate in estimates])
+    assert errors(estimates, [quad] * len(images))[tracked].max() < 2
+    assert tracked[-3:].all()

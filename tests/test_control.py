@@ -184,7 +184,7 @@ def test_a_picture_is_found_and_tracked_both_ways(tmp_path):
     track = planetrack.track(shot, picture=tmp_path / "target.png")
 
     assert track.reference_frame > 1002 and track.at(1001).status is not Status.TRACKED
-    assert errors(track, outer)[1] < 1 and errors(track, outer)[2:].max() < 0.2  # The first is beside the cut.
+    assert errors(track, outer)[1] < 0.5 and errors(track, outer)[2:].max() < 0.2  # The first is beside the cut.
     with pytest.raises(InputError, match="not found"):
         planetrack.track(shot, picture=texture(seed=9))
     with pytest.raises(InputError, match="too little detail"):

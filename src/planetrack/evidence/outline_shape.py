@@ -12,6 +12,7 @@ from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline_bands import Bands, likeliest_bands
 from planetrack.evidence.survey import MIDDLE, Curves, Survey, nearness
 from planetrack.geometry.fit import Belief, Constraints, fit_quad
+from planetrack.geometry.quad import corner_error, width
 
 # Share of a side along which an edge must run to count as its outline.
 MIN_LENGTH = 0.25
@@ -46,7 +47,7 @@ def snapped(frame: Frame, quad: np.ndarray) -> tuple[np.ndarray, OutlineShape]:
     normals = probes.normal.repeat(SAMPLES // 2, 0)
     rows = Constraints(plane.reshape(-1, 2), seen.reshape(-1, 2), normals, np.full(len(normals), 100.0))
     fit = fit_quad(rows, Belief.around(quad, 100.0))
-    if fit is None:
+    if fit is None or corner_error(fit.quad, quad) > 0.3 * width(quad):
         return quad, shape
     near, far = (
         probes.offsets_about(fit.quad),

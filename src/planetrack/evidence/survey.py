@@ -22,10 +22,11 @@ from planetrack.evidence.edges import (
     profiles_across,
 )
 from planetrack.evidence.frame import Frame
-from planetrack.geometry.quad import extent
+from planetrack.geometry.quad import extent, width
 
 # How far from the user's side an edge is looked for, as a share of the target's size.
 MAX_DISTANCE = 0.08
+MIN_REACH = 12
 LINES_A_SIDE = 5
 # How far a click is likely to be from the edge that it means.
 CLICK_STEPS = 3.0
@@ -67,7 +68,8 @@ class Survey:
     @staticmethod
     def of(frame: Frame, quad: np.ndarray) -> "Survey":
         probes, step_px = Probes.at(quad, np.zeros((4, SAMPLES))), np.full(4, finest_step_px(quad))
-        reach = max(12, int(MAX_DISTANCE * extent(quad) / step_px[0]))
+        # On a narrow target, opposite sides must not reach each other's edges.
+        reach = int(max(min(max(MAX_DISTANCE * extent(quad), MIN_REACH), 0.3 * width(quad)) / step_px[0], 4))
         darkest, brightest = np.percentile(frame.grey(frame.level_for(max(frame.size) / 160)), [0.5, 99.5])
         gain = float(np.clip(180 / (brightest - darkest + 1), 1, 4))
         edges = find_edges(

@@ -7,6 +7,7 @@ import numpy as np
 from planetrack.evidence.edges import SAMPLES, finest_step_px
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.outline import Outline, OutlineMatch
+from planetrack.evidence.outline_lines import CLUTTER
 from planetrack.evidence.outline_shape import OutlineShape
 from planetrack.evidence.streak import find_streak
 from planetrack.evidence.texture import Texture, TextureMatch
@@ -132,26 +133,23 @@ class Target:
         # While it is on trial, the texture is only compared, lest a slowly moving picture drag the fit.
         if self.is_trusted or by_outline.solid_sides < 4 or by_outline.fit.error_px > 0.5 + by_texture.fit.error_px:
             return by_texture
-        if disputed.any():
-            return by_outline if self.outline.colours.framed and lead > 0.1 else by_texture
-        compared = self.outline.colours.framed or by_texture.texture_share < 0.7
+        compared = not disputed.any() and (self.outline.colours.framed or by_texture.texture_share < 0.7)
         return replace(by_outline, texture=by_texture.texture) if compared else by_texture
 
     def unslipped(self, frame: Frame, lock: Lock) -> Lock:
-        """The same lock, or a clearly better one whose sides lie up to a frame's width from it."""
+        """The same lock, or a clearly better one whose sides lie on the other edge of the target's frame."""
         if lock.texture is not None or lock.outline is None or not self.outline.colours.framed:
             return lock
-        if lock.solid_sides < 3 or lock.sides.min() > WHOLE_SIDE:
+        # A side that has slipped still shows an edge, unlike one that is covered.
+        if not 1.5 * CLUTTER < lock.sides.min() < WHOLE_SIDE:
             return lock
-        width_px = float(np.abs(self.outline.shape.band * lock.outline.depth_px).max())
-        other = self._outline_near(frame, Belief.around(lock.fit.quad, width_px), lock.smear)
-        better = (
-            other
-            and other.is_whole
-            and other.sides.min() > lock.sides.min() + 0.15
-            and other.outline_share > lock.outline_share
-        )
-        return other if other and better else lock
+        width_px = np.abs(self.outline.shape.band * lock.outline.depth_px)
+        other = self._outline_near(frame, Belief.around(lock.fit.quad, width_px.max()), lock.smear)
+        if other is None or not other.is_whole or other.sides.min() < lock.sides.min() + 0.15:
+            return lock
+        weakest = int(lock.sides.argmin())
+        moved_px = np.abs(lock.outline.distances(other.fit.quad)[lock.outline.edges.side == weakest]).mean()
+        return other if abs(moved_px - width_px[weakest]) < 0.3 * width_px[weakest] else lock
 
     def relit(self, frame: Frame, prior: Belief, smear: np.ndarray) -> "Target | None":
         """The target under suddenly changed light, if its whole outline is still near the prior."""
