@@ -34,7 +34,7 @@ PARTS: dict[str, dict[str, object]] = {
     "outline": {"planetrack.evidence.outline_shape.learn_shape": no_outline},
     "colours": {"planetrack.evidence.outline_colours.OutlineColours.score": lambda *_: 1.0},
     "bands": {"planetrack.evidence.outline_shape.learn_shape": no_bands},
-    "blur": {AUTO + "exposure.Exposure.taught": lambda exposure, *_: replace(exposure, shutter=0.0)},
+    "blur": {AUTO + "exposure.Exposure.taught": lambda exposure, *_: replace(exposure, shutter=0.001)},
     "rigidity": {AUTO + "motion.JOLTS": np.full((1, 8), 2000), AUTO + "follower.Follower._prior_at": loose_prior},
     "keypoints": {AUTO + "search.keypoint_proposals": lambda *_: []},
     "segments": {AUTO + "search.segment_proposals": lambda *_: []},

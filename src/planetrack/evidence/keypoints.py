@@ -39,7 +39,7 @@ class Keypoints:
     @property
     def faint(self) -> bool:
         """Whether there is nothing but grain."""
-        return np.count_nonzero(self.strengths * SIFT_LAYERS > BOLD) < MIN_BOLD
+        return bool(np.count_nonzero(self.strengths * SIFT_LAYERS > BOLD) < MIN_BOLD)
 
 
 def view_keypoints(frame: Frame, quad: np.ndarray) -> Keypoints:

@@ -107,7 +107,7 @@ class Follower:
         before = second.course.velocity if self.lock is None else self.course.velocity
         move = (2 * third.course.velocity + 5 * second.course.velocity - before) / 6
         exposure = third.exposure.taught(second.target, second.frame, second.lock, move)
-        first, third, last = replace(self, exposure=exposure), replace(third, exposure=exposure), third.lock
+        first, last, third = replace(self, exposure=exposure), third.lock, replace(third, exposure=exposure)
         # Texture gains from the exact streak whenever there is one to speak of.
         tolerance = BLUR_TOLERANCE / 2 if second.lock.texture is None else -BLUR_TOLERANCE
         lock = self._with_blur(second.frame, second.lock, exposure.shutter * move, tolerance)

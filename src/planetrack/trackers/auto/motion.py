@@ -103,6 +103,11 @@ class Motion:
         return float(np.exp(self.state[rigid.FOCAL]))
 
     @property
+    def tilt(self) -> float:
+        """The angle between the plane's normal and the line of sight, in radians."""
+        return float(2 * np.arctan(np.hypot(*self.state[rigid.TILT]) / 2))
+
+    @property
     def principal_point(self) -> np.ndarray:
         return np.array([self.size[0] - 1, self.size[1] - 1]) / 2
 

@@ -9,12 +9,14 @@ from planetrack.geometry.fit import Belief
 from planetrack.geometry.quad import corner_error, extent, is_view_of, share_in_picture
 from planetrack.trackers.auto.bearing import Bearing
 from planetrack.trackers.auto.follower import Follower
+from planetrack.trackers.auto.motion import Motion
 from planetrack.trackers.auto.target import Lock, Target
 
 # An outline further than this from the target's true shape is not the target's.
 MAX_STRAIN = 8.0
 # Clutter is full of edges, but of none so clean.
 MIN_QUALITY = 0.75
+GRAZING = np.radians(63)
 SHARP = np.zeros((4, 2))
 
 
@@ -85,12 +87,16 @@ class Verifier:
         quad, course = lock.fit.quad, self.whole.course
         # Other rectangles abound in another shot, or at another size, so there the outline must be all but perfect.
         likely = self.bearing.same_scene and 0.45 < extent(quad) / extent(course.quad) < 2.2
-        if self._strain(quad) > MAX_STRAIN or not (likely or lock.sides.min() > 0.65):
+        placed = self._placed(quad)
+        if placed.strain > MAX_STRAIN or not (likely or lock.sides.min() > 0.65):
             return False
-        if target.outline.colours.plain and target.outline.filling(
-            self.frame, quad
-        ) < 0.5 * self.whole.target.outline.filling(self.whole.frame, course.quad):
+        # At a grazing angle any rectangle could have the target's shape, and a box's next face has its colour.
+        if placed.tilt > max(GRAZING, course.motion.tilt + 0.15) and not target.outline.colours.framed:
             return False
+        if target.outline.colours.plain:
+            usual = self.whole.target.outline.filling(self.whole.frame, course.quad)
+            if target.outline.filling(self.frame, quad) < 0.5 * usual:
+                return False
         # What a frame holds may have changed while it was away; so may anything that is still in its place.
         if not target.is_trusted or target.outline.colours.framed or self.bearing.surprise(quad)[0] < 0.03:
             return True
@@ -103,11 +109,11 @@ class Verifier:
         """Log-likelihood, roughly."""
         target, (away, rolled) = self.last.target, self.bearing.surprise(quad)
         likeness = target.texture.likeness(self.frame, quad, self.smear[0]) if not target.is_distrusted else 0.0
-        surprises = np.log1p([self._strain(quad) / 4, (rolled / 0.6) ** 2, (away / 0.3) ** 2])
+        surprises = np.log1p([self._placed(quad).strain / 4, (rolled / 0.6) ** 2, (away / 0.3) ** 2])
         return 20 * likeness - float(surprises @ [2, 2.5, 1])
 
-    def _strain(self, quad: np.ndarray) -> float:
-        return self.last.course.motion.placed_at(quad, sigma_px=0.006 * extent(quad)).strain
+    def _placed(self, quad: np.ndarray) -> Motion:
+        return self.last.course.motion.placed_at(quad, sigma_px=0.006 * extent(quad))
 
 
 def _stronger(lock: Lock, other: Lock | None) -> Lock:
