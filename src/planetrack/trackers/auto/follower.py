@@ -118,7 +118,7 @@ class Follower:
 
     def _advanced(self, frame: Frame, lock: Lock) -> "Follower | None":
         confirmed = self.confirmed or lock.is_whole
-        seen = confirmed and self.target.is_seen(lock)
+        seen = confirmed and self.target.is_seen(lock, lately=self.course.tracked)
         # A guess needs more than chance gives: a stray line, or a few blocks that happen to match.
         if not seen and lock.texture_share < 0.2 and not (lock.solid_sides and lock.outline_share > 0.27):
             return None

@@ -93,7 +93,9 @@ class Hindsight:
             courses[at] = replace(courses[at], motion=courses[at].motion.smoothed(courses[at + 1].motion))
         for at, (index, _) in enumerate(run):
             course = courses[at]
-            if 0 < at < len(run) - 1 and courses[at - 1].seen and courses[at + 1].seen:
+            # A neighbour that is far less sure, as across a cut, says nothing of how the path curves.
+            errors_px = [each.motion.belief.error_px for each in courses[max(at - 1, 0) : at + 2]]
+            if 0 < at < len(run) - 1 and max(errors_px) < 1 + 4 * errors_px[1]:
                 course = replace(course, acceleration=courses[at - 1].quad - 2 * course.quad + courses[at + 1].quad)
             if index > 0 and (index not in self._best or course.estimate.confidence > self._best[index].confidence):
                 self._best[index] = course.estimate

@@ -174,12 +174,19 @@ class Target:
         """For choosing among locks in one frame."""
         return lock.strength if self.is_trusted else 2 * lock.outline_share + 0.5 * lock.texture_share
 
-    def is_seen(self, lock: Lock) -> bool:
-        """Whether a lock holds more of the target than chance or a moving picture could explain."""
-        by_texture = lock.texture_share > 0.25 and (self.trust >= 0.5 or lock.solid_sides >= 2)
+    def is_seen(self, lock: Lock, *, lately: bool = True) -> bool:
+        """Whether a lock holds more of the target than chance or a moving picture could explain.
+
+        `lately` says whether the frame before was tracked.
+        """
+        if lock.texture_share > 0.25 and (self.trust >= 0.5 or lock.solid_sides >= 2):
+            return True
         # Where a proven picture is missing, something is in front of it, and may lend its own edges.
-        sides = 3 if self.is_trusted and self.texture.richness > 0.5 else 2
-        return by_texture or (self.outline.closed and lock.solid_sides >= sides and lock.sides.sum() > 0.6 * sides)
+        pictured = self.is_trusted and self.texture.richness > 0.5
+        if pictured and not (lately or self.outline.colours.plain or self.outline.colours.framed):
+            return False
+        sides = 3 if pictured else 2
+        return bool(self.outline.closed and lock.solid_sides >= sides and lock.sides.sum() > 0.6 * sides)
 
     def taught(self, frame: Frame, lock: Lock) -> "Target":
         quad = lock.fit.quad
