@@ -156,7 +156,9 @@ class Follower:
     def _locks(self, frame: Frame, deadline: float) -> Iterator[Lock | None]:
         """An attempt at each guess. A texture that was just seen is tried at all of them first, as that is quicker."""
         textured = self.lock.texture is not None if self.lock else not self.target.is_distrusted
-        deadline, left_over = deadline if self.lock else math.inf, []
+        # The first attempt may be on the view through a window, and haste would keep the track there.
+        hasty = self.lock is not None and (self.target.is_trusted or self.target.is_distrusted)
+        deadline, left_over = deadline if hasty else math.inf, []
         for prior, off_px in self._priors(frame):
             attempt = self.target.by_texture if textured else self.target.lock
             yield (lock := attempt(frame, prior, self._smear(prior.quad), off_px))

@@ -12,6 +12,8 @@ from planetrack.trackers.auto.search import Search
 
 # A search in the background that falls this many frames behind is of no more use.
 MAX_BACKLOG = 16
+# A search slows the thread that tracks, so a track that is only in doubt has this many frames to recover first.
+GRACE_FRAMES = 4
 # After this long, a newer frame is a better bet than the remaining proposals; and a step in catching up makes do.
 SEARCH_PATIENCE_S, STEP_PATIENCE_S = 0.06, 0.005
 
@@ -49,16 +51,20 @@ class BackgroundLookout(Lookout):
         self._backlog: deque[Frame] = deque(maxlen=MAX_BACKLOG)
 
     def look(self, search: Search, bearing: Bearing, *, lost: bool) -> Follower | None:
+        self._waited += 1
+        if not lost and self._waited <= GRACE_FRAMES:
+            return None
         self._backlog.append(bearing.frame)
         if self._job is not None and not self._job.done():
             return None
         found = _caught_up(None if self._job is None else self._job.result(), self._backlog)
-        self.rest()
+        self._job, self._backlog = None, deque(maxlen=MAX_BACKLOG)
         if found is None:
             self._job = self._worker.submit(_searched, search, bearing, self._backlog)
         return found
 
     def rest(self) -> None:
+        super().rest()
         if self._job is not None:
             self._job.cancel()
         self._job, self._backlog = None, deque(maxlen=MAX_BACKLOG)

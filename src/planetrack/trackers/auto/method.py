@@ -20,7 +20,7 @@ from planetrack.trackers.base import LOST, Estimate, Method, Status
 # Frames between searches of the whole picture. On a file, the frames in between are filled by looking back.
 SEARCH_EVERY = {"file": 5, "causal": 2}
 # On a live stream, no further attempt on a frame starts after this long.
-LIVE_PATIENCE_S = 0.014
+LIVE_PATIENCE_S = 0.011
 WIDENINGS = (1.5, 2.2, 3.3, 5.0)
 
 
