@@ -5,7 +5,7 @@ import threading
 import cv2
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from shots import SIZE, draw, errors, flat, follow, part, picture, quad_at
 
@@ -227,6 +227,7 @@ WANDERING = [draw((POSTER, quad)) for quad in ORBIT[:6:2]] + [
     st.lists(st.floats(-0.35, 0.35), min_size=8, max_size=8),
     st.sampled_from(["auto", "woft"]),
 )
+@example((0.0, 0.0), (3.125, 5.84375), 1.8125, [0, 0, 0, 0.25, 0.3125, 0.25, 0.3203125, 0.03125], "auto")
 def test_any_quad_that_is_accepted_gives_sound_results(centre, log_sides, angle, dents, method):
     corners = (np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) + np.reshape(dents, (4, 2))) * np.exp(log_sides)
     try:

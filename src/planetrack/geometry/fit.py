@@ -69,8 +69,9 @@ class Belief:
 
     @cached_property
     def error_px(self) -> float:
-        """The corner error to expect."""
-        return float(np.sqrt(np.trace(self.covariance) / 4))
+        """The corner error to expect; infinite if rounding has ruined the covariance."""
+        variance = float(np.trace(self.covariance)) / 4
+        return variance**0.5 if variance >= 0 else np.inf
 
     @staticmethod
     def around(quad: np.ndarray, sigma_px: float) -> "Belief":
