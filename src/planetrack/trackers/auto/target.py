@@ -166,9 +166,9 @@ class Target:
         smear = find_streak(reference, quad, move)
         return self if smear is None else replace(self, texture=Texture(reference, quad, smear))
 
-    def lacks_outline(self, lock: Lock | None) -> bool:
+    def lacks_outline(self, lock: Lock) -> bool:
         """Whether a lock rests on texture that is still on trial, which may be the view through a window."""
-        return lock is not None and not self.is_trusted and lock.outline_share < 0.55
+        return not self.is_trusted and lock.outline_share < 0.55
 
     def merit(self, lock: Lock) -> float:
         """For choosing among locks in one frame."""
