@@ -249,3 +249,10 @@ def test_info_names_gaps_and_breaks(tmp_path, capsys):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 4])
     assert main(["info", str(path)]) == 1
     assert "breaks at frame 1: the file is cut short" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["H.264 anamorphic", "PNG"])
+def test_ratios_are_plain_fractions_whatever_pyav_gives(tmp_path, name):
+    with Footage(convert(IMAGES, FORMATS[name], tmp_path / "copy")) as footage:
+        ratios = footage.info.rate, footage.info.pixel_aspect, footage.encoding.time_base
+    assert {type(ratio) for ratio in ratios} - {type(None)} == {Fraction}

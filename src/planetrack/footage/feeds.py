@@ -165,7 +165,7 @@ def _decoded(stream: av.VideoStream, inbox: _Inbox, *, timed: bool) -> Iterator[
             frame += skipped if convert else 0
         packet = received.packet
         clock = received.steady
-        if timed and packet.pts is not None and packet.time_base is not None:
+        if timed and packet.pts is not None and packet.time_base:
             # The stream's clock is tied to ours, since RTSP leaves its first packet untimed and senders start again.
             own = float(packet.pts * packet.time_base)
             if abs(own - last_own) > MAX_CLOCK_STEP_S:

@@ -15,6 +15,7 @@ from planetrack.footage.index import NO_TIME, FrameIndex, decode_numbered
 from planetrack.footage.packets import Packets
 from planetrack.footage.source import DECODER_THREADS, Decoded, Source
 from planetrack.footage.spill import reversed_on_disk, spill_room
+from planetrack.footage.timing import fraction
 
 CUT_SHORT = "the file is cut short"
 # Decoded frames kept for going backwards: 69 at 720p, 30 at 1080p and 7 at 4K, in 8-bit 4:2:0.
@@ -34,12 +35,9 @@ class Movie(Source):
         self._recent: dict[int, Decoded] = {}
         packets = Packets(path)
         stream = packets.stream
-        self.codec, self.rate, self.time_base = (
-            stream.codec_context.codec.canonical_name,
-            packets.rate,
-            stream.time_base,
-        )
-        self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
+        self.codec = stream.codec_context.codec.canonical_name
+        self.rate, self.time_base = packets.rate, fraction(stream.time_base)
+        self.pixel_aspect = fraction(stream.sample_aspect_ratio) or Fraction(1)
         self.has_audio = bool(packets.container.streams.audio)
         self.expected_frames = stream.frames or round(packets.duration_s * (self.rate or 0)) or None
         # The pass that gives the first frame is kept, so that a plain reading opens the file once and needs no index.

@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 
 from planetrack.footage.source import DECODER_THREADS, open_video
+from planetrack.footage.timing import fraction
 
 # A Matroska file's last packet does not always say how long it lasts.
 LENGTH_TOLERANCE_FRAMES = 3
@@ -25,7 +26,7 @@ class Packets:
         self.container, self.stream = open_video(path)
         self.stream.thread_type = "AUTO"
         self.stream.thread_count = threads
-        self.rate = self.stream.guessed_rate or self.stream.average_rate or None
+        self.rate = fraction(self.stream.guessed_rate or self.stream.average_rate)
         self.duration_s = (self.container.duration or 0) / av.time_base
         # AVI holds no timestamps, and those that FFmpeg makes up follow the stored order.
         self.has_timestamps = not (self.container.format.name == "avi" and self.stream.codec_context.has_b_frames)
@@ -45,7 +46,7 @@ class Packets:
             if packet.is_corrupt and (packet.pos or 0) + packet.size >= self._bytes:
                 self.cut_short = True
                 return
-            if packet.pts is not None and packet.time_base is not None:
+            if packet.pts is not None and packet.time_base:
                 reached_s = max(reached_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
             if packet.stream.index != self.stream.index:
                 continue

@@ -12,6 +12,7 @@ from planetrack.errors import FootageError
 from planetrack.footage.limits import MAX_SIDE_PX
 from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.source import open_video
+from planetrack.footage.timing import fraction
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ def decode_still(path: Path, likely_codec: str = "") -> Still:
         codec = stream.codec_context.name
         stream.codec_context.options = _options(codec)
         try:
-            return Still(next(container.decode(stream)), codec, stream.sample_aspect_ratio or Fraction(1))
+            return Still(next(container.decode(stream)), codec, fraction(stream.sample_aspect_ratio) or Fraction(1))
         except (av.FFmpegError, StopIteration) as error:
             raise FootageError(f"cannot read {path}: it holds no picture that can be decoded") from error
 

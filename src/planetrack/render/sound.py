@@ -50,7 +50,7 @@ class SoundCopy:
 
     def copy_until(self, time_s: float) -> None:
         while (packet := self._waiting.pop() if self._waiting else next(self._packets, None)) is not None:
-            assert packet.pts is not None and packet.time_base is not None
+            assert packet.pts is not None and packet.time_base
             shift = round(self._sound.start_s / packet.time_base)
             if (packet.pts - shift) * packet.time_base >= time_s:
                 self._waiting.append(packet)
