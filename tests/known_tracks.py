@@ -29,6 +29,7 @@ def track_of(footage: Path, quads, *, first: int | None = None, name: str = "pla
             undistorted(lens, quads[reference]),
             frame,
             None if times is None else times[frame],
+            size=info.size,
             lens=lens,
         )
         for frame, quad in enumerate(quads, first)

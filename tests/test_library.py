@@ -144,7 +144,7 @@ def test_results_are_frozen(poster_track):
 def test_a_homography_whose_h33_vanishes_stays_finite():
     quad = np.array([[100.0, 100], [200, 100], [200, 200], [100, 200]])
     seen = warp_points(np.array([[1, 0, 50], [0, 1, 0], [0.005, 0, 0]]), quad)
-    result = planetrack.Result.from_estimate(Estimate(Status.TRACKED, seen, 1), quad, 1, None)
+    result = planetrack.Result.from_estimate(Estimate(Status.TRACKED, seen, 1), quad, 1, None, size=(320, 240))
     assert np.abs(result.homography).max() == 1
     np.testing.assert_allclose(warp_points(result.homography, quad), seen)
 

@@ -71,10 +71,10 @@ def test_a_key_past_a_stopped_track_extends_it(project, poster):
 
 
 def test_deleting_the_last_plane_keeps_an_earlier_backup(project):
-    Path(f"{project.file}.bak").write_text("mine")
+    Path(f"{project.file}.1.bak").write_text("mine")
     for step in (lambda: project.remove("plane1"), project.undo, project.redo):
         step()
-    assert Path(f"{project.file}.bak").read_text() == "mine" and Track.load(f"{project.file}.2.bak").name == "plane1"
+    assert Path(f"{project.file}.1.bak").read_text() == "mine" and Track.load(f"{project.file}.2.bak").name == "plane1"
     assert len(list(project.file.parent.glob("*.bak"))) == 2
 
 
@@ -82,7 +82,7 @@ def test_undo_and_redo_reach_the_file(project):
     project.rename("plane1", "sign")
     project.remove("sign")
     assert not project.file.exists()
-    assert Track.load(f"{project.file}.bak").name == "sign"
+    assert Track.load(f"{project.file}.1.bak").name == "sign"
     for step, name in [(project.undo, "sign"), (project.undo, "plane1"), (project.redo, "sign")]:
         step()
         assert Track.load(project.file).name == name

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from planetrack.render.options import RenderOptions
     from planetrack.render.rendering import open_render, render_track, write_preview
     from planetrack.shot.live import LiveResult, track_live
+    from planetrack.shot.marks import DrawnHoldout, MatteClick, PointKey, Shape
     from planetrack.shot.plane import Plane
     from planetrack.shot.quad_file import load_quads
     from planetrack.shot.run import IncompleteTrackError, retrack, track, track_planes
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "DrawnHoldout",
     "Flow",
     "Footage",
     "FootageError",
@@ -41,15 +43,18 @@ __all__ = [
     "Lens",
     "LiveFootage",
     "LiveResult",
+    "MatteClick",
     "ModelError",
     "Options",
     "OutputError",
     "Plane",
     "PlanetrackError",
+    "PointKey",
     "Pose",
     "Progress",
     "RenderOptions",
     "Result",
+    "Shape",
     "ShotReport",
     "Status",
     "Track",
@@ -96,6 +101,10 @@ _MODULES = {
     "export_track": "export.exporting",
     "import_tracks": "export.importing",
     "load_quads": "shot.quad_file",
+    "DrawnHoldout": "shot.marks",
+    "MatteClick": "shot.marks",
+    "PointKey": "shot.marks",
+    "Shape": "shot.marks",
     "load_tracks": "shot.track",
     "open_render": "render.rendering",
     "render_track": "render.rendering",

@@ -90,7 +90,8 @@ class Scene:
             info, first = footage.info, self.quad(0)
         estimates = (Estimate(Status.TRACKED, self.quad(index), 1.0) for index in range(self.frames))
         results = (
-            Result.from_estimate(estimate, first, index, index / RATE) for index, estimate in enumerate(estimates)
+            Result.from_estimate(estimate, first, index, index / RATE, size=info.size)
+            for index, estimate in enumerate(estimates)
         )
         return Track(
             name=DEFAULT_NAME, footage=info, settings={}, reference_frame=0, keys={0: first}, results=(*results,)

@@ -16,7 +16,7 @@ from planetrack.footage.timing import is_off_beat
 from planetrack.geometry.picture import unmirrored_order
 from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
 from planetrack.ranges import Range, ranges_of
-from planetrack.shot.track import Track, checked_track
+from planetrack.shot.track import Track, check_deliverable, checked_track
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +67,7 @@ def export_track(
     track, to = checked_track(track), host_named(to)
     if not all(0 < value < np.inf for value in (*(insert_size or ()), insert_aspect, 1 if rate is None else rate)):
         raise InputError("the insert's size and pixel aspect, and the frame rate, must be above 0")
+    check_deliverable(track)
     host, footage, corners = HOSTS[to], track.footage, track.corners
     found = np.isfinite(corners).all((1, 2))
     if not found.any():

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import is_sequence
 from planetrack.geometry.quad import is_convex
 from planetrack.outputs import PathLike
+from planetrack.shot.fingerprint import fingerprint_of
 from planetrack.shot.plane import DEFAULT_NAME
 from planetrack.shot.track import Track, check_name
 from planetrack.texts import read_text
@@ -57,9 +59,13 @@ def import_tracks(
                 raise InputError(f"it has no pin named {name!r}, only {names}")
         usual = HOSTS[host].start(info.first_frame if is_sequence(info.path) else None)
         start = usual if first_frame is None else first_frame
-        return [_track(pin, name or pin.name or DEFAULT_NAME, host, info, range(start, start + length)) for pin in pins]
+        tracks = [
+            _track(pin, name or pin.name or DEFAULT_NAME, host, info, range(start, start + length)) for pin in pins
+        ]
     except InputError as error:
         raise InputError(f"cannot import {path}: {error}") from None
+    with Footage(footage) as opened:
+        return [replace(track, fingerprint=fingerprint_of(opened, *track.span)) for track in tracks]
 
 
 def _track(pin: KeyedPin, name: str, host: str, footage: FootageInfo, span: range) -> Track:
@@ -90,7 +96,7 @@ def _track(pin: KeyedPin, name: str, host: str, footage: FootageInfo, span: rang
         else:
             estimate = Estimate(Status.COARSE, quads[index], BETWEEN_KEYS_CONFIDENCE)
         time = float((frame - span[0]) / footage.rate) if footage.rate else None
-        results.append(Result.from_estimate(estimate, quads[reference], numbers[index], time))
+        results.append(Result.from_estimate(estimate, quads[reference], numbers[index], time, size=footage.size))
     return Track(
         name=check_name(name),
         footage=footage,

@@ -33,6 +33,7 @@ class Lens:
     centre: tuple[float, float]  # (cx, cy), the principal point.
     model: str = "opencv"  # "opencv" is ROS's plumb_bob and rational_polynomial; "fisheye" is its equidistant.
     coefficients: tuple[float, ...] = ()
+    estimated: bool = False  # Found from the shot itself, and not calibrated: its focal length may be arbitrary.
 
     def __post_init__(self) -> None:
         for name, kind in (("size", int), ("focal", float), ("centre", float), ("coefficients", float)):

@@ -25,7 +25,7 @@ from planetrack.render.overlay import Overlay
 from planetrack.render.plot import plot_track
 from planetrack.render.sound import Sound
 from planetrack.render.views import Stabilize, StMap, Unwarp
-from planetrack.shot.track import Track, checked_track
+from planetrack.shot.track import Track, check_deliverable, checked_track
 from planetrack.trackers.result import Result
 
 RENDERS: dict[str, type[Render]] = {
@@ -44,7 +44,8 @@ def open_render(track: Track, kind: str, **options: Any) -> Render:
     if (kind := kind_named(kind)) not in RENDERS:
         reason = "a plot has no frames" if kind in KINDS else f"unknown render {kind!r}"
         raise InputError(f"{reason}: choose one of {', '.join(RENDERS)}")
-    return RENDERS[kind](checked_track(track), RenderOptions(**options))
+    check_deliverable(checked_track(track))
+    return RENDERS[kind](track, RenderOptions(**options))
 
 
 @one_blas_thread()
@@ -62,6 +63,7 @@ def render_track(track: Track, kind: str, path: PathLike, *, progress: Progress 
     suffix = check_suffix(path, {"plot": [".png"], "stmap": [".exr"]}.get(kind, [*CONTAINERS, *CODECS]))
     if kind == "plot":
         check_outputs([path], track.files())
+        check_deliverable(track)
         write_png(path, plot_track(track))
         return path
     with open_render(track, kind, **options) as render:
@@ -82,6 +84,8 @@ def write_preview(track: Track | Sequence[Track], path: PathLike, *, progress: P
     first, *others = [track] if isinstance(track, Track) else map(checked_track, track)
     if any(other.footage != first.footage for other in others):
         raise InputError("the tracks in one preview must be of the same footage")
+    for each in (first, *others):
+        check_deliverable(each)
     with Overlay(first, RenderOptions()) as render:
         render.others = others
         check_outputs([path], [file for each in (first, *others) for file in each.files()])

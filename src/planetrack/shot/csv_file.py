@@ -21,10 +21,12 @@ def csv_text(planes: Mapping[str, Sequence[Result]]) -> str:
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
     posed = any(result.pose for results in planes.values() for result in results)
-    table.writerow(COLUMNS + POSE_COLUMNS * posed)
+    table.writerow([*COLUMNS, *POSE_COLUMNS * posed, "in_view"])
     for name, results in planes.items():
         cell = text_cell(name)
-        table.writerows([cell, *_cells(result), *(_pose_cells(result) if posed else ())] for result in results)
+        for result in results:
+            pose = _pose_cells(result) if posed else []
+            table.writerow([cell, *_cells(result), *pose, decimal_text(result.in_view, DECIMALS)])
     return text.getvalue()
 
 

@@ -13,6 +13,7 @@ from planetrack.geometry.homography import homography_between, warp_points
 from planetrack.geometry.lens import distorted, undistorted
 from planetrack.geometry.region import checked_polygon
 from planetrack.options import Options
+from planetrack.shot.fingerprint import fingerprint_of
 from planetrack.shot.plane import Plane, checked_keys
 from planetrack.shot.track import Track, check_name, saved_options
 from planetrack.trackers.base import LOST, Estimate, Status, given
@@ -80,9 +81,10 @@ class Draft:
     def with_settings(self, **settings: Any) -> "Draft":
         return Draft(_outdated(replace(self.track, settings=asdict(replace(self.options, **settings)))))
 
-    def with_results(self, results: Mapping[int, Result]) -> "Draft":
+    def with_results(self, clip: Footage, results: Mapping[int, Result]) -> "Draft":
         """What a run had found when it was stopped, laid over what was known."""
-        return Draft(_laid_out(self.track, {each.frame: each for each in self.track} | dict(results)))
+        track = _laid_out(self.track, {each.frame: each for each in self.track} | dict(results))
+        return Draft(replace(track, partial=True, fingerprint=fingerprint_of(clip, *track.span, track.fingerprint)))
 
     def renamed(self, old: str, new: str | None) -> "Draft":
         """After this or another plane got a new name or, given None, was deleted."""
@@ -119,7 +121,7 @@ class Draft:
             }
         track = _laid_out(track, results)
         if not self.is_tracked:
-            return Draft(track)
+            return Draft(replace(track, fingerprint=fingerprint_of(clip, *track.span)))
         base = old if self.base is None else self.base
         base = _laid_out(base, {each.frame: each for each in base}, frame)
         before = max((at for at in keys if at < frame), default=-np.inf)
@@ -147,7 +149,9 @@ def _result(track: Track, frame: int, time: float | None, seen: Estimate, filled
     """`seen` is in the footage's own pixels."""
     reference = undistorted(track.lens, track.keys[track.reference_frame])
     estimate = seen if seen.quad is None else replace(seen, quad=undistorted(track.lens, seen.quad))
-    return Result.from_estimate(estimate, reference, frame, time, lens=track.lens, filled=filled)
+    return Result.from_estimate(
+        estimate, reference, frame, time, size=track.footage.size, lens=track.lens, filled=filled
+    )
 
 
 def _carried(track: Track, points: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -82,7 +82,13 @@ class Itinerary:
     def result(self, frame: int, sample: Sample, pose: Pose | None = None) -> Result:
         details = {"revised": sample.revised, "filled": sample.filled, "pose": pose}
         result = Result.from_estimate(
-            sample.estimate, self._reference, frame, sample.time, lens=self.plan.lens, **details
+            sample.estimate,
+            self._reference,
+            frame,
+            sample.time,
+            size=self.plan.footage.size,
+            lens=self.plan.lens,
+            **details,
         )
         return (
             replace(result, corners=self.plan.keys[frame]) if frame in self.keys and result.confidence == 1 else result

@@ -1,5 +1,6 @@
 """Tracks to and from the JSON track file."""
 
+import base64
 import json
 import os
 from collections.abc import Sequence
@@ -15,9 +16,10 @@ from planetrack.errors import InputError
 from planetrack.footage.description import FootageInfo
 from planetrack.geometry.lens import Lens
 from planetrack.geometry.pose import Pose
-from planetrack.shot.schema import FORMAT, VERSION, FileRecord, FrameRecord, PlaneRecord
-from planetrack.shot.track import Track
-from planetrack.trackers.result import Result
+from planetrack.shot.fingerprint import Fingerprint
+from planetrack.shot.schema import FORMAT, VERSION, FileRecord, FingerprintRecord, FrameRecord, PlaneRecord
+from planetrack.shot.track import MARKS, Track
+from planetrack.trackers.result import Result, share_in_view
 
 # The file, its list of planes, a plane and its list of frames open out; each frame then takes one line.
 INDENTED_LEVELS = 4
@@ -47,6 +49,9 @@ def json_text(tracks: Sequence[Track], path: Path) -> str:
                     plane_size=track.plane_size,
                     region=None if track.region is None else track.region.tolist(),
                     holdouts=[_holdout(holdout, folder) for holdout in track.holdouts],
+                    partial=track.partial,
+                    fingerprint=track.fingerprint and _fingerprint_fields(track.fingerprint),
+                    **{name: getattr(track, name) for name in MARKS},
                 ),
                 "keys": [{"frame": frame, "corners": quad} for frame, quad in sorted(track.keys.items())],
                 "frames": [result.as_json() for result in track],
@@ -64,7 +69,13 @@ def _holdout(holdout: Path | str, folder: Path) -> dict[str, str]:
 
 
 def _present(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value}
+    """Those that are not empty. A number is kept even if it is 0."""
+    return {name: value for name, value in fields.items() if value or type(value) in (int, float)}
+
+
+def _fingerprint_fields(fingerprint: Fingerprint) -> dict[str, Any]:
+    thumbnails = {frame: base64.b64encode(levels).decode() for frame, levels in fingerprint.thumbnails}
+    return {"digest": fingerprint.digest, "thumbnails": thumbnails}
 
 
 def read_json(path: Path) -> list[Track]:
@@ -102,16 +113,26 @@ def _track(plane: PlaneRecord, footage: FootageInfo, folder: Path) -> Track:
         settings=plane.settings,
         reference_frame=plane.reference_frame,
         keys={key.frame: np.array(key.corners) for key in plane.keys},
-        results=tuple(_result(frame) for frame in plane.frames),
+        results=tuple(_result(frame, footage.size) for frame in plane.frames),
         lens=None if plane.lens is None else Lens(**dict(plane.lens)),
         plane_size=plane.plane_size,
         region=None if plane.region is None else np.array(plane.region),
         holdouts=tuple(_absolute(each.name, folder) if each.kind == "file" else each.name for each in plane.holdouts),
+        partial=plane.partial,
+        fingerprint=None if plane.fingerprint is None else _fingerprint(plane.fingerprint),
+        **{name: getattr(plane, name) for name in MARKS},
     )
 
 
-def _result(frame: FrameRecord) -> Result:
+def _fingerprint(record: FingerprintRecord) -> Fingerprint:
+    thumbnails = ((frame, base64.b64decode(text)) for frame, text in sorted(record.thumbnails.items()))
+    return Fingerprint(record.digest, tuple(thumbnails))
+
+
+def _result(frame: FrameRecord, size: tuple[int, int]) -> Result:
     fields: dict[str, Any] = dict(frame) | {"pose": frame.pose and Pose(**dict(frame.pose))}
+    if frame.in_view is None:
+        fields["in_view"] = share_in_view(None if frame.corners is None else np.array(frame.corners), size)
     return Result(**fields)
 
 
@@ -135,7 +156,8 @@ def _relative(footage: Path, folder: Path) -> str:
 
 
 def _laid_out(value: Any, level: int = 0) -> str:
-    if level >= INDENTED_LEVELS or not isinstance(value, dict | list) or not value:
+    is_records = isinstance(value, list | tuple) and all(isinstance(item, dict) for item in value)
+    if level >= INDENTED_LEVELS or not (is_records or isinstance(value, dict)) or not value:
         return json.dumps(value, allow_nan=False)
     if isinstance(value, dict):
         brackets, lines = "{}", [f"{json.dumps(key)}: {_laid_out(item, level + 1)}" for key, item in value.items()]

@@ -4,9 +4,8 @@ import os
 import re
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from fractions import Fraction
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -16,10 +15,11 @@ from planetrack.errors import InputError, OutputError
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import first_file, is_sequence
 from planetrack.outputs import check_outputs, check_suffix
+from planetrack.shot.backup import back_up
 from planetrack.shot.draft import Draft
 from planetrack.shot.plane import checked_names
-from planetrack.shot.run import OnProgress, retrack, track_planes
-from planetrack.shot.track import Track, load_tracks, save_tracks
+from planetrack.shot.run import IncompleteTrackError, OnProgress, retrack, track_planes
+from planetrack.shot.track import MARKS, Track, all_on_footage, load_tracks, on_footage, save_tracks
 from planetrack.stamps import Stamp, stamp_of
 
 # A step may hold a result for every frame, so a long track has fewer, within this many results in all.
@@ -55,13 +55,16 @@ class Project:
         check_outputs([self.file], [])
         source = tracks[0].footage_path() if saved else Path(os.path.abspath(path))  # noqa: PTH100
         self.clip = Footage(source, pixel_aspect=saved.pixel_aspect if saved else pixel_aspect)
-        if saved and (saved.size, saved.first_frame) != (self.clip.info.size, self.clip.info.first_frame):
+        try:
+            tracks = all_on_footage(tracks, self.clip)
+        except InputError as error:
             self.clip.close()
-            raise InputError(f"{saved.path} is no longer the footage that {self.file} was tracked on")
+            raise InputError(f"{error}. To start afresh, move {self.file} away") from None
         self.clip.info = saved or self.clip.info  # Every plane in a file has the one description.
         self.drafts: Drafts = tuple(Draft(track) for track in tracks)
         self.past: deque[Drafts] = deque()
         self.future: list[Drafts] = []
+        self._backup: Path | None = None  # Where the file goes whenever its last plane does.
 
     def __getitem__(self, name: str) -> Draft:
         for draft in self.drafts:
@@ -103,13 +106,20 @@ class Project:
         """Track a plane: around its edited keys if it has any, or else afresh over `frames`. Nothing is saved."""
         # A reader of its own, so that tracking does not disturb what a viewer has decoded.
         with Footage(self.clip.info.path) as clip:
+            on_footage(draft.track, clip)  # It may have been replaced since it was opened.
             clip.info = self.clip.info
             if draft.base is not None:
                 others = [each.track for each in self.drafts]
                 return retrack(draft.base, **draft.key_changes(), footage=clip, others=others, progress=progress)
             planes = [each.as_plane() for each in self.with_held_out(draft)]
             lens, options = draft.track.lens, asdict(draft.options)
-            return track_planes(clip, planes, frames=frames, lens=lens, progress=progress, resume=True, **options)[0]
+            marks = {name: getattr(draft.track, name) for name in MARKS}
+            try:
+                fresh = track_planes(clip, planes, frames=frames, lens=lens, progress=progress, resume=True, **options)
+            except IncompleteTrackError as error:
+                error.tracks[0] = replace(error.track, **marks)
+                raise
+            return replace(fresh[0], **marks)
 
     def with_held_out(self, draft: Draft) -> list[Draft]:
         """A plane, and after it those that must be tracked with it."""
@@ -120,12 +130,6 @@ class Project:
 
     def close(self) -> None:
         self.clip.close()
-
-    @cached_property
-    def _backup(self) -> Path:
-        """Where the file goes when its last plane does. Backups from before it was opened are kept."""
-        names = (f"{self.file}{f'.{number}' if number > 1 else ''}.bak" for number in count(1))
-        return Path(next(name for name in names if not os.path.lexists(name)))
 
     def _step(self, drafts: Sequence[Draft]) -> None:
         self.past.append(self._save(drafts))
@@ -141,8 +145,9 @@ class Project:
             raise OutputError(f"another program has changed {self.file}: open it again")
         if drafts:
             checked_names([draft.as_plane() for draft in drafts])
-            save_tracks([draft.track for draft in drafts], self.file)
+            save_tracks([draft.track for draft in drafts], self.file, backup=False)
         elif self.file.exists():  # A track file cannot be empty.
+            self._backup = self._backup or back_up(self.file)
             self.file.replace(self._backup)
         before, self.drafts, self._stamp = self.drafts, tuple(drafts), _stamp(self.file)
         return before

@@ -17,12 +17,13 @@ from planetrack.geometry.lens import Lens, distorted, undistorted
 from planetrack.options import Options
 from planetrack.outputs import PathLike
 from planetrack.shot.checkpoint import Checkpoint
+from planetrack.shot.fingerprint import Sampler
 from planetrack.shot.holdout import Holdouts, holdout_files, holdout_order
 from planetrack.shot.itinerary import Itinerary
 from planetrack.shot.plane import Plane, checked_keys, checked_names
 from planetrack.shot.plans import Frames, checked_range, plan_of, rebased
 from planetrack.shot.sweep import Progress, Sweeper
-from planetrack.shot.track import Track, checked_track, on_footage, saved_options
+from planetrack.shot.track import Track, checked_track, on_footage, saved_options, warn_if_partial
 from planetrack.trackers.calibration import lens_for
 from planetrack.trackers.finder import Finder
 from planetrack.trackers.images import picture_from
@@ -119,11 +120,12 @@ def retrack(
         progress, resume, flow: As for `track_planes`. A track does not remember its flow, so give it again.
     """
     checked_track(track)
-    removed, span = set(remove), (track.results[0].frame, track.results[-1].frame)
+    removed, span = set(remove), track.span
     if unknown := removed - track.keys.keys():
         raise InputError(f"{track.name!r} has no key on frame {min(unknown)}")
     with _opened(track.footage_path() if footage is None else footage) as clip:
         track = on_footage(track, clip)
+        warn_if_partial(track)
         keys = checked_keys({**{f: q for f, q in track.keys.items() if f not in removed}, **(add or {})}, clip, *span)
         if not keys:
             raise InputError(f"{track.name!r} must keep at least one key")
@@ -191,6 +193,7 @@ def _sweeper(
                 flow=flow,
                 holdouts=holdouts,
                 checkpoint=checkpoint,
+                sampler=Sampler(clip, *span),
                 progress=progress,
             )
             checkpoint.discard()
@@ -211,7 +214,14 @@ def _run(sweeper: Sweeper, itineraries: Sequence[Itinerary], tracks: dict[str, T
             raise failure  # Nothing worth keeping was tracked.
         tracks |= {name: planes[name].track() for name in ready}
         order.done(*ready)
-    finished = [tracks[name] for name in planes]
+    finished = [
+        replace(
+            track,
+            partial=track.partial or failure is not None,
+            fingerprint=sweeper.sampler.fingerprint(*track.span, track.fingerprint),
+        )
+        for track in (tracks[name] for name in planes)
+    ]
     if failure:
         raise IncompleteTrackError(str(failure), finished) from failure
     return finished

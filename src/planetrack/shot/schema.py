@@ -1,21 +1,24 @@
-"""Version 1 of the track file, as described in docs/track-file.md.
+"""The track file, as described in docs/track-file.md.
 
 Files of every released version must keep opening: add fields with defaults and raise VERSION, and never change what
 an existing field means.
 """
 
+import base64
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 from planetrack.geometry.lens import Lens
+from planetrack.shot.fingerprint import THUMBNAIL_SIZE
+from planetrack.shot.marks import DrawnHoldout, MatteClick, Point, PointKey, Shape
 from planetrack.shot.track import Setting, check_name
 from planetrack.trackers.base import Status
 
 FORMAT = "planetrack"
-VERSION = 1
+VERSION = 2
 
-Point = tuple[float, float]
 Corners = tuple[Point, Point, Point, Point]
 Row = tuple[float, float, float]
 Six = tuple[float, float, float, float, float, float]
@@ -42,11 +45,23 @@ class LensRecord(Record):
     centre: Point
     model: str
     coefficients: list[float]
+    estimated: bool = False
 
     @model_validator(mode="after")
     def _check_lens(self) -> Self:
         Lens(**dict(self))
         return self
+
+
+def _check_thumbnail(text: str) -> str:
+    if len(base64.b64decode(text, validate=True)) != math.prod(THUMBNAIL_SIZE):
+        raise ValueError("a thumbnail must be {} x {} bytes".format(*THUMBNAIL_SIZE))
+    return text
+
+
+class FingerprintRecord(Record):
+    digest: str
+    thumbnails: dict[int, Annotated[str, AfterValidator(_check_thumbnail)]] = Field(max_length=64)
 
 
 class PoseRecord(Record):
@@ -70,6 +85,7 @@ class FrameRecord(Record):
     time: float | None = None
     status: Status
     confidence: float = Field(ge=0, le=1)
+    in_view: float | None = Field(None, ge=0, le=1)
     revised: bool = False
     corners: Corners | None = None
     homography: tuple[Row, Row, Row] | None = None
@@ -92,6 +108,18 @@ class PlaneRecord(Record):
     plane_size: tuple[PositiveFloat, PositiveFloat] | None = None
     region: Annotated[list[Point], Field(min_length=3)] | None = None
     holdouts: list[HoldoutRecord] = []
+    partial: bool = False
+    point_keys: tuple[PointKey, ...] = ()
+    marked_lost: tuple[tuple[int, int], ...] = ()
+    drawn_holdouts: tuple[DrawnHoldout, ...] = ()
+    smoothing: float | None = Field(None, ge=0)
+    matte_clicks: tuple[MatteClick, ...] = ()
+    shapes: tuple[Shape, ...] = ()
+    render_settings: dict[str, Setting] = {}
+    colour: str | None = Field(None, pattern="^#[0-9a-fA-F]{6}$")
+    hidden: bool = False
+    locked: bool = False
+    fingerprint: FingerprintRecord | None = None
     keys: list[KeyRecord]
     frames: list[FrameRecord] = Field(min_length=1)
 
@@ -103,6 +131,15 @@ class PlaneRecord(Record):
         keyed = {key.frame for key in self.keys}
         if self.reference_frame not in keyed or len(keyed) != len(self.keys):
             raise ValueError("the reference frame must have a key, and no frame may have two")
+        return self
+
+    @model_validator(mode="after")
+    def _check_marks(self) -> Self:
+        if any(first > last for first, last in self.marked_lost):
+            raise ValueError("a stretch that is marked lost runs backwards")
+        polygons = [*(shape.places for shape in self.shapes), *(each.positions for each in self.drawn_holdouts)]
+        if any(len(polygon) < 3 for polygon in polygons):
+            raise ValueError("a shape or a drawn holdout must have 3 points or more")
         return self
 
 

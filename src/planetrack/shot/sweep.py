@@ -15,6 +15,7 @@ from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.reader import Footage, Picture
 from planetrack.options import Options
 from planetrack.shot.checkpoint import Checkpoint
+from planetrack.shot.fingerprint import Sampler
 from planetrack.shot.freezing import NumberedFrame
 from planetrack.shot.holdout import Holdouts
 from planetrack.shot.itinerary import Itinerary
@@ -52,6 +53,7 @@ class Sweeper:
     flow: Flow | None
     holdouts: Holdouts
     checkpoint: Checkpoint
+    sampler: Sampler
     progress: Callable[[Progress], object] | None
     done: int = 0
     total: int | None = None
@@ -131,10 +133,11 @@ class Sweeper:
             if past:
                 next(pictures)
             if not self.optics.distorts:
-                yield from pictures
+                yield from self.sampler.watch(pictures)
                 return
             views = (
-                each if each.image is None else replace(each, image=self.optics.view(each.image)) for each in pictures
+                each if each.image is None else replace(each, image=self.optics.view(each.image))
+                for each in self.sampler.watch(pictures)
             )
             with closing(ReadAhead(views, VIEWS_AHEAD)) as ahead:
                 yield from ahead

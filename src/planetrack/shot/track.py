@@ -1,8 +1,9 @@
 """One plane's results through a clip."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,21 @@ from planetrack.geometry.lens import Lens
 from planetrack.options import Options
 from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
 from planetrack.ranges import Range, ranges_of
+from planetrack.shot.backup import back_up
 from planetrack.shot.csv_file import csv_text
+from planetrack.shot.fingerprint import Fingerprint, confirmed, is_untouched
+from planetrack.shot.marks import DrawnHoldout, MatteClick, PointKey, Shape
 from planetrack.trackers.base import Status
 from planetrack.trackers.result import Result
 
+log = logging.getLogger(__name__)
+
 SUFFIXES = (".csv", ".json")
+# The fields of a track that a user sets and that tracking it again must keep, besides those of a `Plane`.
+MARKS = (
+    *("point_keys", "marked_lost", "drawn_holdouts", "smoothing", "matte_clicks", "shapes", "render_settings"),
+    *("colour", "hidden", "locked"),
+)
 Setting = bool | int | float | str | None
 
 
@@ -38,6 +49,18 @@ class Track:
     plane_size: tuple[float, float] | None = None  # Corner 1 to corner 2, and corner 1 to corner 4, in any unit.
     region: np.ndarray | None = None  # The (N, 2) polygon that was tracked, in the reference frame; None for the quad.
     holdouts: tuple[Path | str, ...] = ()  # What was ignored: files, and other planes by name.
+    partial: bool = False  # Its run failed or was stopped before the end.
+    fingerprint: Fingerprint | None = None  # Of the frames that it was tracked on.
+    point_keys: tuple[PointKey, ...] = ()
+    marked_lost: tuple[Range, ...] = ()  # Stretches that the user called lost.
+    drawn_holdouts: tuple[DrawnHoldout, ...] = ()
+    smoothing: float | None = None  # In frames: 0 for none, and None for the method's own.
+    matte_clicks: tuple[MatteClick, ...] = ()
+    shapes: tuple[Shape, ...] = ()
+    render_settings: Mapping[str, Setting] = field(default_factory=dict)  # The options of its latest render.
+    colour: str | None = None  # Of its outline, as "#rrggbb".
+    hidden: bool = False  # Its outline is not shown.
+    locked: bool = False  # It is not to be edited.
 
     def __len__(self) -> int:
         return len(self.results)
@@ -50,10 +73,15 @@ class Track:
 
     def at(self, frame: int) -> Result:
         """The result for one of the footage's own frame numbers."""
-        first, last = self.results[0].frame, self.results[-1].frame
+        first, last = self.span
         if not first <= frame <= last:
             raise InputError(f"there is no frame {frame}: the track runs from {first} to {last}")
         return self.results[frame - first]
+
+    @property
+    def span(self) -> Range:
+        """Its first and last frame."""
+        return self.results[0].frame, self.results[-1].frame
 
     @property
     def frames(self) -> np.ndarray:
@@ -92,14 +120,13 @@ class Track:
 
     def footage_path(self) -> Path:
         """Where to read its footage, which must still be there."""
-        path = self.footage.path
-        if not os.path.exists(path.parent if is_pattern(path) else path):  # noqa: PTH110  # Path's own may raise.
+        if not _is_there(path := self.footage.path):
             hint = "if it has moved, give its new place to `render`, `export` or `track` with --footage"
             raise FootageError(f"cannot find the track's footage, {path}: {hint}")
         return path
 
     def save(self, path: PathLike) -> None:
-        """Write a table (.csv) or a track file (.json)."""
+        """Write a table (.csv) or a track file (.json). See `save_tracks`."""
         save_tracks([self], path)
 
     @staticmethod
@@ -120,15 +147,44 @@ def checked_track(track: object) -> Track:
 
 
 def on_footage(track: Track, clip: Footage) -> Track:
-    """The same track, reading its footage from where this clip lies."""
-    if (clip.info.size, clip.info.first_frame) != (track.footage.size, track.footage.first_frame):
-        raise InputError(f"{clip.info.path} is not the footage that {track.name!r} was tracked on")
-    return replace(track, footage=replace(track.footage, path=clip.info.path))
+    """The same track, reading its footage from this clip, whose frames must line up with those that were tracked."""
+    old, new = track.footage, clip.info
+    try:
+        if new.size != old.size:
+            raise InputError("it is {} x {}, not {} x {}".format(*new.size, *old.size))
+        if new.first_frame != old.first_frame:
+            raise InputError(f"it starts at frame {new.first_frame}, not {old.first_frame}")
+        fingerprint = track.fingerprint and confirmed(track.fingerprint, clip)
+    except InputError as error:
+        raise InputError(f"{new.path} is not the footage that {track.name!r} was tracked on: {error}") from None
+    return replace(track, footage=replace(old, path=new.path), fingerprint=fingerprint)
+
+
+def all_on_footage(tracks: Sequence[Track], clip: Footage) -> list[Track]:
+    """Planes that were tracked together have one fingerprint, which is compared once."""
+    moved, known = [], dict[Fingerprint | None, Fingerprint | None]()
+    for track in tracks:
+        moved.append(on_footage(replace(track, fingerprint=known.get(track.fingerprint, track.fingerprint)), clip))
+        known[track.fingerprint] = moved[-1].fingerprint
+    return moved
+
+
+def check_deliverable(track: Track) -> None:
+    """Refuse a track whose footage has been replaced, and warn of one that is partial. The footage may be absent."""
+    if _is_there(track.footage.path) and not (track.fingerprint and is_untouched(track.fingerprint, track.footage)):
+        with Footage(track.footage.path) as clip:
+            on_footage(track, clip)
+    warn_if_partial(track)
+
+
+def warn_if_partial(track: Track) -> None:
+    if track.partial:
+        log.warning("%r is partial: its run stopped early, and it covers frames %d to %d", track.name, *track.span)
 
 
 def saved_options(track: Track) -> Options:
     """Those of a track's settings that are options."""
-    known = {field.name for field in fields(Options)}
+    known = {option.name for option in fields(Options)}
     settings: dict[str, Any] = {name: value for name, value in track.settings.items() if name in known}
     return Options(**settings)
 
@@ -139,8 +195,12 @@ def check_name(name: str) -> str:
     return name
 
 
-def save_tracks(tracks: Track | Sequence[Track], path: PathLike) -> None:
-    """Write several planes of the same footage to one .csv or .json file."""
+def save_tracks(tracks: Track | Sequence[Track], path: PathLike, *, backup: bool = True) -> None:
+    """Write several planes of the same footage to one .csv or .json file.
+
+    Args:
+        backup: If the file holds a plane, a key or frames that these lack, keep it as `NAME.1.bak`, with a warning.
+    """
     path, tracks = Path(path), [tracks] if isinstance(tracks, Track) else list(map(checked_track, tracks))
     if len({track.footage for track in tracks}) != 1 or len({track.name for track in tracks}) != len(tracks):
         raise InputError("the tracks in one file must be of the same footage, and have different names")
@@ -154,6 +214,8 @@ def save_tracks(tracks: Track | Sequence[Track], path: PathLike) -> None:
         text = json_text(tracks, path)
     with atomic_output(path) as scratch:
         scratch.write_bytes(text.encode())
+        if backup and _holds_more(path, tracks):
+            log.warning("%s held work that the new track lacks: it is kept as %s", path, back_up(path))
 
 
 def load_tracks(path: PathLike, *, footage: PathLike | None = None) -> list[Track]:
@@ -164,7 +226,38 @@ def load_tracks(path: PathLike, *, footage: PathLike | None = None) -> list[Trac
     if footage is None:
         return tracks
     with Footage(footage) as clip:
-        return [on_footage(track, clip) for track in tracks]
+        return all_on_footage(tracks, clip)
+
+
+def _is_there(footage: Path) -> bool:
+    return os.path.exists(footage.parent if is_pattern(footage) else footage)  # noqa: PTH110  # Path's own may raise.
+
+
+def _holds_more(path: Path, tracks: Sequence[Track]) -> bool:
+    """Whether a file holds anything that would be lost if these tracks replaced it."""
+    if not path.exists() or not path.stat().st_size:
+        return False
+    if path.suffix.lower() == ".csv":
+        return any(track.partial for track in tracks)
+    try:
+        return not all(any(_supersedes(new, old) for new in tracks) for old in load_tracks(path))
+    except InputError:
+        return True
+
+
+def _supersedes(new: Track, old: Track) -> bool:
+    """Whether a track is of the same plane, has all that the user gave another, and covers all of its frames."""
+    given = ("lens", "plane_size", "holdouts", *MARKS)
+    return (
+        (new.name, new.footage.path.resolve()) == (old.name, old.footage.path.resolve())
+        and (old.fingerprint in (None, new.fingerprint) or is_untouched(old.fingerprint, new.footage))
+        and new.span[0] <= old.span[0] <= old.span[1] <= new.span[1]
+        and new.partial <= old.partial
+        and "imported_from" not in old.settings.keys() - new.settings.keys()
+        and all(np.array_equal(new.keys.get(frame, ()), quad) for frame, quad in old.keys.items())
+        and (old.region is None or (new.region is not None and np.array_equal(new.region, old.region)))
+        and all(getattr(new, name) == getattr(old, name) for name in given if getattr(old, name))
+    )
 
 
 def _stacked(arrays: Sequence[np.ndarray | None], shape: tuple[int, int]) -> np.ndarray:

@@ -3,15 +3,19 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 
 from planetrack.geometry.homography import homography_between
 from planetrack.geometry.lens import Lens, distorted
 from planetrack.geometry.pose import Pose, read_only
+from planetrack.geometry.quad import area_in_picture
 from planetrack.trackers.base import Estimate, Status
 
 # h33 is 0 when the reference frame's origin maps to infinity, and dividing by it nearby would lose the precision.
 MIN_RELATIVE_H33 = 1e-9
+# Corners further off than this are held here, where single precision can still measure the quad.
+MAX_REACH_PX = 1e7
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, slots=True)
@@ -25,6 +29,7 @@ class Result:
     corners: np.ndarray | None  # (4, 2) as (x, y) pixels, in the order of the quad that was given.
     # (3, 3), from the reference frame's pixels to this frame's. Through a lens, both are undistorted pixels.
     homography: np.ndarray | None
+    in_view: float = 0.0  # The share of the quad's area that is inside the picture, covered or not. 0 when lost.
     revised: bool = False  # Its status changed on looking back, from frames tracked after it or from the next key.
     filled: bool = False  # Not measured, but bridged from the frames on both sides.
     pose: Pose | None = None  # Given a lens and the plane's size.
@@ -41,6 +46,7 @@ class Result:
             "time": self.time,
             "status": self.status,
             "confidence": self.confidence,
+            "in_view": self.in_view,
             "revised": self.revised,
             "corners": None if self.corners is None else self.corners.tolist(),
             "homography": None if self.homography is None else self.homography.tolist(),
@@ -59,12 +65,14 @@ class Result:
         frame: int,
         time: float | None,
         *,
+        size: tuple[int, int],
         lens: Lens | None = None,
         **details: Any,
     ) -> "Result":
-        """Both quads are in undistorted pixels. `details` are the fields that have defaults."""
-        homography = None
+        """Both quads are in undistorted pixels. `size` is the picture's, and `details` are the optional fields."""
+        corners = homography = None
         if estimate.quad is not None:
+            corners = distorted(lens, estimate.quad)
             same = (estimate.quad == reference_quad).all()
             homography = np.eye(3) if same else _normalised(homography_between(reference_quad, estimate.quad))
         return cls(
@@ -72,10 +80,23 @@ class Result:
             time=time,
             status=estimate.status,
             confidence=float(estimate.confidence),
-            corners=None if estimate.quad is None else distorted(lens, estimate.quad),
+            corners=corners,
             homography=homography,
+            in_view=share_in_view(corners, size),
             **details,
         )
+
+
+def share_in_view(corners: np.ndarray | None, size: tuple[int, int]) -> float:
+    """Of the straight-sided quad through some corners, in a picture of (width, height)."""
+    if corners is None:
+        return 0.0
+    if all(-0.5 <= x <= size[0] - 0.5 and -0.5 <= y <= size[1] - 0.5 for x, y in corners.tolist()):
+        return 1.0
+    # A lens may dent a quad.
+    hull = cv2.convexHull(corners.clip(-MAX_REACH_PX, MAX_REACH_PX).astype(np.float32))
+    area = cv2.contourArea(hull)
+    return round(min(max(area_in_picture(hull, size) / area, 0.0), 1.0), 4) if area else 0.0
 
 
 def _normalised(homography: np.ndarray) -> np.ndarray:

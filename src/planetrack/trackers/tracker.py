@@ -136,7 +136,8 @@ class Tracker:
         return find
 
     def _result(self, estimate: Estimate, frame: int, time: float | None) -> Result:
-        return Result.from_estimate(estimate, self._reference, frame, time, lens=self.lens, pose=self._pose(estimate))
+        size, pose = self._optics.size, self._pose(estimate)
+        return Result.from_estimate(estimate, self._reference, frame, time, size=size, lens=self.lens, pose=pose)
 
     def _pose(self, estimate: Estimate) -> Pose | None:
         if self._poses is None and self.lens and self._plane_size and estimate.quad is not None:

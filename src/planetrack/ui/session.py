@@ -110,7 +110,7 @@ class Session:
                 raise
             except Stopped:
                 if not around_keys:
-                    keep(draft.with_results({result.frame: result for result in job.results}))
+                    keep(draft.with_results(self.project.clip, {result.frame: result for result in job.results}))
                 raise
 
         self.job = Job("retrack" if around_keys else "track", draft.track.name, work, self.job)

@@ -1,11 +1,9 @@
 """Running a list of shots."""
 
 import logging
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +28,7 @@ from planetrack.jobs.worker import Outcome
 from planetrack.jobs.workers import Workers
 from planetrack.options import Options
 from planetrack.outputs import PathLike, check_outputs, make_folder, sole_writer
+from planetrack.shot.backup import back_up
 
 log = logging.getLogger(__name__)
 
@@ -115,20 +114,12 @@ def _next_step(job: Job, redo: bool) -> Order | ShotReport:
     make_folder(job.stem.parent)
     check_outputs([*job.outputs, job.receipt_file], [])
     if not is_tracked and track not in ("", receipt.track):
-        log.warning("%s was edited, or is not this batch's: it is kept as %s", job.track_file, _kept(job).name)
+        log.warning(
+            "%s was edited, or is not this batch's: it is kept as %s", job.track_file, back_up(job.track_file).name
+        )
     # From here the files may be a mix of old and new, until the receipt says otherwise.
     save_receipt(job, replace(receipt, delivery="") if is_tracked else Receipt(track=track))
     return Order(job, tracking, is_tracked, 0 if is_tracked else footage_bytes(job))
-
-
-def _kept(job: Job) -> Path:
-    copies = (job.file(f".json.{number}.bak") for number in count(1))
-    copy = next(copy for copy in copies if not copy.exists())
-    try:
-        shutil.copyfile(job.track_file, copy)
-    except OSError as error:
-        raise OutputError(f"cannot write {copy}: {error.strerror}") from error
-    return copy
 
 
 def _settled(outcome: Outcome[Order, Done]) -> ShotReport:

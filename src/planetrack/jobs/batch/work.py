@@ -39,7 +39,7 @@ def work(order: Order) -> Done:
             tracks = _track(job)
         except IncompleteTrackError as error:
             tracks, cut_short = error.tracks, str(error)
-        save_tracks(tracks, job.track_file)
+        save_tracks(tracks, job.track_file, backup=False)  # One that was edited has been kept already.
     digest = track_digest(job)
     if not order.is_tracked:  # If the batch stops now, the next must not take this file for someone's correction.
         save_receipt(job, Receipt(track=digest))
@@ -68,7 +68,7 @@ def _saved(job: Job) -> list[Track]:
 
 
 def _deliver(job: Job, tracks: list[Track]) -> None:
-    save_tracks(tracks, job.table_file)
+    save_tracks(tracks, job.table_file, backup=False)
     for track in tracks:
         for host in job.hosts:
             export_track(track, host, **job.export_settings).save(job.export_file(track.name, host))
