@@ -13,7 +13,7 @@ from chores import until
 from filelock import FileLock
 from media import read_all, write_images
 
-from planetrack import OutputError, Track, Workers, export_track, load_tracks, run_batch
+from planetrack import OutputError, Track, Workers, export_track, load_tracks, run_batch, save_tracks
 from planetrack.cli import main
 from planetrack.geometry.quad import corner_error
 
@@ -112,7 +112,7 @@ def test_a_shot_that_broke_part_of_the_way_is_not_taken_for_finished(row, poster
 def test_a_corrected_track_is_exported_again_and_never_lost(row):
     batch([row("a")], export="nuke")
     track = Track.load("out/a.json")
-    replace(track, results=track.results[:4]).save("out/a.json")
+    save_tracks(replace(track, results=track.results[:4]), "out/a.json", backup=False)
     corrected = Path("out/a.json").read_bytes()
 
     assert rewritten([row("a")], export="nuke") == {"a.csv", "a.nuke.nk"}

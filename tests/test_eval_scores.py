@@ -114,7 +114,7 @@ class TestLayouts:
         mpot(Path("data/test/lib1-5"), {1: left, 2: right})
         mpot(Path("data/train/lib2-5"), {1: left})
         one_corner_off = SQUARE + np.eye(8)[0] * 160  # A mean of 40 px, but a root mean square of 80.
-        rows = [(1, 1, left[0]), (1, 2, right[0]), (2, 1, one_corner_off), (2, 2, right[0] + 100)]
+        rows = [(1, 1, left[0]), (1, 2, right[0]), (2, 1, one_corner_off), (2, 2, right[0] + 142)]
         rows += [(3, 1, left[0]), (4, 2, left[0]), (4, 1, right[0]), (5, 2, left[0]), (5, 1, right[0])]
         write_rows(Path("a/lib1-5.txt"), [[frame, plane, *quad] for frame, plane, quad in rows[::-1]], ",")
 
@@ -125,6 +125,20 @@ class TestLayouts:
         mot = tracker["all"]["clear_mot"]
         assert [mot[name] for name in ("objects", "misses", "false_positives", "switches")] == [10, 2, 1, 2]
         assert (mot["mota"], mot["motp_px"]) == pytest.approx((50, 40 / 8))
+
+    def test_clear_mot_follows_the_kit(self):
+        mpot(Path("data/lib1-1"), {1: still(7)})
+        # One instance, absent from frame 4. The kit's own labels end a frame before the objects' do.
+        write_rows(Path("data/lib1-1/gt/gt.txt"), [[frame, 5, *SQUARE, 6] for frame in (1, 2, 3, 5, 6)], ",")
+        far = SQUARE + np.tile([199, 0], 4)
+        rows = [(1, 1, far), (2, 1, far), (2, 2, SQUARE), (5, 2, SQUARE), (6, 3, SQUARE), (7, 3, SQUARE)]
+        write_rows(Path("a/lib1-1.txt"), [[frame, plane, *quad] for frame, plane, quad in rows], ",")
+
+        mot = figures("a")["trackers"]["a"]["all"]["clear_mot"]
+
+        counts = ("objects", "misses", "false_positives", "switches", "fragmentations", "mostly_tracked")
+        assert [mot[name] for name in counts] == [5, 1, 1, 1, 1, 0]
+        assert (mot["mota"], mot["motp_px"]) == pytest.approx((40, 2 * 199 / 4))
 
     def test_labels_score_perfectly_as_results_and_an_empty_file_misses_all(self):
         late = still(5, 400)

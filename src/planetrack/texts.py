@@ -1,8 +1,11 @@
 """Text from people: numbers as they type them, on the command line or in a small file, and names made safe to show."""
 
 import math
+import os
 import re
+import shlex
 import unicodedata
+from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
 
@@ -97,6 +100,20 @@ def parse_ratio(text: str) -> Fraction:
     if len(terms) > 2 or not all(0 < term < math.inf for term in terms):
         raise InputError(f"{text!r} is not a ratio above 0, such as 1.33 or 4:3")
     return Fraction(str(terms[0])) / Fraction(str(terms[1]) if terms[1:] else 1)
+
+
+def command_line(words: Iterable[str], *, windows: bool = os.name == "nt") -> str:
+    """A command to paste into a POSIX shell, or into Windows's Command Prompt."""
+    return " ".join(map(_quoted_for_windows, words)) if windows else shlex.join(words)
+
+
+def _quoted_for_windows(word: str) -> str:
+    """`subprocess.list2cmdline` quotes for the program alone, and leaves `&` and `%NAME%` for the shell to obey."""
+    if re.fullmatch(r"[-\w./:\\]+", word):
+        return word
+    pieces = word.split("%") if word.count("%") > 1 else [word]
+    escaped = (re.sub(r'(\\+)(?="|$)', r"\1\1", piece).replace('"', '""') for piece in pieces)
+    return "^%".join(f'"{piece}"' for piece in escaped)
 
 
 def printable(text: str) -> str:

@@ -4,10 +4,9 @@ from argparse import Namespace
 
 from planetrack.export.exporting import export_track
 from planetrack.outputs import check_outputs
-from planetrack.ranges import describe_ranges
 from planetrack.shot.track import Track
 
-SETTINGS = ("stabilize", "first_frame", "insert_size", "insert_aspect", "rate")
+SETTINGS = ("stabilize", "first_frame", "insert_size", "insert_aspect", "rate", "keep_coarse")
 
 
 def run(arguments: Namespace) -> None:
@@ -18,5 +17,5 @@ def run(arguments: Namespace) -> None:
     print(f"Wrote {arguments.output}: frames {export.pin.frames[0]} to {export.pin.frames[-1]}, as the host counts")
     for number, step in enumerate(export.steps(arguments.output), 1):
         print(f"{number}. {step}")
-    if lost := export.lost_ranges:
-        print(f"Lost, where the pin only holds still: {describe_ranges(lost)}")
+    for note in export.notes:
+        print(note)

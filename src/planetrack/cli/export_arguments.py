@@ -37,6 +37,9 @@ def add_finishing_commands(commands: Any) -> None:
     read.add_argument("-o", "--output", required=True, type=Path, metavar="FILE", help="the track file (.json)")
     read.add_argument("--first-frame", type=int, metavar="N", help=FIRST_FRAME)
     read.add_argument(
+        "--rate", type=float, metavar="FPS", help="frames a second at which After Effects played the footage"
+    )
+    read.add_argument(
         "--plane", metavar="NAME", help="the plane's name; in a script with several pins, the one to read"
     )
 
@@ -52,6 +55,9 @@ def _add_track(parser: argparse.ArgumentParser, output: str) -> None:
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="FILE", help=output)
     parser.add_argument("--plane", metavar="NAME", help="which plane, where the file holds several")
     add_moved_footage(parser)
+    parser.add_argument(
+        "--keep-coarse", action="store_true", help="use every coarse frame, even those that may be far off"
+    )
 
 
 def _add_render_options(parser: argparse.ArgumentParser, kind: str) -> None:

@@ -11,7 +11,9 @@ from planetrack.trackers.base import Status
 
 def run(arguments: Namespace) -> None:
     check_outputs([arguments.output], [arguments.pin])
-    tracks = import_tracks(arguments.pin, arguments.footage, first_frame=arguments.first_frame, name=arguments.plane)
+    tracks = import_tracks(
+        arguments.pin, arguments.footage, first_frame=arguments.first_frame, name=arguments.plane, rate=arguments.rate
+    )
     save_tracks(tracks, arguments.output)
     for track in tracks:
         counts = ", ".join(f"{track.count(status)} {status}" for status in Status)

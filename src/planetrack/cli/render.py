@@ -8,9 +8,8 @@ from typing import Any
 
 from planetrack.cli.report import progress_bar
 from planetrack.outputs import check_outputs
-from planetrack.ranges import describe_ranges
 from planetrack.render.options import RenderOptions, kind_named
-from planetrack.render.rendering import render_track
+from planetrack.render.rendering import render_notes, render_track
 from planetrack.shot.track import Track
 
 
@@ -19,7 +18,7 @@ def run(arguments: Namespace) -> None:
     if arguments.output.exists():
         check_outputs([arguments.output], [arguments.track])
     chosen = {field.name: getattr(arguments, field.name) for field in fields(RenderOptions) if field.name in arguments}
-    render_to_file(track, kind_named(arguments.kind), arguments.output, chosen)
+    render_to_file(track, kind_named(arguments.kind), arguments.output, chosen | {"keep_coarse": arguments.keep_coarse})
 
 
 def render_to_file(track: Track, kind: str, path: Path, options: dict[str, Any]) -> None:
@@ -28,5 +27,5 @@ def render_to_file(track: Track, kind: str, path: Path, options: dict[str, Any])
         written = render_track(track, kind, path, progress=progress, **options)
     seconds = time.perf_counter() - start
     print(f"Wrote {written}: {len(track)} frames in {seconds:.1f} s ({len(track) / seconds:.1f} frames/s)")
-    if lost := track.lost_ranges:
-        print(f"Lost: {describe_ranges(lost)}")
+    for note in render_notes(track, kind, keep_coarse=options.get("keep_coarse", False)):
+        print(note)

@@ -68,7 +68,7 @@ def add_shot_arguments(parser: argparse.ArgumentParser) -> None:
         "--range", type=checked(parse_range), metavar="A-B", help="track only these frames; A- is to the end"
     )
     shot.add_argument("--quads", type=Path, metavar="FILE", help="quads and keys, a line each: [name] [frame] corners")
-    shot.add_argument("--lens", type=Path, metavar="YAML", help="the camera's calibration, from OpenCV or ROS")
+    shot.add_argument("--lens", type=Path, metavar="FILE", help="the camera's calibration, from OpenCV, ROS or Kalibr")
     shot.add_argument("--no-resume", action="store_true", help="neither keep a checkpoint nor carry on from one")
 
 

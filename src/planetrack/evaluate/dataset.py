@@ -69,7 +69,7 @@ class Labels:
     starts: Mapping[int, Start]  # By plane.
     truth: Quads
     scored: np.ndarray  # (N,) booleans: the rows of `truth` that count towards precision.
-    identities: np.ndarray | None = None  # (N,) integers: what CLEAR-MOT takes for one object.
+    instances: Quads | None = None  # The labels for CLEAR-MOT, with each instance as a plane.
 
     @classmethod
     def of_one_plane(cls, numbers: np.ndarray, fit_to_score: np.ndarray) -> "Labels":

@@ -16,6 +16,7 @@ from planetrack.footage.timing import is_off_beat
 from planetrack.geometry.picture import unmirrored_order
 from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
 from planetrack.ranges import Range, ranges_of
+from planetrack.shot.delivery import delivered, delivery_notes
 from planetrack.shot.track import Track, check_deliverable, checked_track
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 class Export:
     text: str  # For a file or the clipboard.
     pin: Pin
+    notes: list[str]  # Which frames are lost or coarse, in the host's numbers.
 
     @property
     def lost_ranges(self) -> list[Range]:
@@ -54,6 +56,7 @@ def export_track(
     insert_size: tuple[int, int] | None = None,
     insert_aspect: float = 1.0,
     rate: float | None = None,
+    keep_coarse: bool = False,
 ) -> Export:
     """A corner pin that moves an insert with the plane or, with `stabilize`, moves the footage against it.
 
@@ -63,12 +66,15 @@ def export_track(
         insert_size: (width, height), for Nuke and Natron. The other hosts fit the insert to the footage.
         insert_aspect: The insert's pixel aspect, for Natron.
         rate: The comp's frames a second, for After Effects. The default is the movie's, or 24 for a sequence.
+        keep_coarse: Use every coarse frame. Otherwise those that may be far off are treated as lost.
     """
     track, to = checked_track(track), host_named(to)
     if not all(0 < value < np.inf for value in (*(insert_size or ()), insert_aspect, 1 if rate is None else rate)):
         raise InputError("the insert's size and pixel aspect, and the frame rate, must be above 0")
     check_deliverable(track)
-    host, footage, corners = HOSTS[to], track.footage, track.corners
+    host, footage, corners = HOSTS[to], track.footage, delivered(track, keep_coarse=keep_coarse).corners
+    if host.reads_footage:
+        track.footage_path()
     found = np.isfinite(corners).all((1, 2))
     if not found.any():
         raise InputError(f"there is nothing to export: {track.name!r} is lost in every frame")
@@ -91,7 +97,8 @@ def export_track(
         rate=float(rate or footage.rate or SEQUENCE_RATE),
     )
     _warn(track, to)
-    return Export(import_module(f"planetrack.export.{host.module}").text(pin), pin)
+    notes = delivery_notes(track, keep_coarse=keep_coarse, offset=first_frame - footage.first_frame)
+    return Export(import_module(f"planetrack.export.{host.module}").text(pin), pin, notes)
 
 
 def _warn(track: Track, to: str) -> None:

@@ -5,45 +5,85 @@ import re
 from planetrack.errors import InputError
 from planetrack.export.keyed import Curve, KeyedPin, add_key, number, rescaled
 from planetrack.export.pin import IN_READING_ORDER
+from planetrack.footage.description import FootageInfo
+from planetrack.footage.limits import SHAPE_TOLERANCE
+from planetrack.texts import NUMBER
 
 TITLE = re.compile(r"After\s+Effects.{0,40}Keyframe\s+Data", re.IGNORECASE)
 END = re.compile(r"End\s+of\s+Keyframe\s+Data", re.IGNORECASE)
-SOURCE_SIDE = re.compile(r"source (width|height) (\S+)")
+HEADER_FIELD = re.compile(r"(units per second|source (?:width|height|pixel aspect ratio)) (\S+)")
 # Names may be translated, but these endings are not.
 PARAMETER = re.compile(r"(.*#[0-9]+) (?:.*-000([0-9])|.*#([0-9]))")
-MOVES_LAYER = re.compile(r"(?:transform )?(anchor point|position|scale|rotation)")
 ROW = re.compile(r"[-+.]*[0-9]")
 Block = list[tuple[int, list[str]]]  # Each row's line number and cells.
 
 
-def read_after_effects(text: str, size: tuple[int, int]) -> list[KeyedPin]:
-    blocks = _blocks(text)
-    scale, shown = [1.0, 1.0], {}
+def read_after_effects(text: str, footage: FootageInfo, rate: float | None = None) -> list[KeyedPin]:
+    """`rate` is the frames a second at which the footage was played there, if the user has said."""
+    header, shown = dict[str, float](), {}
     effects: dict[str, dict[int, Block]] = {}
-    for heading, rows in blocks.items():
-        if side := SOURCE_SIDE.fullmatch(heading):
-            axis = ("width", "height").index(side[1])
-            scale[axis] = size[axis] / (number(side[2], "the header") or size[axis])
-        elif moves := MOVES_LAYER.fullmatch(heading):
-            raise InputError(f"it moves the layer's {moves[1]}: export a corner pin alone, without motion blur")
-        elif heading.endswith("opacity") and "#" not in heading:
-            [shown] = _curves(rows, 1)
+    for heading, rows in _blocks(text).items():
+        if field := HEADER_FIELD.fullmatch(heading):
+            header[field[1]] = number(field[2], f"the header's {field[1]}")
         elif parameter := PARAMETER.fullmatch(heading):
             # The top left is `-0001` or `#2` in Corner Pin, and `-0002` in CC Power Pin.
             first = 1 if parameter[2] and "power" not in heading else 2
             effects.setdefault(parameter[1], {})[int(parameter[2] or parameter[3]) - first] = rows
+        elif "#" in heading or not rows:
+            continue
+        elif heading.endswith("opacity"):
+            [shown] = _curves(rows, 1)
+        else:  # The layer's own properties have no number, in any language.
+            raise InputError(
+                f"its block {heading[:60]!r} may move the layer: copy a corner pin alone, without motion blur"
+            )
     pins = [corners for corners in effects.values() if corners.keys() >= set(range(4))]
     if len(pins) != 1:
         raise InputError(f"it must hold the four corners of one Corner Pin or CC Power Pin, and holds {len(pins)}")
     pairs = (_curves(pins[0][corner], 2) for corner in IN_READING_ORDER)
+    scale = _scale(header, footage)
     curves = [rescaled(curve, factor, -0.5) for pair in pairs for curve, factor in zip(pair, scale, strict=True)]
-    return [KeyedPin(None, curves, shown)]
+    last = max((abs(frame) for curve in curves for frame in curve if frame is not None), default=0)
+    pace = _pace(header.get("units per second", 0), last, footage, rate)
+    return [KeyedPin(None, [_retimed(curve, pace) for curve in curves], _retimed(shown, pace))]
+
+
+def _scale(header: dict[str, float], footage: FootageInfo) -> tuple[float, float]:
+    """From the source's pixels to the footage's. A side of 0 is not known."""
+    (width, height), source = footage.size, (header.get("source width", 0), header.get("source height", 0))
+    if min(source) <= 0:
+        scale = width / source[0] if source[0] > 0 else height / source[1] if source[1] > 0 else 1
+        return scale, scale
+    across, down = width / source[0], height / source[1]
+    squeezes = (1, (header.get("source pixel aspect ratio") or 1) / float(footage.pixel_aspect))
+    if not any(abs(across / down - squeeze) <= SHAPE_TOLERANCE * squeeze for squeeze in squeezes):
+        sizes = "{:g} x {:g} layer, and the footage is {} x {}".format(*source, width, height)
+        raise InputError(f"it was made on a {sizes}: copy it from a layer of the footage's shape")
+    return across, down
+
+
+def _pace(units: float, last: float, footage: FootageInfo, rate: float | None) -> float:
+    """The footage's frames in one of the text's, whose keys go up to `last`."""
+    played = rate or float(footage.rate or units)
+    if units <= 0 or abs(played / units - 1) * last < 0.5:
+        return 1.0
+    if rate is None:
+        raise InputError(
+            f"its keys count {units:g} frames a second, and the footage has {played:.5g}: give --rate {played:.5g} if "
+            f"the footage played at its own speed there, or --rate {units:g} if each frame of it had one key"
+        )
+    return played / units
+
+
+def _retimed(curve: Curve, pace: float) -> Curve:
+    return {None if frame is None else round(frame * pace, 3): value for frame, value in curve.items()}
 
 
 def _blocks(text: str) -> dict[str, Block]:
     """The rows under each heading. Headings are in lower case, with single spaces."""
     blocks: dict[str, Block] = {}
     rows: Block | None = None
+    after_heading = False
     for line_number, line in enumerate(text.splitlines(), 1):
         cells = line.replace('"', " ").replace("\N{MINUS SIGN}", "-").split()
         if rows is None and not TITLE.search(line):
@@ -55,8 +95,12 @@ def _blocks(text: str) -> dict[str, Block]:
             if "\t" in line and not line.startswith("\t\t") and len(cells) == 2:
                 cells.append("")
             rows.append((line_number, cells))
-        elif cells and cells[0].lower() != "frame":
+        # The line that names the columns is indented under its heading, in any language.
+        elif cells and cells[0].lower() != "frame" and not (after_heading and line[0].isspace()):
             rows = blocks.setdefault(" ".join(cells).lower(), [])
+        after_heading = (
+            bool(cells) and not line[0].isspace() and not TITLE.search(line) and not NUMBER.fullmatch(cells[-1])
+        )
     raise InputError("it is cut short: the line `End of Keyframe Data` is missing")
 
 

@@ -13,6 +13,7 @@ class Host:
     suffix: str  # The usual one for its file.
     movie_start: int  # What it calls a movie's first frame.
     keeps_numbers: bool = False  # Whether it numbers a sequence as the files do, and not as a movie.
+    reads_footage: bool = False  # Whether its export opens the footage by name.
 
     def start(self, first_file: int | None) -> int:
         """What it calls the first frame of a sequence whose files start at a number or, given None, of a movie."""
@@ -24,9 +25,9 @@ HOSTS = {
     "after-effects": Host("After Effects", "after_effects", ".txt", 0),
     "power-pin": Host("After Effects, CC Power Pin", "after_effects", ".txt", 0),
     "fusion": Host("Fusion and Resolve", "fusion", ".setting", 0),
-    "blender": Host("Blender", "blender", ".py", 1),
+    "blender": Host("Blender", "blender", ".py", 1, reads_footage=True),
     "natron": Host("Natron", "natron", ".py", 1, keeps_numbers=True),
-    "ffmpeg": Host("FFmpeg", "ffmpeg", ".txt", 1),
+    "ffmpeg": Host("FFmpeg", "ffmpeg", ".txt", 1, reads_footage=True),
 }
 NICKNAMES = {"ae": "after-effects", "ccpowerpin": "power-pin", "resolve": "fusion", "davinciresolve": "fusion"}
 

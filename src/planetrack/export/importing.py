@@ -32,7 +32,12 @@ BETWEEN_KEYS_CONFIDENCE = 0.5
 
 
 def import_tracks(
-    path: PathLike, footage: PathLike, *, first_frame: int | None = None, name: str | None = None
+    path: PathLike,
+    footage: PathLike,
+    *,
+    first_frame: int | None = None,
+    name: str | None = None,
+    rate: float | None = None,
 ) -> list[Track]:
     """A track for each corner pin in a Nuke script or in After Effects keyframe text.
 
@@ -42,21 +47,20 @@ def import_tracks(
         footage: What the pins were made on.
         first_frame: The host's number for the footage's first frame, if not its usual one.
         name: For the plane. In a script with several pins, it chooses one.
+        rate: The frames a second at which After Effects played the footage. Needed if its text counts at another rate.
     """
+    if rate is not None and not 0 < rate < np.inf:
+        raise InputError("the frame rate must be above 0")
     with Footage(footage) as opened:
         info, length = opened.info, opened.last_frame - opened.info.first_frame + 1
     text = read_text(Path(path), MAX_PIN_BYTES, errors="replace")  # Only names and comments go beyond ASCII.
     try:
         if TITLE.search(text):
-            host, pins = "after-effects", read_after_effects(text, info.size)
+            host, pins = "after-effects", read_after_effects(text, info, rate)
         elif NODE.search(text):
-            host, pins = "nuke", read_nuke(text, info.size)
+            host, pins = "nuke", read_nuke(text, info.size, name)
         else:
             raise InputError("it holds neither a CornerPin2D node nor After Effects keyframe data, as UTF-8 text")
-        if name and len(pins) > 1:
-            names = ", ".join(str(pin.name) for pin in pins)
-            if not (pins := [pin for pin in pins if pin.name == name]):
-                raise InputError(f"it has no pin named {name!r}, only {names}")
         usual = HOSTS[host].start(info.first_frame if is_sequence(info.path) else None)
         start = usual if first_frame is None else first_frame
         tracks = [

@@ -1,6 +1,7 @@
 """A track as every host wants it: a clockwise quad on every frame, under the host's frame numbers."""
 
 import re
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,8 @@ FROM_BOTTOM_LEFT = [3, 2, 1, 0]
 IN_READING_ORDER = [0, 1, 3, 2]
 PIXEL_DECIMALS = 4
 UNIT_DECIMALS = 8
+# With the prefix and a checksum, it fits Blender's 63 bytes.
+MAX_NAME_LENGTH = 40
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,8 +59,10 @@ def held_quads(corners: np.ndarray, found: np.ndarray) -> np.ndarray:
 
 
 def identifier(name: str) -> str:
-    """Prefixed, so that it is never empty, a number or a keyword."""
-    return "planetrack_" + re.sub(r"[^A-Za-z0-9_]", "_", name)[:64]
+    """Prefixed, so that it is never empty, a number or a keyword. A name that has to be changed gains a checksum."""
+    plain = re.sub(r"[^A-Za-z0-9_]+", "_", name)[:MAX_NAME_LENGTH]
+    words = [plain] if plain == name else [plain.strip("_"), f"{zlib.crc32(name.encode()):08x}"]
+    return "_".join(["planetrack", *filter(None, words)])
 
 
 def y_up(points: np.ndarray, height: int) -> np.ndarray:

@@ -62,7 +62,9 @@ class Placement:
         """The plane's shape, as large as it is ever seen: (width, height) in square pixels."""
         footage, lens = self._track.footage, self._track.lens
         stretch = np.array([lens.focal[1] / lens.focal[0] if lens else float(footage.pixel_aspect), 1])
-        quads = self._quads[self._found] * stretch
+        # A quad that was carried out of the picture may be of any size.
+        in_view = np.array([result.in_view > 0 for result in self._track]) & self._found
+        quads = self._quads[in_view if in_view.any() else self._found] * stretch
         quads = quads[:: math.ceil(len(quads) / SHAPE_VIEWS)]
         if self._track.plane_size:
             swapped = unmirrored_order(self._track.keys[self._track.reference_frame])[1] != 1

@@ -25,6 +25,7 @@ from planetrack.render.overlay import Overlay
 from planetrack.render.plot import plot_track
 from planetrack.render.sound import Sound
 from planetrack.render.views import Stabilize, StMap, Unwarp
+from planetrack.shot.delivery import delivered, delivery_notes
 from planetrack.shot.track import Track, check_deliverable, checked_track
 from planetrack.trackers.result import Result
 
@@ -36,16 +37,28 @@ RENDERS: dict[str, type[Render]] = {
     "stmap": StMap,
     "overlay": Overlay,
 }
+# These show the track itself, with every coarse frame.
+REVIEWS = ("overlay", "plot")
 Progress = Callable[[Result], object]
 
 
-def open_render(track: Track, kind: str, **options: Any) -> Render:
-    """A render whose frames can be drawn one at a time, in any order. `options` are the fields of `RenderOptions`."""
+def open_render(track: Track, kind: str, *, keep_coarse: bool = False, **options: Any) -> Render:
+    """A render whose frames can be drawn one at a time, in any order.
+
+    Args:
+        keep_coarse: Use every coarse frame. Otherwise those that may be far off are treated as lost.
+        options: The fields of `RenderOptions`.
+    """
     if (kind := kind_named(kind)) not in RENDERS:
         reason = "a plot has no frames" if kind in KINDS else f"unknown render {kind!r}"
         raise InputError(f"{reason}: choose one of {', '.join(RENDERS)}")
     check_deliverable(checked_track(track))
-    return RENDERS[kind](track, RenderOptions(**options))
+    return RENDERS[kind](delivered(track, keep_coarse=keep_coarse or kind in REVIEWS), RenderOptions(**options))
+
+
+def render_notes(track: Track, kind: str, *, keep_coarse: bool = False) -> list[str]:
+    """Which frames of a render are lost or coarse."""
+    return delivery_notes(track, keep_coarse=keep_coarse or kind_named(kind) in REVIEWS)
 
 
 @one_blas_thread()
@@ -54,7 +67,7 @@ def render_track(track: Track, kind: str, path: PathLike, *, progress: Progress 
 
     Args:
         progress: Called with each frame's result once it is drawn. Raise from it to cancel: nothing is then written.
-        options: The fields of `RenderOptions`.
+        options: As for `open_render`.
 
     Returns:
         The file, or a sequence's pattern.

@@ -13,12 +13,13 @@ from planetrack.evidence.flow import Flow
 from planetrack.footage.address import DEFAULT_TIMEOUT_S
 from planetrack.footage.live import Capture, LiveFootage
 from planetrack.footage.sequence import is_image
-from planetrack.geometry.lens import Lens, undistorted
+from planetrack.geometry.lens import undistorted
 from planetrack.geometry.region import checked_polygon
 from planetrack.options import Options
 from planetrack.outputs import PathLike
 from planetrack.shot.holdout import holdout_order, outline_mask, still_mask
 from planetrack.shot.plane import Plane, checked_names
+from planetrack.trackers.calibration import LensLike
 from planetrack.trackers.images import picture_from
 from planetrack.trackers.methods import check_flow
 from planetrack.trackers.result import Result
@@ -45,7 +46,7 @@ def track_live(
     source: PathLike | int,
     planes: Plane | Sequence[Plane],
     *,
-    lens: Lens | PathLike | None = None,
+    lens: LensLike | None = None,
     timeout_s: float = DEFAULT_TIMEOUT_S,
     flow: Flow | None = None,
     **options: Any,
@@ -57,7 +58,7 @@ def track_live(
     Args:
         source: A camera's index, or a stream's URL.
         planes: Each has a quad on the first frame, or a picture. It may hold out still mattes and other planes.
-        lens: A `Lens`, or a calibration file from OpenCV or ROS.
+        lens: A `Lens`, a calibration file, or OpenCV's (camera matrix, distortion).
         timeout_s: How long to wait for a frame.
         flow: For woft and woftsam, an optical flow to use in place of ours.
         options: Any field of `Options`, such as `method` or `motion`.

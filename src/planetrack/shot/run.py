@@ -13,7 +13,7 @@ from planetrack.blas import one_blas_thread
 from planetrack.errors import InputError, PlanetrackError
 from planetrack.evidence.flow import Flow
 from planetrack.footage.reader import Footage
-from planetrack.geometry.lens import Lens, distorted, undistorted
+from planetrack.geometry.lens import distorted, undistorted
 from planetrack.options import Options
 from planetrack.outputs import PathLike
 from planetrack.shot.checkpoint import Checkpoint
@@ -24,7 +24,7 @@ from planetrack.shot.plane import Plane, checked_keys, checked_names
 from planetrack.shot.plans import Frames, checked_range, plan_of, rebased
 from planetrack.shot.sweep import Progress, Sweeper
 from planetrack.shot.track import Track, checked_track, on_footage, saved_options, warn_if_partial
-from planetrack.trackers.calibration import lens_for
+from planetrack.trackers.calibration import LensLike, lens_for
 from planetrack.trackers.finder import Finder
 from planetrack.trackers.images import picture_from
 from planetrack.trackers.methods import check_flow
@@ -62,7 +62,7 @@ def track_planes(
     planes: Plane | Sequence[Plane],
     *,
     frames: tuple[int | None, int | None] = (None, None),
-    lens: Lens | PathLike | None = None,
+    lens: LensLike | None = None,
     progress: OnProgress = None,
     resume: bool = False,
     flow: Flow | None = None,
@@ -73,7 +73,7 @@ def track_planes(
     Args:
         footage: A movie, numbered images, or an open `Footage`.
         frames: The first and last frame to track, in the footage's own numbers; None for that end of the footage.
-        lens: A `Lens`, or a calibration file from OpenCV or ROS.
+        lens: A `Lens`, a calibration file, or OpenCV's (camera matrix, distortion).
         progress: Called after every frame. To cancel, raise an exception of your own from it.
         resume: Keep a checkpoint every few seconds, and carry on from one that the same call left unfinished.
         flow: For woft and woftsam, an optical flow to use in place of ours.

@@ -9,7 +9,7 @@ from planetrack.blas import one_blas_thread
 from planetrack.errors import InputError
 from planetrack.evidence.flow import Flow
 from planetrack.evidence.frame import Frame
-from planetrack.geometry.lens import Lens, undistorted
+from planetrack.geometry.lens import undistorted
 from planetrack.geometry.pose import Pose
 from planetrack.geometry.pose_filter import PoseFilter, checked_plane_size
 from planetrack.geometry.quad import checked_quad
@@ -17,7 +17,7 @@ from planetrack.geometry.region import checked_polygon, in_square
 from planetrack.options import Options
 from planetrack.outputs import PathLike
 from planetrack.trackers.base import Estimate, given
-from planetrack.trackers.calibration import lens_for
+from planetrack.trackers.calibration import LensLike, lens_for
 from planetrack.trackers.finder import Finder, is_whole
 from planetrack.trackers.images import checked_mask, picture_from, rgb_copy
 from planetrack.trackers.methods import check_flow
@@ -39,7 +39,7 @@ class Tracker:
             it is the reference: `region` is in its pixels, and homographies start from them.
         region: The polygon to track, if not the quad, as (x, y) points on the same plane.
         holdout: An (H, W) mask, nonzero where pixels are to be ignored. It holds until `update` is given another.
-        lens: A `Lens`, or a calibration file from OpenCV or ROS.
+        lens: A `Lens`, a calibration file, or OpenCV's (camera matrix, distortion).
         plane_size: The target's real (width, height). With a lens, each result then has a pose.
         time: When the first image was taken, in seconds. It is only passed on to the result.
         mode: "causal" gives the same results every time. "live" searches for a lost target in the background.
@@ -59,7 +59,7 @@ class Tracker:
         picture: ArrayLike | PathLike | None = None,
         region: ArrayLike | None = None,
         holdout: ArrayLike | None = None,
-        lens: Lens | PathLike | None = None,
+        lens: LensLike | None = None,
         plane_size: tuple[float, float] | None = None,
         time: float | None = None,
         mode: str = "causal",

@@ -1,8 +1,5 @@
 """The command lines that do what the page does."""
 
-import os
-import shlex
-import subprocess
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +10,7 @@ import numpy as np
 from planetrack.options import Options
 from planetrack.shot.draft import Draft
 from planetrack.shot.project import Project
+from planetrack.texts import command_line
 
 
 def track_command(project: Project, draft: Draft) -> str:
@@ -69,4 +67,4 @@ def _numbers(points: np.ndarray) -> str:
 
 
 def _line(words: list[str]) -> str:
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["planetrack", *words])
+    return command_line(["planetrack", *words])

@@ -10,8 +10,8 @@ from fastapi.responses import FileResponse
 from planetrack.errors import InputError
 from planetrack.export.exporting import export_track
 from planetrack.outputs import check_outputs
-from planetrack.ranges import describe_ranges
 from planetrack.render.images import CODECS, Numbering
+from planetrack.render.rendering import render_notes
 from planetrack.render.thumbnail import thumbnail_png
 from planetrack.ui.commands import export_command, render_command
 from planetrack.ui.desk import Body, TheSession, reply, typed_path
@@ -39,6 +39,7 @@ class ExportSettings(Body):
     insert_size: Size | None = None
     insert_aspect: float | None = None
     rate: float | None = None
+    keep_coarse: bool | None = None
 
 
 class RenderSettings(Body):
@@ -50,6 +51,7 @@ class RenderSettings(Body):
     hold: int | None = None
     size: Size | None = None
     warp: str | None = None
+    keep_coarse: bool | None = None
 
 
 class ExportOrder(Output):
@@ -84,7 +86,7 @@ def export(session: TheSession, order: ExportOrder) -> Response:
     if written := order.write and (order.replace or not taken):
         _check_spares_inputs(session, path)
         made.save(path)
-    details = {"text": made.text, "steps": made.steps(path), "lost": describe_ranges(track.lost_ranges)}
+    details = {"text": made.text, "steps": made.steps(path), "notes": made.notes}
     return _answer(path, taken, written, export_command(project, order.plane, path, settings), **details)
 
 
@@ -103,7 +105,8 @@ def render(session: TheSession, order: RenderOrder) -> Response:
             _check_spares_inputs(session, path)
         session.render(order.plane, order.kind, path, settings)
     command = render_command(project, order.plane, order.kind, path, settings)
-    return _answer(path, taken, written, command, lost=describe_ranges(track.lost_ranges))
+    notes = render_notes(track, order.kind, keep_coarse=bool(order.settings.keep_coarse))
+    return _answer(path, taken, written, command, notes=notes)
 
 
 @routes.get("/output")

@@ -76,6 +76,7 @@ def _plane(project: Project, draft: Draft) -> dict[str, Any]:
         "keys": {frame: quad.tolist() for frame, quad in track.keys.items()},
         "region": None if track.region is None else track.region.tolist(),
         "tracked": draft.is_tracked,
+        "partial": track.partial,
         "stale": draft.stale_frames,
         "results": [result_state(result) for result in track],
         "command": track_command(project, draft),

@@ -12,6 +12,8 @@ from planetrack.evaluate.number_files import read_rows, whole_numbers
 LABEL_FILE = "gt/gt_obj.txt"
 SIGN = f"test/VIDEO/{LABEL_FILE}"
 RULES = Rules(limits_px=(5, 15, 50), several_planes=True)
+# The columns of `frame,instance,x1,y1,..,x4,y4,class,object` that tell rows apart.
+INSTANCE, OBJECT = 1, 11
 # By the digit that ends a video's name, as in `gallery3-5`.
 CHALLENGES = (
     *("far-near movement", "in-plane rotation", "out-of-plane rotation", "in-plane movement", "motion blur"),
@@ -43,7 +45,9 @@ def read(root: Path, split: str | None) -> Dataset | None:
 
 
 def _labels(path: Path) -> Labels:
-    (truth, instances), (given, _) = _rows(path), _rows(start_file := path.with_name("gt_obj_init.txt"))
+    truth, given = _rows(path, OBJECT), _rows(start_file := path.with_name("gt_obj_init.txt"), OBJECT)
+    # The kit reads gt.txt, which the set's own list of files lacks.
+    kit_file = path.with_name("gt.txt")
     # Each plane is given twice: where it first appears, and where it is largest. A causal tracker gets the first.
     planes, firsts = np.unique(given.planes, return_index=True)
     if unknown := np.setdiff1d(truth.planes, planes).tolist():
@@ -57,17 +61,16 @@ def _labels(path: Path) -> Labels:
         },
         truth=truth,
         scored=truth.frames > starts.frames[np.searchsorted(planes, truth.planes)],
-        identities=np.unique(instances << 32 | truth.planes, return_inverse=True)[1],
+        instances=_rows(kit_file if kit_file.exists() else path, INSTANCE),
     )
 
 
-def _rows(path: Path) -> tuple[Quads, np.ndarray]:
-    """`frame,instance,x1,y1,..,x4,y4,class,object` as the objects' quads in order of frame, and their instances."""
-    rows = read_rows(path, [12])
+def _rows(path: Path, column: int) -> Quads:
+    """In order of frame, with the numbers in one column as their planes."""
+    rows = read_rows(path, [12] if column == OBJECT else [10, 11, 12])
     rows = rows[has_quad(rows[:, 2:10])]
     if not len(rows):
         raise InputError(f"{path} holds no quads")
-    frames, planes = whole_numbers(rows[:, 0], 1, "a frame", path) - 1, whole_numbers(rows[:, 11], 0, "an object", path)
-    quads = Quads.from_rows(frames, planes, rows[:, 2:10])
-    order = np.unique(quads.keys, return_index=True)[1]
-    return quads.where(order), whole_numbers(rows[order, 1], 0, "an instance", path)
+    planes = whole_numbers(rows[:, column], 0, "an object" if column == OBJECT else "an instance", path)
+    quads = Quads.from_rows(whole_numbers(rows[:, 0], 1, "a frame", path) - 1, planes, rows[:, 2:10])
+    return quads.where(np.unique(quads.keys, return_index=True)[1])

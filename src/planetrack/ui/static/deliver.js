@@ -83,7 +83,8 @@ function note() {
   const stale = activePlane()?.stale;
   const warnings = [
     stale && `${counted(stale, "frame")} must still be tracked again.`,
-    plan?.lost && `The plane is lost in frames ${plan.lost}.`,
+    activePlane()?.partial && "The track is partial: its run stopped early.",
+    ...(plan?.notes ?? []).map((line) => `${line}.`),
     plan?.taken && "A file of that name exists.",
   ];
   return outcome ?? { text: warnings.filter(Boolean).join(" "), className: "dim" };

@@ -5,6 +5,7 @@ import { state } from "./store.js";
 
 const FORMATS = "H.264 (.mp4, .mkv), ProRes (.mov), or a sequence such as out/shot.####.exr, .png or .tif";
 const COVERED = ["insert", "matte"];
+const KEEP_COARSE = { name: "keep_coarse", label: "Use all coarse frames", type: "checkbox", checked: false };
 
 // A field that is left empty takes the library's default, which its placeholder describes.
 const FIELDS = {
@@ -14,6 +15,7 @@ const FIELDS = {
     { name: "insert_size", label: "Insert size", type: "size", placeholder: "Optional, such as 1920x1080", of: ["nuke", "natron"] },
     { name: "insert_aspect", label: "Insert pixel aspect", type: "number", placeholder: "1", of: ["natron"] },
     { name: "rate", label: "Frame rate", type: "number", placeholder: "The footage's", of: ["after-effects", "power-pin", "ffmpeg"] },
+    KEEP_COARSE,
   ],
   render: [
     { name: "occlusion", label: "Behind occluders", type: "checkbox", checked: true, of: COVERED },
@@ -24,6 +26,7 @@ const FIELDS = {
     { name: "warp", label: "Warp", type: "warp", of: ["stmap"] },
     { name: "hold", label: "Hold frame", type: "number", placeholder: "The reference", of: ["stabilize", "stmap"] },
     { name: "size", label: "Unwarped size", type: "size", placeholder: "Its true shape, or such as 1920x1080", of: ["unwarp", "stmap"] },
+    { ...KEEP_COARSE, of: [...COVERED, "stabilize", "unwarp", "stmap"] },
   ],
 };
 

@@ -34,6 +34,7 @@ function hint() {
     return `The corners were placed on frame ${plane.reference}. Press Track, or drag them to start from this frame.`;
   }
   if (!plane.tracked) return "Drag the corners to refine them, then press Track.";
+  if (plane.partial) return "This track is partial: its run stopped early, and some frames are not tracked yet. Press Track to finish it.";
   if (needsTracking(plane)) return "Some frames are not tracked yet. Press Track to finish them.";
   if (!resultAt(plane, shownFrame())?.quad) return "The plane is lost here. If you can see it, press Place again and click its corners.";
   const doubts = doubtfulFrames(plane).length;

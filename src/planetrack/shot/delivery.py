@@ -1,0 +1,81 @@
+"""Which frames of a track are near enough to put in an export or a render.
+
+A coarse frame may be a pixel off or a hundred. One is delivered only if something besides the tracker's own guess
+speaks for it. The rest are treated as lost, and listed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from planetrack.geometry.quad import corner_error
+from planetrack.ranges import Range, describe_ranges, ranges_of
+from planetrack.shot.track import Track
+from planetrack.trackers.base import Status
+
+# A straight line between tracked frames at most this far apart vouches for the coarse frames within NEAR_PX of it.
+NEAR_PX, MAX_BRIDGE_FRAMES = 5.0, 16
+# More likely near than not. Methods whose confidence is not calibrated keep their coarse frames under this.
+LIKELY_CONFIDENCE = 0.5
+
+
+def doubtful_frames(track: Track) -> list[int]:
+    """The coarse frames that nothing vouches for. Filled gaps were asked for, and an imported pin is as it was."""
+    if "imported_from" in track.settings:
+        return []
+    guessed = [each.frame for each in track if each.status is Status.COARSE and not each.filled]
+    near = {frame for run in ranges_of(guessed) for frame in (*_on_the_way(track, run), *_likely(track, run))}
+    return [frame for frame in guessed if frame not in near]
+
+
+def delivered(track: Track, *, keep_coarse: bool = False) -> Track:
+    """The track with its doubtful frames lost, unless `keep_coarse`."""
+    doubtful = set() if keep_coarse else set(doubtful_frames(track))
+    results = (
+        replace(each, status=Status.LOST, confidence=0.0, corners=None, homography=None, in_view=0.0, pose=None)
+        if each.frame in doubtful
+        else each
+        for each in track
+    )
+    return replace(track, results=tuple(results))
+
+
+def delivery_notes(track: Track, *, keep_coarse: bool = False, offset: int = 0) -> list[str]:
+    """A line for each kind of frame that is not tracked. `offset` is added to the frames' numbers."""
+    doubtful = [] if keep_coarse else doubtful_frames(track)
+    kinds = {
+        "Lost": [each.frame for each in track if each.status is Status.LOST],
+        "Coarse and may be far off, so treated as lost": doubtful,
+        "Coarse, but used": sorted({each.frame for each in track if each.status is Status.COARSE} - {*doubtful}),
+    }
+    return [
+        f"{kind}: {describe_ranges(ranges_of(frame + offset for frame in frames))}"
+        for kind, frames in kinds.items()
+        if frames
+    ]
+
+
+def _on_the_way(track: Track, run: Range) -> Iterator[int]:
+    before, after = run[0] - 1, run[1] + 1
+    start, end = _tracked_quad(track, before), _tracked_quad(track, after)
+    if start is not None and end is not None and after - before <= MAX_BRIDGE_FRAMES:
+        for frame, expected in enumerate(np.linspace(start, end, after - before + 1)[1:-1], run[0]):
+            if (quad := track.at(frame).corners) is not None and corner_error(quad, expected) <= NEAR_PX:
+                yield frame
+
+
+def _likely(track: Track, run: Range) -> Iterator[int]:
+    """Those that lead on from a tracked frame, for as long as the tracker stays confident."""
+    frames = range(run[0], run[1] + 1)
+    for neighbour, onwards in ((run[0] - 1, frames), (run[1] + 1, frames[::-1])):
+        if _tracked_quad(track, neighbour) is not None:
+            for frame in onwards:
+                if track.at(frame).confidence <= LIKELY_CONFIDENCE:
+                    break
+                yield frame
+
+
+def _tracked_quad(track: Track, frame: int) -> np.ndarray | None:
+    inside = track.span[0] <= frame <= track.span[1]
+    return track.at(frame).corners if inside and track.at(frame).status is Status.TRACKED else None
