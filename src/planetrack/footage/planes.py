@@ -4,6 +4,7 @@ FFmpeg's own conversions clip floats at 1, bring white to 65283, and can garble 
 """
 
 import re
+from collections.abc import Sequence
 
 import av
 import cv2
@@ -65,6 +66,16 @@ def channels(frame: av.VideoFrame) -> list[np.ndarray]:
     return views if len(views) > 2 else [views[0]] * 2 + views
 
 
+def frame_from(colours: Sequence[np.ndarray], bits: int) -> av.VideoFrame:
+    """The reverse: a new frame of red, green, blue and any alpha, which are floats or integers of the given depth."""
+    height, width = colours[0].shape
+    depth = f"f{bits}le" if colours[0].dtype.kind == "f" else f"{bits}le" * (bits > 8)
+    frame = av.VideoFrame(width, height, f"gbr{'a' * (len(colours) == 4)}p{depth}")
+    for target, source in zip(channels(frame), colours, strict=True):
+        target[:] = source
+    return frame
+
+
 def interleaved(frame: av.VideoFrame, count: int) -> np.ndarray:
     """A new (H, W, count) array of the stored values, as uint16 or float32. Missing alpha is opaque."""
     dtype, opaque = (np.float32, 1) if is_float(frame) else (np.uint16, 2 ** bit_depth(frame) - 1)
@@ -109,7 +120,7 @@ def rgb_from_yuv_matrix(count: int, bits: int, matrix: int, colour_range: int) -
 
 
 def _dtype(frame: av.VideoFrame) -> np.dtype:
-    kind = f"f{bit_depth(frame) // 8}" if is_float(frame) else "u2"
+    kind = f"{'f' if is_float(frame) else 'u'}{-(-bit_depth(frame) // 8)}"
     return np.dtype((">" if frame.format.is_big_endian else "<") + kind)
 
 

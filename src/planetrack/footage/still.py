@@ -7,12 +7,16 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import ColorTrc
 
 from planetrack.errors import FootageError
 from planetrack.footage.limits import MAX_SIDE_PX
 from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.source import open_video
 from planetrack.footage.timing import fraction
+
+EXR_SIGNATURE = b"v/1\x01"
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +34,27 @@ def read_still(path: Path, *, precise: bool = False) -> np.ndarray:
 
 def decode_still(path: Path, likely_codec: str = "") -> Still:
     """Naming the codec can halve the time, since FFmpeg decodes some images once just to learn what they are."""
-    if path.suffix.lower() == ".exr" and path.is_file():
+    signature = b""
+    with suppress(OSError), path.open("rb") as file:  # FFmpeg reports a file that cannot be opened.
+        signature = file.read(4)
+    if signature == EXR_SIGNATURE:
         from planetrack.footage.exr import read_exr
 
         picture, pixel_aspect = read_exr(path)
         return Still(picture, "exr", pixel_aspect)
+    if signature in TIFF_SIGNATURES:
+        from planetrack.footage.tiff import read_tiff
+
+        picture, pixel_aspect = read_tiff(path, lambda: _by_ffmpeg(path, "tiff").picture)
+        return Still(picture, "tiff", pixel_aspect)
+    still = _by_ffmpeg(path, likely_codec)
+    # FFmpeg tags every DPX that it writes as linear, whatever curve its values are under.
+    if still.codec == "dpx" and still.picture.color_trc == ColorTrc.LINEAR:
+        still.picture.color_trc = ColorTrc.UNSPECIFIED
+    return still
+
+
+def _by_ffmpeg(path: Path, likely_codec: str) -> Still:
     if likely_codec:
         with suppress(av.FFmpegError, OSError, IndexError):  # The long way round finds the real codec, or the fault.
             decoder = av.CodecContext.create(likely_codec, "r")
