@@ -47,7 +47,8 @@ def test_a_converted_clip_tracks_like_the_original(tmp_path, poster, original, n
     first = 0 if FORMATS[name].is_movie else 1001
     assert [(result.frame, result.status) for result in track] == [(first + i, Status.TRACKED) for i in range(6)]
     moved = np.array([result.corners for result in track]) - [result.corners for result in expected]
-    assert np.sqrt((moved**2).sum(axis=2).mean(axis=1)).max() < 0.3
+    is_interlaced = name == "H.264 MPEG-TS"  # So only half of its lines are tracked.
+    assert np.sqrt((moved**2).sum(axis=2).mean(axis=1)).max() < (0.6 if is_interlaced else 0.3)
 
 
 @pytest.mark.parametrize("name", [name for name, form in FORMATS.items() if "bit" in name or "ProRes" in name])
@@ -215,10 +216,9 @@ def test_the_pixel_aspect_given_to_track_reaches_the_track_file(poster, workdir)
 
 
 @pytest.mark.parametrize("name", ["H.264", "H.264 phone", "H.264 MPEG-TS"])
-def test_interlacing_and_a_varying_rate_are_warned_of_once(tmp_path, caplog, name):
+def test_only_a_varying_rate_is_warned_of_and_once(tmp_path, caplog, name):
     assert len(read_all(convert(IMAGES * 3, FORMATS[name], tmp_path / "copy"))) == 18
-    assert caplog.text.count("interlaced") == (name == "H.264 MPEG-TS")
-    assert caplog.text.count("frame rate varies") == (name == "H.264 phone")
+    assert len(caplog.records) == caplog.text.count("frame rate varies") == (name == "H.264 phone")
 
 
 @pytest.mark.parametrize(

@@ -194,3 +194,21 @@ def test_reading_ahead_is_bounded():
     assert [next(ahead), next(ahead)] == [0, 1]
     ahead.close()
     assert next(source) <= 2 + 3
+
+
+def test_a_motion_photo_is_its_movie_and_not_its_larger_stills(tmp_path):
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        for images in ([numbered_image(0, (192, 128))] * 2, IMAGES[:10]):
+            container.add_stream("libx264", 30, width=images[0].shape[1], height=images[0].shape[0])
+        for stream, count in zip(container.streams.video, (2, 10), strict=True):
+            for number, image in enumerate(IMAGES[:count]):
+                (frame := av.VideoFrame.from_ndarray(image, format="rgb24")).pts = number
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode(None))
+    assert [picture.image.shape for picture in read_all(tmp_path / "a.mp4")] == [IMAGES[0].shape] * 10
+
+
+def test_uneven_timestamps_do_not_multiply_the_rate(tmp_path):
+    ticks = [4 * number + number % 3 // 2 for number in range(10)]
+    with Footage(encode(tmp_path / "a.mp4", IMAGES[:10], rate=Fraction(120), ticks=ticks)) as footage:
+        assert footage.info.rate == pytest.approx(30, abs=4)

@@ -104,7 +104,14 @@ def test_a_movie_keeps_timing_depth_tags_and_colours(tmp_path, insert, name, cod
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mov", "a.mkv"])
 @pytest.mark.parametrize(
-    ("source", "codec", "first"), [("in.mp4", "aac", 0), ("in.mov", "pcm_s16le", 0), ("in.ts", "mp2", 10)]
+    ("source", "codec", "first"),
+    [
+        ("in.mp4", "aac", 0),
+        ("in.mov", "pcm_s16le", 0),
+        ("in.ts", "mp2", 10),
+        ("in.m2ts", "pcm_bluray", 0),
+        ("in.mov", "pcm_f32be", 0),
+    ],
 )
 def test_the_sound_stays_in_step(tmp_path, insert, source, codec, first, name):
     with av.open(tmp_path / source, "w") as container:
@@ -120,6 +127,35 @@ def test_the_sound_stays_in_step(tmp_path, insert, source, codec, first, name):
     result = insert(track_of(tmp_path / source, [QUAD] * (25 - first), first=first), name)
 
     assert beep_time(result) == pytest.approx(beep_time(tmp_path / source) - first / 25, abs=0.003)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mov", "a.mkv"])
+def test_amr_sound_is_converted(tmp_path, insert, name):
+    # There is no encoder for it at hand, but any bits after a frame's header are 20 ms of some sound.
+    (tmp_path / "a.amr").write_bytes(b"#!AMR\n" + (b"\x3c" + bytes(range(31))) * 25)
+    with av.open(tmp_path / "in.3gp", "w") as container, av.open(tmp_path / "a.amr") as sound:
+        video = container.add_stream("libx264", 25, width=SIZE[0], height=SIZE[1])
+        audio = container.add_stream_from_template(sound.streams.audio[0], opaque=True)
+        for image in black(12):
+            container.mux(video.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
+        container.mux(video.encode(None))
+        for packet in filter(lambda packet: packet.size, sound.demux()):
+            packet.stream = audio
+            container.mux(packet)
+
+    with av.open(insert(track_of(tmp_path / "in.3gp", [QUAD] * 12), name)) as result:
+        assert result.streams.audio[0].codec_context.name == "aac"
+        assert sum(each.samples for each in result.decode(audio=0)) / 48_000 == pytest.approx(0.5, abs=0.05)
+
+
+def test_ffmpegs_dpx_is_not_taken_for_linear_light(tmp_path):
+    (tmp_path / "plate").mkdir()
+    encode(tmp_path / "plate/a.%04d.dpx", black(1), codec="dpx", pixel_format="gbrp10le")
+    grey = write_images(tmp_path / "art", {"a.png": np.full((32, 32, 3), 128, np.uint8)}) / "a.png"
+    written = render_track(
+        track_of(tmp_path / "plate", [QUAD]), "insert", tmp_path / "a.png", image=grey, occlusion=False
+    )
+    np.testing.assert_allclose(read(written)[1][0].image[100, 150] / 257, 128, atol=0.5)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.png"])

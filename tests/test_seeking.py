@@ -6,6 +6,7 @@ from contextlib import suppress
 import av
 import numpy as np
 import pytest
+from field_pictures import write_field_pictures
 from media import cut_short, encode, numbered_image, write_images
 
 from planetrack import Footage, FootageError, InputError
@@ -75,6 +76,13 @@ def test_a_movie_is_frame_exact_in_any_order(tmp_path, name):
     with Footage(path) as footage:
         assert footage.times().tolist() == [picture.time for picture in whole]
         assert footage.damage() is None
+
+
+def test_fields_that_are_stored_as_two_packets(tmp_path):
+    path = write_field_pictures(tmp_path / "a.h264", [image[..., 0] for image in IMAGES[:14]])
+    with av.open(path) as container:
+        assert sum(packet.size > 0 for packet in container.demux()) == 28
+    assert len(assert_every_way_agrees(path)) == 14
 
 
 @pytest.mark.parametrize("room", [0, 100_000])

@@ -49,7 +49,7 @@ def _facts(footage: Footage) -> Iterator[tuple[str, str]]:
     elif info.rate:
         yield "Rate", f"{float(info.rate):.5g} frames/s"
     if encoding.interlaced:
-        yield "Scan", "interlaced"
+        yield "Scan", f"interlaced, {encoding.first_field} field first"
     kind = f"{encoding.bit_depth}-bit{' float' * encoding.is_float}{' with alpha' * encoding.has_alpha}"
     yield "Encoding", f"{encoding.codec}, {kind} ({encoding.pixel_format})"
     yield "Colour", _colour(encoding)

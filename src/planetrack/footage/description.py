@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
+from planetrack.footage.fields import Field
 from planetrack.footage.sequence import images_beside, is_sequence
 
 # Frames a second, where a sequence must be given a rate.
@@ -42,6 +43,10 @@ class Encoding:
     time_base: Fraction | None  # A picture's time is a whole number of these. A sequence has none.
     start_time: float  # Seconds on the file's clock at the first frame, for keeping audio in step.
     has_audio: bool
-    interlaced: bool
+    first_field: Field | None  # The earlier one of the stored picture, as its flags say. None if it is progressive.
     rotation: int  # Degrees anticlockwise by which stored frames were turned to stand upright.
     mirrored: bool  # Whether they were then flipped left to right.
+
+    @property
+    def interlaced(self) -> bool:
+        return self.first_field is not None

@@ -66,7 +66,7 @@ def stream_feed(url: str, timeout_s: float, stop: Event) -> Generator[Arrival, N
         if scheme.lower().startswith("http") and (container.duration or 0) > 0:
             raise FootageError("it is a recording, not a live stream: download it, and track the file")
         stream = video_stream(container, "the stream")
-        stream.thread_type = "SLICE"  # Frame threads would each hold a frame back.
+        stream.codec_context.thread_type = "SLICE"  # Frame threads would each hold a frame back.
         inbox = _Inbox(container, stream, timeout_s, stop)
         try:
             yield from _decoded(stream, inbox, timed=container.format.name not in UNTIMED_FORMATS)
@@ -154,7 +154,7 @@ def _decoded(stream: av.VideoStream, inbox: _Inbox, *, timed: bool) -> Iterator[
         with suppress(av.FFmpegError):
             for picture in stream.decode(packet):
                 if picture.pts in stamps and not picture.is_corrupt:
-                    convert = convert or RgbConverter(picture)
+                    convert = convert or RgbConverter(picture, deinterlace=True)
                     yield Arrival(frame, *stamps[picture.pts], partial(convert, picture))
                 frame += convert is not None
 

@@ -52,7 +52,7 @@ class FrameIndex:
     def start_for(self, frame: int) -> int:
         """The packet to decode from. In an open GOP, a frame stored after a keyframe may be shown before it."""
         before = self._keys[: np.searchsorted(self._keys, self.packet_of_frame[frame], side="right")]
-        return next((int(key) for key in before[::-1] if self.frame_of_packet[key] <= frame), 0)
+        return next((int(key) for key in before[::-1] if 0 <= self.frame_of_packet[key] <= frame), 0)
 
     def keyframe_for(self, frame: int) -> int:
         """The first frame that comes of decoding towards this one."""

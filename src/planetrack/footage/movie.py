@@ -158,9 +158,9 @@ class Movie(Source):
         def hurried() -> Iterator[tuple[int, av.Packet]]:
             for number, packet in numbered:
                 # On the way to the first frame, only pictures that others are built from need decoding.
-                packets.stream.codec_context.skip_frame = (
-                    "NONREF" if index.frame_of_packet[number] < first else "DEFAULT"
-                )
+                # A packet with no frame of its own may be the second field of the one before, and goes as that did.
+                if (frame := index.frame_of_packet[number]) >= 0:
+                    packets.stream.codec_context.skip_frame = "NONREF" if frame < first else "DEFAULT"
                 yield number, packet
 
         with closing(packets):

@@ -16,6 +16,8 @@ LENGTH_TOLERANCE_S = 0.1
 # MPEG-TS is made of cells of one size: plain, with a Blu-ray or AVCHD timecode, or with error correction.
 TRANSPORT_CELL_BYTES = (188, 192, 204)
 TRANSPORT_SYNC = b"G"
+# Where timestamps are uneven, FFmpeg guesses a rate fine enough to hold them all: 120 for a phone's 30.
+MAX_RATE_OVER_AVERAGE = 3
 COLOUR_TAGS, UNSPECIFIED = ("colorspace", "color_primaries", "color_trc"), 2
 
 
@@ -24,22 +26,24 @@ class Packets:
 
     def __init__(self, path: Path, threads: int = DECODER_THREADS) -> None:
         self.container, self.stream = open_video(path)
-        self.stream.thread_type = "AUTO"
-        self.stream.thread_count = threads
-        self.rate = fraction(self.stream.guessed_rate or self.stream.average_rate)
+        codec = self.stream.codec_context
+        codec.thread_type, codec.thread_count = "AUTO", threads
+        guessed, average = fraction(self.stream.guessed_rate), fraction(self.stream.average_rate)
+        if guessed and average and guessed > MAX_RATE_OVER_AVERAGE * average:
+            guessed = average.limit_denominator(1001)
+        self.rate = guessed or average
         self.duration_s = (self.container.duration or 0) / av.time_base
         # AVI holds no timestamps, and those that FFmpeg makes up follow the stored order.
         self.has_timestamps = not (self.container.format.name == "avi" and self.stream.codec_context.has_b_frames)
         self.cut_short = False  # Known once the packets have run out.
         self._bytes = path.stat().st_size or math.inf
-        codec = self.stream.codec_context
         self._tags = {tag: getattr(codec, tag) for tag in COLOUR_TAGS if getattr(codec, tag) != UNSPECIFIED}
         self._torn_cell = self.container.format.name == "mpegts" and _ends_inside_cell(path)
         self._last_dts: int | None = None
 
     def __iter__(self) -> Iterator[av.Packet]:
         """The whole packets of the picture stream, from where the file stands."""
-        reached_s, waiting = 0.0, None
+        earliest_s, reached_s, waiting = 0.0, 0.0, None
         for packet in self.container.demux():
             if packet.size == 0:
                 continue
@@ -47,6 +51,8 @@ class Packets:
                 self.cut_short = True
                 return
             if packet.pts is not None and packet.time_base:
+                # An audio encoder's delay comes before time 0, and counts in the stated length.
+                earliest_s = min(earliest_s, float(packet.pts * packet.time_base))
                 reached_s = max(reached_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
             if packet.stream.index != self.stream.index:
                 continue
@@ -55,7 +61,7 @@ class Packets:
             if ready is not None:
                 self._last_dts = ready.dts
                 yield ready
-        self.cut_short = self._torn_cell or self.falls_short(reached_s)
+        self.cut_short = self._torn_cell or self.falls_short(reached_s - earliest_s)
 
     def decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
         """The pictures that a packet releases. None releases the rest."""

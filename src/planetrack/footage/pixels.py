@@ -8,6 +8,7 @@ import numpy as np
 from av.video.reformatter import Colorspace, ColorTrc, Interpolation, VideoReformatter
 
 from planetrack.footage import planes
+from planetrack.footage.fields import Field, field_of, first_field, is_combed, line_doubled
 from planetrack.footage.tone import linear_curve, pq_curve
 
 CAREFUL = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
@@ -15,14 +16,22 @@ TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTAT
 
 
 class RgbConverter:
-    """Converts the frames of one clip, turned and mirrored as its first frame asks. It serves one thread at a time."""
+    """Converts the frames of one clip, turned and mirrored as its first frame asks. It serves one thread at a time.
+
+    With `deinterlace`, the 8-bit image of an interlaced frame is made from its first field alone.
+    """
 
     def __init__(
-        self, first: av.VideoFrame, *, precise: bool = False, samples: Callable[[], Sequence[av.VideoFrame]] = list
+        self,
+        first: av.VideoFrame,
+        *,
+        precise: bool = False,
+        deinterlace: bool = False,
+        samples: Callable[[], Sequence[av.VideoFrame]] = list,
     ) -> None:
         # Setting up the scaler costs three times as much as a conversion, so one serves the whole clip.
         self._reformatter, self._resampler = VideoReformatter(), VideoReformatter()
-        self._precise, self._samples = precise, samples
+        self._precise, self._deinterlace, self._samples = precise, deinterlace, samples
         self._has_alpha = planes.has_alpha(first)
         self._curves: dict[int, np.ndarray] = {}
         side_data = first.side_data.get("DISPLAYMATRIX")
@@ -45,10 +54,26 @@ class RgbConverter:
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
         """A new contiguous image."""
-        image = self._full(frame) if self._precise else self._eight_bit(frame)
+        if self._precise:
+            image = self._full(frame)
+        else:
+            image = self._one_moment(frame) if self._deinterlace else self._eight_bit(frame)
         if self.rotation:
             image = cv2.rotate(image, TURNS[self.rotation])
         return cv2.flip(image, 1) if self.mirrored else np.ascontiguousarray(image)
+
+    def _one_moment(self, frame: av.VideoFrame) -> np.ndarray:
+        # Flags may be wrong either way. Progressive content loses only some sharpness as one field, so a flag is
+        # always obeyed. Combing with no flag is taken to be top field first, as all HD video is.
+        if field := first_field(frame):
+            return self._from_field(frame, field)
+        image = self._eight_bit(frame)
+        return self._from_field(frame, "top") if is_combed(image) else image
+
+    def _from_field(self, frame: av.VideoFrame, field: Field) -> np.ndarray:
+        half = field_of(frame, field)
+        half.colorspace, half.color_range = planes.matrix_of(frame), frame.color_range
+        return line_doubled(self._eight_bit(half), field, frame.height)
 
     def _eight_bit(self, frame: av.VideoFrame) -> np.ndarray:
         if planes.is_float(frame):

@@ -18,6 +18,7 @@ from planetrack.errors import FootageError, InputError
 from planetrack.footage.address import URL, public_name
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.description import Encoding, FootageInfo
+from planetrack.footage.fields import first_field
 from planetrack.footage.limits import check_size, checked_pixel_aspect
 from planetrack.footage.movie import Movie
 from planetrack.footage.pixels import RgbConverter
@@ -58,6 +59,8 @@ class Footage(Iterator[Picture]):
         path: The footage.
         precise: Give images for rendering, not for tracking: upright RGB, or RGBA if `encoding.has_alpha`, with no tone
             curve. They are uint8 up to 8 bits, uint16 scaled to 65535 up to 16, and float32, untouched, for floats.
+        deinterlace: Make the image of an interlaced frame from its first field alone, at full size, as tracking needs.
+            `precise` images are always whole.
         pixel_aspect: A pixel's width over its height in the upright picture, in place of what the file says.
         still: The path is one image, to be read alone as frame 0, whatever its name.
 
@@ -72,6 +75,7 @@ class Footage(Iterator[Picture]):
         path: PathLike,
         *,
         precise: bool = False,
+        deinterlace: bool = True,
         pixel_aspect: Fraction | float | None = None,
         still: bool = False,
     ) -> None:
@@ -86,7 +90,7 @@ class Footage(Iterator[Picture]):
         self._source = source = _open(self._path, still)
         first = source.opening.picture
         assert first is not None
-        self._convert = convert = RgbConverter(first, precise=precise, samples=source.samples)
+        self._convert = convert = RgbConverter(first, precise=precise, deinterlace=deinterlace, samples=source.samples)
         try:
             check_size(convert.size, "the picture", FootageError)
         except FootageError:
@@ -101,8 +105,6 @@ class Footage(Iterator[Picture]):
             first_frame=source.first_frame,
         )
         self.encoding = _encoding(source, first, convert)
-        if self.encoding.interlaced:
-            log.warning("the footage is interlaced: deinterlace it first, or fast motion will track poorly")
         if missing := source.missing():
             log.warning("frames missing from the sequence: %s", describe_ranges(missing))
 
@@ -247,7 +249,7 @@ def _encoding(source: Source, first: av.VideoFrame, convert: RgbConverter) -> En
         time_base=source.time_base,
         start_time=source.start_time,
         has_audio=source.has_audio,
-        interlaced=bool(first.interlaced_frame),
+        first_field=first_field(first),
         rotation=convert.rotation,
         mirrored=convert.mirrored,
     )

@@ -18,6 +18,8 @@ from planetrack.ranges import Range
 
 # Each decoding thread holds frames of its own, and more than this outrun any tracker.
 DECODER_THREADS = min(usable_cores(), 4)
+# A stream with less than this share of another's frames holds stills, as the larger one of a motion photo does.
+STILLS_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +101,9 @@ def video_stream(container: InputContainer, name: str) -> av.VideoStream:
     ]
     if not streams:
         raise FootageError(f"cannot read {name}: it holds no video that can be decoded")
-    stream = max(streams, key=lambda stream: stream.width * stream.height)
-    if stream.width:
-        check_size((stream.width, stream.height), name, FootageError)
+    most = max(stream.frames for stream in streams)
+    moving = [stream for stream in streams if not 0 < stream.frames < STILLS_SHARE * most]
+    stream = max(moving, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
+    if (codec := stream.codec_context).width:
+        check_size((codec.width, codec.height), name, FootageError)
     return stream

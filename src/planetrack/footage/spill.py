@@ -8,6 +8,7 @@ from typing import Any
 import av
 
 from planetrack.errors import FootageError
+from planetrack.footage.fields import first_field
 from planetrack.footage.source import Decoded
 
 MAX_BYTES = 2_000_000_000
@@ -45,7 +46,7 @@ def reversed_on_disk(frames: Iterable[Decoded]) -> Iterator[Decoded]:
 
 def _layout(picture: av.VideoFrame) -> object:
     strides = tuple(plane.line_size for plane in picture.planes)
-    tags = picture.colorspace, picture.color_range, picture.color_trc
+    tags = picture.colorspace, picture.color_range, picture.color_trc, first_field(picture)
     return picture.format.name, picture.width, picture.height, strides, tags
 
 

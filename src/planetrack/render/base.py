@@ -41,7 +41,7 @@ class Render(ABC):
         self.size, self.pixel_aspect = info.size, info.pixel_aspect
         with ExitStack() as self._resources:
             self.footage = footage = self._resources.enter_context(
-                Footage(track.footage_path(), precise=self.is_precise)
+                Footage(track.footage_path(), precise=self.is_precise, deinterlace=False)
             )
             first, last = track.results[0].frame, track.results[-1].frame
             if footage.info.size != info.size or footage.info.first_frame > first or footage.last_frame < last:

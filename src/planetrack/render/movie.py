@@ -92,13 +92,14 @@ def _add_video(
     if container.format.name == "mov":
         layout = "yuva444p10le" if image.shape[2] == 4 else "yuv444p10le" if full_chroma else "yuv422p10le"
         # The quicker encoder writes only the transfer tags that Apple's own does.
-        stream = container.add_stream("prores_aw" if tags.color_trc in PRORES_TRANSFERS else "prores_ks", rate)
-        stream.options = {"profile": PRORES_HQ if "422" in layout else PRORES_4444, "vendor": "apl0"}
+        codec = "prores_aw" if tags.color_trc in PRORES_TRANSFERS else "prores_ks"
+        options = {"profile": PRORES_HQ if "422" in layout else PRORES_4444, "vendor": "apl0"}
+        stream = container.add_stream(codec, rate, options)
     else:
         layout = "yuv420p" if image.dtype == np.uint8 else "yuv420p10le"
         stream = container.add_stream("libx264", rate, dict(h264))
     assert isinstance(stream, av.VideoStream)
-    stream.pix_fmt = layout
+    stream.codec_context.pix_fmt = layout
     return stream
 
 
@@ -116,9 +117,11 @@ def _describe(
 
 def _yuv(image: np.ndarray, stream: av.VideoStream, tags: ColourTags) -> av.VideoFrame:
     """FFmpeg's own conversion is slower, and takes 65283 for the white of 16 bits."""
-    if image.shape[1::-1] != (stream.width, stream.height):
+    codec = stream.codec_context
+    assert codec.pix_fmt is not None
+    if image.shape[1::-1] != (codec.width, codec.height):
         image = cv2.copyMakeBorder(image, 0, image.shape[0] % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
-    frame = av.VideoFrame(stream.width, stream.height, stream.format.name)
+    frame = av.VideoFrame(codec.width, codec.height, codec.pix_fmt)
     count, bits = len(frame.planes), bit_depth(frame)
     to_rgb = rgb_from_yuv_matrix(count, bits, tags.colorspace, tags.color_range) * (np.iinfo(image.dtype).max / 65535)
     from_rgb = np.linalg.inv(np.vstack([to_rgb, np.eye(count + 1)[-1]]))[:count]

@@ -9,11 +9,13 @@ from pathlib import Path
 import av
 from av.container import OutputContainer
 
-# What players accept in each container. Anything else becomes AAC. Matroska takes every codec.
+COMMON_CODECS = {"aac", "mp3", "ac3", "eac3", "alac"}
+PCM_CODECS = {"pcm_s16le", "pcm_s16be", "pcm_s24le", "pcm_s24be", "pcm_s32le", "pcm_s32be", "pcm_f32le"}
+# What each container can hold and players accept. Anything else becomes AAC.
 KEPT_CODECS = {
-    "mp4": ("aac", "mp3", "ac3", "eac3", "alac", "opus", "flac"),
-    "mov": ("aac", "mp3", "ac3", "eac3", "alac", "pcm_s16", "pcm_s24", "pcm_s32", "pcm_f32"),
-    "matroska": ("",),
+    "mp4": COMMON_CODECS | {"opus", "flac"},
+    "mov": COMMON_CODECS | PCM_CODECS | {"pcm_f32be"},
+    "matroska": COMMON_CODECS | PCM_CODECS | {"opus", "flac", "vorbis", "mp2", "dts", "truehd", "pcm_u8", "pcm_f64le"},
 }
 AAC_RATE, AAC_BITS_PER_CHANNEL = 48_000, 128_000
 
@@ -36,12 +38,12 @@ class SoundCopy:
         self._encoded = set()
         streams = [stream for stream in source.streams.audio if stream.codec_context is not None]
         for stream in streams:
-            if stream.codec_context.codec.canonical_name.startswith(KEPT_CODECS[container.format.name]):
+            if stream.codec_context.codec.canonical_name in KEPT_CODECS[container.format.name]:
                 target = container.add_stream_from_template(stream)
             else:
                 channels = stream.codec_context.channels
                 target = container.add_stream("aac", AAC_RATE, layout=f"{channels}c")
-                target.bit_rate = AAC_BITS_PER_CHANNEL * channels
+                target.codec_context.bit_rate = AAC_BITS_PER_CHANNEL * channels
                 self._encoded.add(stream.index)
             target.metadata.update({key: value for key, value in stream.metadata.items() if key == "language"})
             self._targets[stream.index] = target

@@ -1,0 +1,64 @@
+"""Interlaced frames, whose even and odd lines are two fields that were filmed half a frame apart."""
+
+from contextlib import suppress
+from fractions import Fraction
+from typing import Literal
+
+import av
+import cv2
+import numpy as np
+
+Field = Literal["top", "bottom"]
+
+# A line differs from the next by 0.5 to 0.75 of what it does from the next but one in progressive footage, and by the
+# same in pure noise. Only two moments woven together give more.
+COMBED_RATIO = 1.2
+# Below this mean difference between lines, in levels, dither or a codec's rounding could give any ratio.
+MIN_COMB_LEVELS = 1.0
+SAMPLED_COLUMNS = 32
+# The cubic through four lines of a field, halfway between the middle two.
+HALFWAY = np.array([[-1], [9], [9], [-1]], np.float32) / 16
+
+
+def first_field(frame: av.VideoFrame) -> Field | None:
+    """The earlier field, by the frame's flags. None if they say that it is progressive."""
+    if not frame.interlaced_frame:
+        return None
+    # PyAV does not give the order of the fields, but a filter can see it.
+    return "bottom" if _filtered(frame, "select", "eq(interlace_type,TOPFIRST)") is None else "top"
+
+
+def is_combed(image: np.ndarray) -> bool:
+    """Whether a uint8 RGB image plainly holds two moments, whatever its flags say."""
+    green = np.ascontiguousarray(image[:, :: max(1, image.shape[1] // SAMPLED_COLUMNS), 1])
+    across, within = (cv2.norm(lines, green[2:], cv2.NORM_L1) / lines.size for lines in (green[1:-1], green[:-2]))
+    return across > max(COMBED_RATIO * within, MIN_COMB_LEVELS)
+
+
+def field_of(frame: av.VideoFrame, field: Field) -> av.VideoFrame:
+    """Every other line of each plane, so that subsampled colour is that field's own too. Nothing is copied."""
+    half = _filtered(frame, "field", field)
+    assert half is not None
+    return half
+
+
+def line_doubled(lines: np.ndarray, field: Field, height: int) -> np.ndarray:
+    """A whole image in which one field's lines keep their places, and those between are interpolated."""
+    own = int(field == "bottom")
+    image = np.empty((2 * len(lines) + 1, *lines.shape[1:]), lines.dtype)
+    image[own : 2 * len(lines) : 2] = lines
+    between = cv2.filter2D(lines, -1, HALFWAY, anchor=(0, 1 + own), borderType=cv2.BORDER_REPLICATE)
+    image[1 - own : 2 * len(lines) : 2] = between
+    image[-1] = lines[-1]
+    return image[:height]
+
+
+def _filtered(frame: av.VideoFrame, name: str, arguments: str) -> av.VideoFrame | None:
+    graph = av.filter.Graph()
+    graph.threads = 1
+    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
+    graph.link_nodes(source, graph.add(name, f"'{arguments}'"), graph.add("buffersink")).configure()
+    graph.vpush(frame)
+    with suppress(av.BlockingIOError):
+        return graph.vpull()
+    return None
