@@ -28,7 +28,9 @@ def chore(task):
         Path(f"{thing}.new").write_text(str(os.getpid()))
         Path(f"{thing}.new").rename(thing)
         time.sleep(60)
-    if verb == "await":
+    if verb == "begin and await":
+        Path(thing).with_name("begun").touch()
+    if verb.endswith("await"):
         until(Path(thing).exists)
     return os.getpid(), len(served)
 

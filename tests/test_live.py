@@ -7,6 +7,7 @@ import time
 import traceback
 from itertools import cycle, islice
 from pathlib import Path
+from threading import current_thread, main_thread
 
 import cv2
 import numpy as np
@@ -201,6 +202,17 @@ def test_nothing_listening_is_an_error():
             next(source)
 
 
+@pytest.mark.parametrize("scheme", [*feeds.SCHEMES, "srt"])
+def test_pyav_has_each_protocol_that_we_name_or_the_error_says_so(scheme):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"{scheme}://127.0.0.1:{unused.getsockname()[1]}/a"
+        with pytest.raises(FootageError) as raised, LiveFootage(url, timeout_s=0.5) as source:
+            next(source)
+    assert "not found" not in str(raised.value)
+    assert "lacks that protocol" not in str(raised.value) or scheme == "srt"
+
+
 def test_files_are_not_taken_for_cameras(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("1").mkdir()
@@ -212,12 +224,12 @@ def test_a_camera_is_read_as_rgb_until_it_is_unplugged(tmp_path, monkeypatch):
     """OpenCV's reader stands in for the device, on a sequence of images."""
     colours = {f"{number}.png": np.full((64, 96, 3), (200, 100, number), np.uint8) for number in range(5)}
     pattern, opened, capture = str(write_images(tmp_path, colours) / "%d.png"), [], cv2.VideoCapture
-    monkeypatch.setattr(cv2, "VideoCapture", lambda index: opened.append(index) or capture(pattern))
+    monkeypatch.setattr(cv2, "VideoCapture", lambda index: opened.append((index, current_thread())) or capture(pattern))
     monkeypatch.setattr(feeds, "CAMERA_SETTLE_S", 0)
     captures = []
     with pytest.raises(FootageError, match="camera 3 breaks after frame 4"), LiveFootage("3") as source:
         captures.extend(source)
-    assert opened == [3]
+    assert opened == [(3, main_thread())]  # Only there can macOS ask for permission.
     assert all(each.image[0, 0].tolist() == [200, 100, each.frame] for each in captures)
 
     monkeypatch.setattr(cv2, "VideoCapture", lambda index: capture())

@@ -1,10 +1,13 @@
+import _thread
 import logging
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from threading import Thread
 
 import pytest
 from chores import chore, threads, until
@@ -25,6 +28,17 @@ def is_running(pid):
         return "zombie" not in Path(f"/proc/{pid}/status").read_text()
     except OSError:
         return False
+
+
+def test_ctrl_c_is_heard_where_it_cannot_wake_a_waiting_thread(tmp_path):
+    """As on Windows: `interrupt_main` only leaves a note, which Python reads when it next runs."""
+    before = signal.signal(signal.SIGINT, lambda *_: (tmp_path / "heard").touch())
+    try:
+        Thread(target=lambda: until((tmp_path / "begun").exists) and _thread.interrupt_main()).start()
+        [outcome] = outcomes([("begin and await", tmp_path / "heard")], count=1).values()
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert outcome.error is None
 
 
 def test_one_worker_serves_every_task_whatever_they_raise():

@@ -4,6 +4,9 @@ import gc
 
 from planetrack.blas import keep_one_blas_thread
 
+# On Windows, Ctrl-C cannot interrupt a wait for a lock, so a long wait is made of short ones.
+SIGNAL_POLL_S = 0.2
+
 
 def tune_process() -> None:
     """Call it before NumPy is imported."""

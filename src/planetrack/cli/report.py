@@ -1,12 +1,11 @@
 """What the commands show: progress while they work, and a summary at the end."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from planetrack.errors import OutputError
+from planetrack.cli.process import is_output_read
 from planetrack.ranges import describe_ranges
 from planetrack.shot.sweep import Progress
 from planetrack.shot.track import Track
@@ -79,13 +78,6 @@ def print_summary(tracks: Sequence[Track], visited: int, seconds: float) -> None
 
 
 def print_line(line: str) -> bool:
-    """Whether anything still reads standard output. A reader that has had enough, as `head` does, is no error."""
-    try:
-        sys.stdout.write(f"{line}\n")
-        sys.stdout.flush()
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits.
-        if isinstance(error, BrokenPipeError):
-            return False
-        raise OutputError(f"cannot write to standard output: {error.strerror}") from error
-    return True
+    """Print it at once, and return whether anything still reads standard output."""
+    print(line, flush=True)
+    return is_output_read()

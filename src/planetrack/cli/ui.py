@@ -1,6 +1,5 @@
 """`planetrack ui`."""
 
-import signal
 import threading
 import webbrowser
 from argparse import Namespace
@@ -25,6 +24,5 @@ def serve(work: Project | Redrawing | None, arguments: Namespace) -> None:
     if not arguments.no_browser:
         # A browser in the terminal would not return until it is closed.
         threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         server.run()

@@ -12,6 +12,7 @@ from planetrack.demo.pictures import DAY, PAPER, SUNSET, collage, landscape
 from planetrack.footage.reader import Footage
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import quad_mask, share_in_picture
+from planetrack.outputs import atomic_output
 from planetrack.ranges import Range
 from planetrack.render.movie import write_movie
 from planetrack.shot.plane import DEFAULT_NAME
@@ -116,7 +117,8 @@ class Scene:
     def write(self, path: Path) -> None:
         """Save the clip as H.264."""
         images = ((self.image(index), None) for index in range(self.frames))
-        write_movie(path, images, size=self.size, rate=Fraction(RATE), h264={"crf": "16", "preset": "veryfast"})
+        with atomic_output(path, sole=True) as scratch:
+            write_movie(scratch, images, size=self.size, rate=Fraction(RATE), h264={"crf": "16", "preset": "veryfast"})
 
     def _covered_mask(self, index: int) -> np.ndarray:
         mask = np.zeros(self.size[::-1], bool)

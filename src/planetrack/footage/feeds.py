@@ -19,7 +19,9 @@ from planetrack.errors import FootageError
 from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.source import video_stream
 
-SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "rtp", "srt")
+SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "rtp")
+# Taken too, but PyAV's wheels are built without it.
+OPTIONAL_SCHEMES = ("srt",)
 # FFmpeg would otherwise study a stream for five seconds before giving its first frame.
 STREAM_OPTIONS = {"analyzeduration": "100000", "fpsprobesize": "0", "rtsp_flags": "prefer_tcp"}
 # Multipart JPEG and bare streams carry no clock, and FFmpeg makes one up at 25 frames a second.
@@ -41,10 +43,16 @@ class Arrival:
 
 
 def camera_feed(camera: int | str, stop: Event) -> Generator[Arrival, None, None]:
-    capture = cv2.VideoCapture(camera)
+    """The camera is opened at once, in the calling thread: macOS can ask for permission only from the main one."""
+    return _captured(cv2.VideoCapture(camera), stop)
+
+
+def _captured(capture: cv2.VideoCapture, stop: Event) -> Generator[Arrival, None, None]:
     try:
         if not capture.isOpened():
-            raise FootageError("there is no such camera, or it is in use or not permitted")
+            raise FootageError(
+                "there is no such camera, or it is in use or not permitted: if asked, allow it and try again"
+            )
         frame, settled = 0, time.monotonic() + CAMERA_SETTLE_S
         while not stop.is_set():
             grabbed, captured, clock = capture.grab(), time.time(), time.monotonic()
@@ -60,7 +68,7 @@ def camera_feed(camera: int | str, stop: Event) -> Generator[Arrival, None, None
 
 def stream_feed(url: str, timeout_s: float, stop: Event) -> Generator[Arrival, None, None]:
     scheme, _, rest = url.partition("://")
-    if scheme.lower() not in SCHEMES:
+    if scheme.lower() not in SCHEMES + OPTIONAL_SCHEMES:
         raise FootageError(f"a stream's URL must be a string that starts with one of {', '.join(SCHEMES)}, and ://")
     with av.open(f"{scheme.lower()}://{rest}", container_options=STREAM_OPTIONS, timeout=timeout_s) as container:
         if scheme.lower().startswith("http") and (container.duration or 0) > 0:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -16,6 +17,7 @@ from planetrack.footage.address import DEFAULT_TIMEOUT_S, is_camera, is_live, pu
 from planetrack.footage.feeds import Arrival, camera_feed, stream_feed
 from planetrack.footage.limits import check_size
 from planetrack.outputs import PathLike
+from planetrack.tuning import SIGNAL_POLL_S
 
 MAX_TIMEOUT_S = 86_400
 # FFmpeg's own timeout only frees its thread. It is the longer one, so that a stall never passes for an end.
@@ -38,6 +40,7 @@ class LiveFootage(Iterator[Capture]):
 
     It receives in threads, so close it or use it in a `with` block. Iterating raises FootageError if the source cannot
     be opened, fails, stalls or changes size. No message holds more of a URL than its scheme, host and port.
+    On macOS, make a camera's on the main thread, where it can ask for permission.
 
     Args:
         source: A camera's index, or a stream's URL.
@@ -64,8 +67,10 @@ class LiveFootage(Iterator[Capture]):
 
     def __next__(self) -> Capture:
         with self._changed:
-            if not self._changed.wait_for(lambda: self._waiting or self._ended, self._timeout_s):
-                raise self._error(f"no frame came for {self._timeout_s:g} s")
+            deadline = time.monotonic() + self._timeout_s
+            while not self._changed.wait_for(lambda: self._waiting or self._ended, SIGNAL_POLL_S):
+                if time.monotonic() > deadline:
+                    raise self._error(f"no frame came for {self._timeout_s:g} s")
             if not self._waiting:
                 if self._failure:
                     raise self._error(self._failure)
@@ -112,6 +117,8 @@ class LiveFootage(Iterator[Capture]):
                         self._changed.notify()
         except av.ExitError:
             failure = f"no frame came for {self._timeout_s:g} s"
+        except av.ProtocolNotFoundError:
+            failure = "this build of PyAV lacks that protocol: have FFmpeg relay the stream to udp:// or tcp://"
         except av.FFmpegError as error:
             failure = str(error.strerror)  # The error itself quotes the URL, so it goes no further.
         except FootageError as error:

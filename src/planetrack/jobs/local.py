@@ -58,7 +58,10 @@ class LocalWorker:
 
 
 def _serve(pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the parent decides.
+    # Ctrl-C and a terminal's hang-up reach every process, and the parent decides.
+    for name in ("SIGINT", "SIGHUP", "SIGBREAK"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     Thread(target=_end_with_parent, name="planetrack-orphan", daemon=True).start()
     with suppress(EOFError, ConnectionError):

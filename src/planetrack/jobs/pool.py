@@ -1,6 +1,7 @@
 """Running one function over many tasks, so that no task's failure, and no worker's death, costs another task."""
 
 import logging
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -12,6 +13,7 @@ from planetrack.jobs.cluster import cluster_workers
 from planetrack.jobs.local import local_workers
 from planetrack.jobs.worker import Outcome, Task, Value, Worker, attempt, describe, prepare
 from planetrack.jobs.workers import Workers
+from planetrack.tuning import SIGNAL_POLL_S
 
 log = logging.getLogger(__name__)
 
@@ -72,8 +74,11 @@ class _Crew:
 
     def step(self) -> list[Outcome[Any, Any]]:
         """Wait for some worker to answer or to die."""
-        if not (done := wait(self._calls, None if self._is_busy else PATIENCE_S, FIRST_COMPLETED).done):
-            log.warning("waiting for a worker to start: a cluster may be full")
+        warn_at = time.monotonic() + PATIENCE_S
+        while not (done := wait(self._calls, SIGNAL_POLL_S, FIRST_COMPLETED).done):
+            if not self._is_busy and time.monotonic() > warn_at:
+                log.warning("waiting for a worker to start: a cluster may be full")
+                warn_at += PATIENCE_S
         outcomes = (self._buried(call) if call.exception() else self._answered(call) for call in done)
         return [outcome for outcome in outcomes if outcome is not None]
 

@@ -1,11 +1,12 @@
 """Writing images as a numbered PNG, TIFF or EXR sequence."""
 
+import os
 import re
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from planetrack.cores import usable_cores
 from planetrack.errors import OutputError
-from planetrack.outputs import atomic_output, check_outputs
+from planetrack.outputs import atomic_output, atomic_sequence
 from planetrack.render.movie import ColourTags
 
 CODECS = {".png": "png", ".tif": "tiff", ".tiff": "tiff", ".exr": "exr"}
@@ -58,17 +59,27 @@ class Numbering:
     def file(self, frame: int) -> Path:
         return self.folder / f"{self.before}{frame:0{self.digits}}{self.after}"
 
-    def check(self, frames: Iterable[int], inputs: Collection[Path]) -> None:
-        """Make the folder, if it alone is missing, and refuse names that cannot be written or are inputs."""
+    def existing(self) -> list[Path]:
+        """The files that have these names now."""
+        name = re.compile(f"{re.escape(self.before)}([0-9]+){re.escape(self.after)}", re.IGNORECASE)
+        numbers = {int(match[1]) for file in self.folder.glob("*") if (match := name.fullmatch(file.name))}
+        return [file for file in map(self.file, sorted(numbers)) if os.path.lexists(file)]
+
+    @contextmanager
+    def output(self) -> Iterator["Numbering"]:
+        """The same names in a scratch folder, as `atomic_sequence` gives. The folder is made if it alone is missing."""
+        is_new = not os.path.lexists(self.folder)
         try:
             self.folder.mkdir(exist_ok=True)
         except OSError as error:
             raise OutputError(f"cannot make the folder {self.folder}: {error.strerror}") from error
-        identities = {_identity(path): path for path in inputs if path.exists()}
-        for index, file in enumerate(map(self.file, frames)):
-            if index == 0 or file.exists():
-                same = identities.get(_identity(file)) if file.exists() else None
-                check_outputs([file], [same] if same else [])
+        try:
+            with atomic_sequence(self.pattern, self.existing) as scratch:
+                yield replace(self, folder=scratch)
+        finally:
+            if is_new:
+                with suppress(OSError):
+                    self.folder.rmdir()  # Only if it is empty.
 
 
 def write_images(
@@ -79,17 +90,17 @@ def write_images(
     pixel_aspect: Fraction = Fraction(1),
     tags: ColourTags | None = None,
 ) -> None:
-    """Write grey, RGB or RGBA images by frame number: integers, or float32 for EXR. None appears until all are made."""
+    """Write grey, RGB or RGBA images by frame number: integers, or float32 for EXR."""
     codec = CODECS[numbering.pattern.suffix.lower()]
     settings = SETTINGS[codec] | ({"format": "half" if half else "float"} if codec == "exr" else {})
 
-    def write(scratch: Path, image: np.ndarray) -> None:
-        scratch.write_bytes(_encoded(image, codec, settings, pixel_aspect, tags))
+    def write(file: Path, image: np.ndarray) -> None:
+        file.write_bytes(_encoded(image, codec, settings, pixel_aspect, tags))
 
-    with ExitStack() as files, ThreadPoolExecutor(ENCODER_THREADS, thread_name_prefix="planetrack-write") as workers:
+    with ThreadPoolExecutor(ENCODER_THREADS, thread_name_prefix="planetrack-write") as workers:
         pending: deque[Future[None]] = deque()
         for frame, image in frames:
-            pending.append(workers.submit(write, files.enter_context(atomic_output(numbering.file(frame))), image))
+            pending.append(workers.submit(write, numbering.file(frame), image))
             if len(pending) > ENCODER_THREADS:
                 pending.popleft().result()
         for future in pending:
@@ -116,8 +127,3 @@ def _encoded(
         encoder.color_primaries = frame.color_primaries = tags.color_primaries
         encoder.color_trc = frame.color_trc = tags.color_trc
     return b"".join(bytes(packet) for packet in [*encoder.encode(frame), *encoder.encode(None)])
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino

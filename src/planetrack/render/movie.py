@@ -14,9 +14,8 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 
-from planetrack.errors import OutputError
 from planetrack.footage.planes import BT709_MATRIX, bit_depth, plane_rows, rgb_from_yuv_matrix
-from planetrack.outputs import atomic_output, check_suffix
+from planetrack.outputs import check_suffix
 from planetrack.render.sound import Sound, SoundCopy
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -54,6 +53,7 @@ def write_movie(
 
     A .mov is ProRes 422 HQ, or 4444 for alpha or `full_chroma`. The others are H.264 4:2:0, of 8 bits from uint8 and
     10 from uint16. An odd side gains a pixel on the right or at the bottom. The default tags are BT.709.
+    Write inside `atomic_output`, which also turns a failure into an OutputError.
     """
     container_format, tags = CONTAINERS[check_suffix(path, CONTAINERS)], tags or ColourTags()
     if container_format == "mov":
@@ -61,24 +61,23 @@ def write_movie(
     tick = Fraction(1, rate.numerator * math.ceil(MIN_TICKS_PER_S / rate.numerator))
     frames = iter(frames)
     first, pts, duration = next(frames), -1, round(1 / (rate * tick))
-    with atomic_output(path) as scratch:
-        try:
-            with av.open(scratch, "w", format=container_format) as container, ExitStack() as resources:
-                stream = _add_video(container, first[0], rate, h264, tags, full_chroma)
-                _describe(stream, (size[0] + size[0] % 2, size[1] + size[1] % 2), tick, pixel_aspect, tags)
-                audio = None if sound is None else SoundCopy(sound, container, resources)
-                for index, (image, time) in enumerate(chain([first], frames)):
-                    frame = _yuv(image, stream, tags)
-                    pts = max(pts + 1, round((index / rate if time is None else time) / tick))
-                    frame.pts, frame.time_base, frame.duration = pts, tick, duration
-                    container.mux(stream.encode(frame))
-                    if audio:
-                        audio.copy_until(float(pts * tick))
-                container.mux(stream.encode(None))
+    try:
+        with av.open(path.absolute(), "w", format=container_format) as container, ExitStack() as resources:
+            stream = _add_video(container, first[0], rate, h264, tags, full_chroma)
+            _describe(stream, (size[0] + size[0] % 2, size[1] + size[1] % 2), tick, pixel_aspect, tags)
+            audio = None if sound is None else SoundCopy(sound, container, resources)
+            for index, (image, time) in enumerate(chain([first], frames)):
+                frame = _yuv(image, stream, tags)
+                pts = max(pts + 1, round((index / rate if time is None else time) / tick))
+                frame.pts, frame.time_base, frame.duration = pts, tick, duration
+                container.mux(stream.encode(frame))
                 if audio:
-                    audio.finish(float((pts + duration) * tick))
-        except av.FFmpegError as error:
-            raise OutputError(f"cannot write {path}: {error.strerror}") from error
+                    audio.copy_until(float(pts * tick))
+            container.mux(stream.encode(None))
+            if audio:
+                audio.finish(float((pts + duration) * tick))
+    except av.FFmpegError as error:
+        raise OSError(error.errno, error.strerror) from error
 
 
 def _add_video(

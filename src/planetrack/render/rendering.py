@@ -10,11 +10,11 @@ import numpy as np
 from av.video.reformatter import ColorRange, ColorTrc
 
 from planetrack.blas import one_blas_thread
-from planetrack.errors import InputError, OutputError
+from planetrack.errors import InputError
 from planetrack.footage.description import SEQUENCE_RATE
 from planetrack.footage.planes import BT709_MATRIX, LUMA_WEIGHTS
 from planetrack.footage.reader import Picture
-from planetrack.outputs import PathLike, check_outputs, check_suffix
+from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
 from planetrack.render.base import Render
 from planetrack.render.colour import as_fraction, from_fraction, from_linear, to_linear
 from planetrack.render.images import CODECS, Numbering, write_images, write_png
@@ -79,15 +79,16 @@ def render_track(track: Track, kind: str, path: PathLike, *, progress: Progress 
         check_deliverable(track)
         write_png(path, plot_track(track))
         return path
-    with open_render(track, kind, **options) as render:
-        if suffix in CONTAINERS:
+    if suffix in CONTAINERS:
+        with atomic_output(path, sole=True) as scratch, open_render(track, kind, **options) as render:
             check_outputs([path], render.inputs)
-            _write_movie(render, path, progress)
-            return path
-        numbering = Numbering.of(path)
-        numbering.check(track.frames.tolist(), render.inputs)
-        _write_images(render, numbering, progress)
-        return numbering.pattern
+            _write_movie(render, scratch, progress)
+        return path
+    numbering = Numbering.of(path)
+    with numbering.output() as scratches, open_render(track, kind, **options) as render:
+        check_outputs({*numbering.existing(), *map(numbering.file, track.frames.tolist())}, render.inputs)
+        _write_images(render, scratches, progress)
+    return numbering.pattern
 
 
 @one_blas_thread()
@@ -99,10 +100,10 @@ def write_preview(track: Track | Sequence[Track], path: PathLike, *, progress: P
         raise InputError("the tracks in one preview must be of the same footage")
     for each in (first, *others):
         check_deliverable(each)
-    with Overlay(first, RenderOptions()) as render:
+    with atomic_output(path, sole=True) as scratch, Overlay(first, RenderOptions()) as render:
         render.others = others
         check_outputs([path], [file for each in (first, *others) for file in each.files()])
-        _write_movie(render, path, progress)
+        _write_movie(render, scratch, progress)
 
 
 def _write_movie(render: Render, path: Path, progress: Progress | None) -> None:
@@ -139,10 +140,7 @@ def _write_images(render: Render, numbering: Numbering, progress: Progress | Non
     # A half float holds 11 bits: enough for 10 of video, but not for the places in an ST map.
     half = not isinstance(render, StMap) and encoding.bit_depth <= (16 if encoding.is_float else 10)
     tags = None if exr or render.is_data else _tags(render)
-    try:
-        write_images(numbering, frames, half=half, pixel_aspect=render.pixel_aspect, tags=tags)
-    except OSError as error:
-        raise OutputError(f"cannot write {numbering.pattern}: {error.strerror}") from error
+    write_images(numbering, frames, half=half, pixel_aspect=render.pixel_aspect, tags=tags)
 
 
 def _stored(render: Render, dtype: np.dtype, progress: Progress | None) -> Iterator[tuple[Picture, np.ndarray]]:

@@ -99,7 +99,7 @@ def render(session: TheSession, order: RenderOrder) -> Response:
     if "matte" in settings:
         settings["matte"] = typed_path(settings["matte"], project.file.parent)
     is_numbered = order.kind != "plot" and path.suffix.lower() in CODECS
-    taken = any(map(os.path.exists, map(Numbering.of(path).file, track.frames.tolist()) if is_numbered else [path]))
+    taken = any(map(os.path.exists, Numbering.of(path).existing() if is_numbered else [path]))
     if written := order.write and (order.replace or not taken):
         if taken and not is_numbered:
             _check_spares_inputs(session, path)
