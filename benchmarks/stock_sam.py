@@ -4,7 +4,8 @@
 
 The two take each frame in turn, so a busy machine slows both alike. Only frames on which both memories are full are
 timed. `sam-h` is timed whole; the stock model is timed to its mask alone. Their masks then go through the same
-geometry, and with --truth both are scored. Set OMP_NUM_THREADS to choose the number of threads.
+geometry, and with --truth both are scored. Set OMP_NUM_THREADS to choose the number of threads. It needs the
+`dev-torch` extra.
 """
 
 import argparse

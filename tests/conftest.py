@@ -12,6 +12,7 @@ from hypothesis import settings
 import planetrack
 from planetrack.cli import main
 from planetrack.demo.scene import Scene
+from planetrack.extras import has_extra
 
 if TYPE_CHECKING:
     from loopback_ray import LoopbackRay
@@ -19,6 +20,29 @@ if TYPE_CHECKING:
 pytest_plugins = ["browsing"]
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
+
+# The reasons to skip that CI accepts, as it cannot install what they lack.
+EXCUSES = ("needs a CUDA device", "the benchmark kit is not at hand")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not has_extra("torch"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("torch")])
+        items[:] = [item for item in items if not item.get_closest_marker("torch")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a test or a module that is skipped fails."""
+    report = yield
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[-1]
+        if not reason.endswith(EXCUSES):
+            report.outcome, report.longrepr = "failed", f"CI must run this test. {reason}"
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport
 
 
 @pytest.fixture(autouse=True)
@@ -78,7 +102,6 @@ def ray_cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator["LoopbackR
     """
     loopback_ray = pytest.importorskip("loopback_ray", reason="the test cluster runs on Linux only")
     if not (find_spec("ray") and loopback_ray.can_isolate()):
-        assert not os.environ.get("CI"), "CI must install Ray, and allow network namespaces"
         pytest.skip("Ray is not installed, or a network namespace cannot be made")
     environment = {"PYTHONPATH": str(Path(__file__).parent), "PLANETRACK_CACHE": str(tmp_path_factory.mktemp("cache"))}
     with closing(loopback_ray.LoopbackRay(2, environment)) as cluster:

@@ -109,6 +109,7 @@ def training(monkeypatch):
     return importlib.import_module("train")
 
 
+@pytest.mark.torch
 def test_the_loss_in_training_is_the_error_of_the_quad_in_tracking(training):
     import torch
 
@@ -127,6 +128,7 @@ def test_the_loss_in_training_is_the_error_of_the_quad_in_tracking(training):
     np.testing.assert_allclose(weigh(parameters, Equations(*table[:-2]), torch)[-1][-1], weights, atol=1e-3)
 
 
+@pytest.mark.torch
 def test_the_corner_error_alone_teaches_it_to_ignore_an_occluder(training):
     import torch
 
@@ -141,6 +143,7 @@ def test_the_corner_error_alone_teaches_it_to_ignore_an_occluder(training):
     assert unseen_error(40) < 0.3 * unseen_error(1)
 
 
+@pytest.mark.torch
 def test_the_script_gives_the_same_file_again(tmp_path):
     one, other = tmp_path / "a.safetensors", tmp_path / "b.safetensors"
     for file in (one, other):

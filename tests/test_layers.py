@@ -7,7 +7,8 @@ import planetrack
 
 # Each may import only from itself and from those before it.
 LAYERS = [
-    *("errors", "options", "ranges", "texts", "cache", "cores", "blas", "tuning", "stamps", "scratch", "outputs"),
+    *("errors", "extras", "options", "ranges", "texts", "cache", "cores", "blas", "tuning", "stamps", "scratch"),
+    "outputs",
     *("geometry", "footage", "networks", "evidence", "trackers", "shot", "export", "render"),
     *("demo", "jobs", "evaluate", "ui", "cli"),
 ]

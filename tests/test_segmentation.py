@@ -14,9 +14,8 @@ from planetrack.evidence import segmentation
 from planetrack.evidence.frame import Frame
 from planetrack.evidence.segmentation import Segmenter
 from planetrack.geometry.quad import quad_mask
-from planetrack.networks.files import SAM, model_folder
+from planetrack.networks.files import SAM
 from planetrack.networks.loading import load_network
-from planetrack.networks.torch_runtime import TorchNetwork
 from planetrack.options import Options
 
 SIZE = 224
@@ -63,11 +62,12 @@ def overlap(mask, other):
     return (mask & other).sum() / (mask | other).sum()
 
 
-def test_the_definition_gives_the_masks_of_the_transformers_model(network):
+@pytest.mark.torch
+def test_the_masks_are_those_of_the_transformers_model(network):
     size = 160  # Not a multiple of the encoder's windows, so that their padding is tested too.
     stock_sam = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/stock_sam.py"))["StockSam"]
     stock = stock_sam(SCENE.image(0), true_mask(0), size)
-    network.network = TorchNetwork(model_folder(OPTIONS.sam_model, SAM), size, "cpu")
+    network.network = load_network(OPTIONS.sam_model, SAM, size, "cpu")
     ours = segmenter(size)
     for index in (1, 2):  # After these, the two remember different frames.
         assert ours.segment(frame(index)).mask is not None
@@ -75,15 +75,9 @@ def test_the_definition_gives_the_masks_of_the_transformers_model(network):
         np.testing.assert_allclose(network.outputs["decode"][0], stock.logits(SCENE.image(index)), atol=0.2)
 
 
-def test_the_export_gives_the_masks_of_the_definition(network):
-    def masks():
-        follower = segmenter()
-        return [follower.segment(frame(index)).mask for index in (5, 10, 15)]
-
-    exported = masks()
-    network.network = TorchNetwork(model_folder(OPTIONS.sam_model, SAM), SIZE, "cpu")
-    assert min(map(overlap, exported, masks())) > 0.97
-    assert overlap(exported[-1], true_mask(15)) > 0.85
+def test_the_mask_follows_the_target():
+    follower = segmenter()
+    assert min(overlap(follower.segment(frame(index)).mask, true_mask(index)) for index in (5, 10, 15)) > 0.85
 
 
 def test_memory_takes_every_fifth_frame_and_is_bounded(network):

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from pairs import shots
 from pictures import picture
 from safetensors.numpy import save
@@ -19,7 +18,13 @@ from tqdm import tqdm
 from planetrack.evidence.flow import dis_flow
 from planetrack.evidence.flow_model import PARAMETERS_FILE, Equations, corner_moves, layer_shapes, solve, weigh
 from planetrack.evidence.flow_vectors import FlowSampler, Vectors
+from planetrack.extras import how_to_install
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
+
+try:
+    import torch
+except ModuleNotFoundError:
+    raise SystemExit(how_to_install("torch", "training")) from None
 from planetrack.outputs import atomic_output
 
 PAIRS_PER_PICTURE = 25

@@ -11,6 +11,7 @@ MOTIONS = ("translation", "similarity", "affine", "homography")
 # The segmenter's coarsest features are 1/32 of its input.
 MASK_SIZE_STEP_PX = 32
 MASK_SIZE_RANGE_PX = (128, 1024)
+MASK_SIZES_PX = range(MASK_SIZE_RANGE_PX[0], MASK_SIZE_RANGE_PX[1] + 1, MASK_SIZE_STEP_PX)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +45,7 @@ class Options:
         if not isinstance(self.fill_gaps, int) or self.fill_gaps < 0:
             raise InputError(f"the longest gap to fill must be a number of frames, 0 or more, not {self.fill_gaps}")
         low, high = MASK_SIZE_RANGE_PX
-        if self.mask_size is not None and self.mask_size not in range(low, high + 1, MASK_SIZE_STEP_PX):
+        if self.mask_size is not None and self.mask_size not in MASK_SIZES_PX:
             raise InputError(
                 f"the mask size must be a multiple of {MASK_SIZE_STEP_PX} from {low} to {high}, not {self.mask_size}"
             )

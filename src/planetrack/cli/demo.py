@@ -52,7 +52,7 @@ def run(arguments: Namespace) -> None:
     try:
         render_to_file(track, "insert", result, settings | {"shutter": 0})  # The scene has no motion blur to match.
     except ModelError as error:
-        log.warning("%s", error)
+        log.warning("going on without the segmenter, so the insert will cover the hand: %s", error)
         render_to_file(track, "insert", result, settings | {"shutter": 0, "occlusion": False})
 
 

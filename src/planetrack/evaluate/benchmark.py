@@ -16,6 +16,7 @@ from planetrack.evaluate.report import REPORT_FILES, write_reports
 from planetrack.evaluate.result_files import NO_QUADS, read_result
 from planetrack.evaluate.runs import OnProgress, Record, run_attempts
 from planetrack.evaluate.scores import Score, score
+from planetrack.extras import require_extra
 from planetrack.jobs.workers import Workers
 from planetrack.options import Options
 from planetrack.outputs import PathLike, check_outputs, sole_writer
@@ -54,6 +55,7 @@ def evaluate_dataset(
         PlanetrackError: An input or the output cannot be used, or every attempt failed. Where only some did, they
             count as missed, and are in the evaluation's `failures`.
     """
+    require_extra("eval", "scoring")
     folder, folders = Path(output).absolute(), [Path(each) for each in results]
     methods = list(methods) or ([] if folders else [Options.method])
     own = own_entrants(methods, options, first_frames is not None, folder / "results")

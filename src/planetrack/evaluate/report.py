@@ -5,12 +5,10 @@ from base64 import b64encode
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from planetrack import __version__
 from planetrack.evaluate import tables
 from planetrack.evaluate.evaluation import Evaluation
-from planetrack.evaluate.plots import challenge_plot, overall_plot
 from planetrack.evaluate.worst import worst_pictures
 from planetrack.outputs import atomic_output
 
@@ -18,6 +16,8 @@ SCORES, OVERALL, CHALLENGES, PAGE = REPORT_FILES = ("scores.json", "precision.pn
 
 
 def write_reports(evaluation: Evaluation, folder: Path) -> None:
+    from planetrack.evaluate.plots import challenge_plot, overall_plot
+
     plots = {OVERALL: overall_plot(evaluation), CHALLENGES: challenge_plot(evaluation)}
     files = {
         SCORES: json.dumps(evaluation.as_json(), allow_nan=False).encode(),
@@ -35,6 +35,8 @@ def write_reports(evaluation: Evaluation, folder: Path) -> None:
 
 def _page(evaluation: Evaluation, overall: bytes | None, challenges: bytes | None) -> str:
     """One file, with no script. The template escapes every value."""
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )

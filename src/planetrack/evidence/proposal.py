@@ -18,7 +18,7 @@ from planetrack.networks.files import SAM
 from planetrack.networks.loading import load_network
 from planetrack.options import Options
 
-# The size that mattes use, so that one prepared network serves both.
+# The size that mattes use, so that one loaded network serves both.
 DEFAULT_MASK_SIZE_PX = 448
 # One point on a busy picture selects a detail of it. So the click is given four companions, at each of these
 # distances across and down, as shares of the picture's shorter side.

@@ -13,13 +13,12 @@ from planetrack.errors import InputError
 from planetrack.evidence.frame import Frame
 from planetrack.networks.files import SAM
 from planetrack.networks.loading import Network, load_network
+from planetrack.networks.positions import CELL_PX
 from planetrack.options import Options
 
 # The network has a time code for each of seven memories, the last being the reference's.
 MAX_MEMORIES = 7
 REFERENCE_SLOT = MAX_MEMORIES - 1
-# A memory has a token for each square of this many input pixels a side.
-CELL_PX = 16
 OLDER_TOKEN_STEP = 2
 PUBLISHED_SIZE_PX = 1024
 # Besides the latest frame, memories are this many frames apart, so that they reach further back.

@@ -1,8 +1,11 @@
 """Finding a model's files: in the user's folder, in the Hugging Face cache, or by downloading them."""
 
+import hashlib
 import json
 import logging
 import re
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,23 @@ DINO = "dinov2_with_registers"
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+# The commits of the default models, so that a change on the hub cannot change a result.
+REVISIONS = {
+    "facebook/sam2.1-hiera-tiny": "de431c4043854a71d8101e17995dfe596bf101a5",
+    "facebook/dinov2-with-registers-small": "0d9846e56b43a21fa46d7f3f5070f0506a5795a9",
+}
+# All that the definitions take from a config, with dots between the levels.
+SETTINGS = {
+    SAM: (
+        "sigmoid_bias_for_mem_enc",
+        "sigmoid_scale_for_mem_enc",
+        "vision_config.backbone_config.blocks_per_stage",
+        "vision_config.backbone_config.global_attention_blocks",
+        "vision_config.backbone_config.num_attention_heads_per_stage",
+        "vision_config.backbone_config.window_size_per_stage",
+    ),
+    DINO: ("num_attention_heads", "patch_size"),
+}
 
 
 def model_folder(model: str, kind: str) -> Path:
@@ -27,11 +47,11 @@ def model_folder(model: str, kind: str) -> Path:
         folder = _cached(model) or _download(model)
     if model_type(folder) != kind:
         raise ModelError(f"the model {model!r} is of type {model_type(folder)!r}, where {kind!r} is needed")
-    _check_weights(folder / WEIGHTS_FILE)
+    architecture(folder)  # Refuses a damaged config or weights.
     return folder.resolve()
 
 
-def read_config(folder: Path) -> dict[str, Any]:
+def _read_config(folder: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((folder / CONFIG_FILE).read_bytes()))
     except (OSError, TypeError, ValueError) as error:
@@ -39,29 +59,38 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 
 def model_type(folder: Path) -> str:
-    return str(read_config(folder).get("model_type"))
+    return str(_read_config(folder).get("model_type"))
 
 
-def _check_weights(path: Path) -> None:
+def read_settings(folder: Path) -> dict[str, Any]:
+    """The config's `SETTINGS`, each under the last part of its name."""
+    config, paths = _read_config(folder), [name.split(".") for name in SETTINGS[model_type(folder)]]
+    try:
+        return {path[-1]: reduce(getitem, path, config) for path in paths}
+    except (KeyError, TypeError) as error:
+        raise ModelError(f"the {CONFIG_FILE} in {folder} lacks a setting: {error}") from error
+
+
+def architecture(folder: Path) -> str:
+    """A digest of a model's settings and its tensors' shapes and types: all but the weights' values."""
     from safetensors import SafetensorError, safe_open
 
     try:
-        with safe_open(path, "np"):  # Reads the header alone, and holds it against the file's length.
-            pass
+        with safe_open(folder / WEIGHTS_FILE, "np") as file:  # Reads the header, and holds it against the length.
+            tensors = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
+            layout = {name: (tensor.get_dtype(), tensor.get_shape()) for name, tensor in tensors.items()}
     except (OSError, SafetensorError) as error:
-        raise ModelError(f"the weights {path} are missing or damaged") from error
+        raise ModelError(f"the weights {folder / WEIGHTS_FILE} are missing or damaged") from error
+    return hashlib.sha256(json.dumps([read_settings(folder), layout], sort_keys=True).encode()).hexdigest()
 
 
 def _cached(name: str) -> Path | None:
-    # The cache's layout is read directly: importing the hub's own look-up takes a fifth of a second.
-    from huggingface_hub.constants import HF_HUB_CACHE
+    from huggingface_hub import try_to_load_from_cache
 
-    repository = Path(HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
-    try:
-        folder = repository / "snapshots" / (repository / "refs" / "main").read_text().strip()
-        return folder if (folder / CONFIG_FILE).is_file() and (folder / WEIGHTS_FILE).is_file() else None
-    except (OSError, ValueError):
-        return None
+    config, weights = (
+        try_to_load_from_cache(name, file, revision=REVISIONS.get(name)) for file in (CONFIG_FILE, WEIGHTS_FILE)
+    )
+    return Path(weights).parent if isinstance(config, str) and isinstance(weights, str) else None
 
 
 def _download(name: str) -> Path:
@@ -69,8 +98,8 @@ def _download(name: str) -> Path:
 
     log.info("downloading %s (once)", name)
     try:
-        hf_hub_download(name, CONFIG_FILE)
-        return Path(hf_hub_download(name, WEIGHTS_FILE)).parent
+        hf_hub_download(name, CONFIG_FILE, revision=REVISIONS.get(name))
+        return Path(hf_hub_download(name, WEIGHTS_FILE, revision=REVISIONS.get(name))).parent
     except Exception as error:  # The hub, its HTTP client and its storage client share no base class.
         raise ModelError(
             f"cannot download the model {name!r} ({type(error).__name__}): "

@@ -1,18 +1,18 @@
 """Getting a network: checked before the long work, loaded once in a process, and shared."""
 
-import logging
 import threading
 from functools import cache
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
+from planetrack.errors import ModelError
+from planetrack.extras import require_extra
 from planetrack.networks.devices import resolve_device
 from planetrack.networks.files import DINO, SAM, model_folder
-from planetrack.networks.onnx_cache import ExportError, exported
+from planetrack.networks.shipped import has_graphs
 from planetrack.options import Options
-
-log = logging.getLogger(__name__)
 
 _loading = threading.Lock()
 
@@ -26,9 +26,9 @@ def check_networks(options: Options, *, dino: bool = True) -> None:
     """Fail now if the device or a model cannot be had. This downloads what is missing, and loads nothing."""
     if options.device != "auto":
         resolve_device(options.device)
-    model_folder(options.sam_model, SAM)
+    _runnable_folder(options.sam_model, SAM)
     if dino:
-        model_folder(options.dino_model, DINO)
+        _runnable_folder(options.dino_model, DINO)
 
 
 def load_network(model: str, kind: str, size: int, device: str) -> Network:
@@ -39,14 +39,18 @@ def load_network(model: str, kind: str, size: int, device: str) -> Network:
 
 @cache
 def _load(model: str, kind: str, size: int, device: str) -> Network:
-    folder = model_folder(model, kind)
-    if device == "cpu":
+    folder = _runnable_folder(model, kind)
+    if device == "cpu" and has_graphs(folder):
         from planetrack.networks.onnx_runtime import OnnxNetwork
 
-        try:
-            return OnnxNetwork(exported(folder, size))
-        except ExportError as error:
-            log.warning("running a network through PyTorch, which is slower, as it could not be exported: %s", error)
+        return OnnxNetwork(folder, size)
     from planetrack.networks.torch_runtime import TorchNetwork
 
     return TorchNetwork(folder, size, device)
+
+
+def _runnable_folder(model: str, kind: str) -> Path:
+    folder = model_folder(model, kind)
+    if not has_graphs(folder):
+        require_extra("torch", f"the model {model!r} is not built like the default one, so it", ModelError)
+    return folder

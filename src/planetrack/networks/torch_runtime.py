@@ -1,4 +1,4 @@
-"""Running a network through PyTorch: the path for GPUs."""
+"""Running a network through PyTorch: the path for GPUs, and for models that the shipped graphs do not fit."""
 
 from pathlib import Path
 

@@ -13,7 +13,7 @@ def prepare(weights: Weights, size: int) -> None:
     backbone, neck = weights / "vision_encoder.backbone", weights / "vision_encoder.neck.convs"
     cells, window = size // 4, backbone["pos_embed_window"]
     positions = functional.interpolate(backbone["pos_embed"], (cells, cells), mode="bicubic")
-    positions = positions + window.tile(cells // window.shape[2], cells // window.shape[3])
+    positions = positions + window.repeat(1, 1, *(cells // int(side) for side in window.shape[2:]))
     backbone["positions"] = positions[0].permute(1, 2, 0)
     # On the two fine levels the decoder's projection follows the pyramid's directly, so the two are made one.
     for level, name in ((3, "conv_s0"), (2, "conv_s1")):

@@ -2,16 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
 from torch import Tensor
 from torch.nn import functional
 
 from planetrack.errors import ModelError
-from planetrack.networks.files import WEIGHTS_FILE, read_config
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
@@ -49,7 +46,7 @@ class Weights:
 
     def norm(self, name: str, x: Tensor, eps: float = 1e-6) -> Tensor:
         weight = self[f"{name}.weight"]
-        return functional.layer_norm(x, weight.shape, weight, self[f"{name}.bias"], eps)
+        return functional.layer_norm(x, [int(weight.shape[0])], weight, self[f"{name}.bias"], eps)
 
     def conv(self, name: str, x: Tensor, stride: int = 1, padding: int = 0, groups: int = 1) -> Tensor:
         weight, bias = self[f"{name}.weight"], self[f"{name}.bias"]
@@ -64,10 +61,6 @@ class Graph:
     inputs: dict[str, Tensor]
     # The arguments whose first axis varies in length.
     varying: tuple[str, ...] = ()
-    # Whether its linear layers can run in 8 bits without harm.
-    quantised: bool = False
-    # Whether its products of queries and keys are large enough to gain from that too.
-    quantised_scores: bool = False
 
 
 class Definition(ABC):
@@ -76,21 +69,17 @@ class Definition(ABC):
     # Only the tensors whose names start like this are read.
     used: tuple[str, ...] = ("",)
 
-    def __init__(self, folder: Path, size: int, device: str) -> None:
+    def __init__(self, tensors: dict[str, Tensor], config: dict[str, Any], size: int) -> None:
         self.size = size
-        self.config: dict[str, Any] = read_config(folder)
-        with safe_open(folder / WEIGHTS_FILE, "pt") as file:
-            names = [name for name in file.keys() if name.startswith(self.used)]  # noqa: SIM118
-            self.weights = Weights({name: file.get_tensor(name).float() for name in names})
+        self.config = config
+        self.weights = Weights(dict(tensors))
         self.weights["pixel_mean"] = torch.tensor(IMAGENET_MEAN)[:, None, None]
         self.weights["pixel_deviation"] = torch.tensor(IMAGENET_DEVIATION)[:, None, None]
         self.prepare()
-        for name, tensor in self.weights.tensors.items():
-            self.weights[name] = tensor.contiguous().to(device)
 
     @abstractmethod
     def prepare(self) -> None:
-        """Add to the weights, on the CPU, all that depends on the input's size alone."""
+        """Add to the weights, on the CPU, all that depends on them and the input's size alone."""
 
     @abstractmethod
     def graphs(self) -> dict[str, Graph]:

@@ -11,12 +11,13 @@ class Sam(Definition):
     """With S the input's size, `features` are always (S/16, S/16, 256), and a mask is (S, S) from 0 to 1."""
 
     def prepare(self) -> None:
-        for part in (hiera, sam_memory, sam_decoder):
-            part.prepare(self.weights, self.size)
+        hiera.prepare(self.weights, self.size)
+        sam_memory.prepare(self.weights)
+        sam_decoder.prepare(self.weights)
 
     def encode(self, image: Tensor) -> tuple[Tensor, ...]:
         """The `fine`, `middle` and `features` maps of an (S, S, 3) uint8 RGB image."""
-        return hiera.encode(self.weights, self.config["vision_config"]["backbone_config"], self.normalised(image))
+        return hiera.encode(self.weights, self.config, self.normalised(image))
 
     def prompt(self, features: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
         """Features `prompted` by a known mask."""
@@ -61,10 +62,10 @@ class Sam(Definition):
         }
         levels = {"fine": torch.zeros(size // 4, size // 4, 32), "middle": torch.zeros(size // 8, size // 8, 64)}
         return {
-            "encode": Graph({"image": torch.zeros(size, size, 3, dtype=torch.uint8)}, quantised=True),
+            "encode": Graph({"image": torch.zeros(size, size, 3, dtype=torch.uint8)}),
             "prompt": Graph({"features": features, "mask": mask}),
-            "recall": Graph({"features": features, **past}, varying=tuple(past), quantised=True, quantised_scores=True),
+            "recall": Graph({"features": features, **past}, varying=tuple(past)),
             "decode": Graph({**levels, "prompted": features}),
             "points": Graph({**levels, "features": features, "places": torch.zeros(5, 2)}),
-            "memorise": Graph({"features": features, "mask": mask}, quantised=True),
+            "memorise": Graph({"features": features, "mask": mask}),
         }

@@ -16,11 +16,9 @@ MASK_TOKENS = (3, 4, 5)
 INSIDE = 1
 
 
-def prepare(weights: Weights, size: int) -> None:
-    decoder, cells = weights / "mask_decoder", size // 16
-    centres = (2 * torch.arange(cells) + 1) / cells - 1
-    grid = torch.stack(torch.meshgrid(centres, centres, indexing="xy"), 2).reshape(1, -1, 2)
-    decoder["positions"] = _encoded_places(weights, grid)
+def prepare(weights: Weights) -> None:
+    decoder = weights / "mask_decoder"
+    decoder["positions"] = _encoded_places(weights, weights["positions.centres"][None])
     no_point = weights["prompt_encoder.not_a_point_embed.weight"]
     outputs = [decoder[f"{name}.weight"] for name in ("obj_score_token", "iou_token", "mask_tokens")]
     decoder["tokens"] = torch.cat([*outputs, no_point, no_point])[None]

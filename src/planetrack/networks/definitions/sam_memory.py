@@ -1,29 +1,20 @@
 """SAM 2's memory: how a frame and its mask are stored, and how a new frame attends to what is stored."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from planetrack.networks.definitions.layers import Weights, attention
+from planetrack.networks.positions import FEATURE_CHANNELS, MEMORY_CHANNELS
 
-FEATURE_CHANNELS = 256
-MEMORY_CHANNELS = 64
-TEMPERATURE = 10000.0
 # The age of a pointer is measured against the oldest that the network saw in training.
 POINTER_AGE_UNIT = 15
 
 
-def prepare(weights: Weights, size: int) -> None:
-    cells = size // 16
+def prepare(weights: Weights) -> None:
     memory = weights / "memory_attention"
-    memory["feature_positions"] = 0.1 * _sine_positions(cells, FEATURE_CHANNELS)
-    memory["memory_positions"] = _sine_positions(cells, MEMORY_CHANNELS)
-    memory["age_frequencies"] = _frequencies(FEATURE_CHANNELS // 4).repeat_interleave(2) / POINTER_AGE_UNIT
-    rows, columns = torch.meshgrid(torch.arange(cells), torch.arange(cells), indexing="ij")
-    angles = torch.cat([axis.reshape(-1, 1) * _frequencies(FEATURE_CHANNELS // 4) for axis in (columns, rows)], 1)
-    memory["cos"], memory["sin"] = angles.cos(), angles.sin()
+    memory["feature_positions"] = 0.1 * weights["positions.features"]
+    memory["age_frequencies"] = torch.stack([weights["positions.frequencies"]] * 2, 1).flatten() / POINTER_AGE_UNIT
     # The rotary encoding turns neighbouring pairs of channels. Reordering queries and keys alike changes no score,
     # and lets it work on two contiguous halves.
     halves = torch.arange(FEATURE_CHANNELS).reshape(-1, 2).T.flatten()
@@ -56,11 +47,11 @@ def recall(
 ) -> Tensor:
     """A frame's (cells, cells, 256) features, having attended to the memories' tokens and the pointers."""
     memory = weights / "memory_attention"
-    cos, sin = memory["cos"], memory["sin"]
+    cos, sin = weights["positions.cos"], weights["positions.sin"]
     cells, slots, counts = places.unbind(1)
     token_cos, token_sin = cos[cells], sin[cells]
     slot_codes = weights["memory_temporal_positional_encoding"].flatten(1)
-    placed_tokens = (tokens + memory["memory_positions"][cells] + slot_codes[slots])[None]
+    placed_tokens = (tokens + weights["positions.memory"][cells] + slot_codes[slots])[None]
     phases = ages[:, None] * memory["age_frequencies"]
     times = weights.linear("temporal_positional_encoding_projection_layer", torch.cat([phases.sin(), phases.cos()], 1))
     # Each pointer is cut into four tokens.
@@ -89,14 +80,3 @@ def recall(
 def _rotated(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     first, second = x.split(FEATURE_CHANNELS // 2, 2)
     return torch.cat([first * cos - second * sin, second * cos + first * sin], 2)
-
-
-def _frequencies(count: int) -> Tensor:
-    return TEMPERATURE ** (-torch.arange(count) / count)
-
-
-def _sine_positions(cells: int, channels: int) -> Tensor:
-    """(cells², channels): the row's sines and cosines, then the column's."""
-    phases = torch.arange(1, cells + 1)[:, None] * (2 * math.pi / cells) * _frequencies(channels // 4)
-    waves = torch.stack([phases.sin(), phases.cos()], 2).flatten(1)
-    return torch.cat([waves.repeat_interleave(cells, 0), waves.repeat(cells, 1)], 1)

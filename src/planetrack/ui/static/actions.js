@@ -65,7 +65,7 @@ async function addPlane(frame, points) {
 async function propose() {
   const { frame, points } = state;
   let quads;
-  update({ busy: "Finding its outline… The first time, the segmenter is downloaded and prepared, which takes a while." });
+  update({ busy: "Finding its outline… The first time, the segmenter is downloaded, which takes a while." });
   const isFound = await inTurn(async () => (quads = await call("propose", { frame, points })));
   if (isFound && (await addPlane(frame, quads[0]))) {
     update({ tool: null, proposals: { plane: state.active, frame, quads, index: 0 } });
