@@ -23,7 +23,8 @@ SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "rtp
 # Taken too, but PyAV's wheels are built without it.
 OPTIONAL_SCHEMES = ("srt",)
 # FFmpeg would otherwise study a stream for five seconds before giving its first frame.
-STREAM_OPTIONS = {"analyzeduration": "100000", "fpsprobesize": "0", "rtsp_flags": "prefer_tcp"}
+STREAM_OPTIONS = {"analyzeduration": "100000", "fpsprobesize": "0"}
+RTSP_OPTIONS = {"rtsp_flags": "prefer_tcp"}
 # Multipart JPEG and bare streams carry no clock, and FFmpeg makes one up at 25 frames a second.
 UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
 # Once decoding is this far behind, it jumps to the newest keyframe.
@@ -70,7 +71,8 @@ def stream_feed(url: str, timeout_s: float, stop: Event) -> Generator[Arrival, N
     scheme, _, rest = url.partition("://")
     if scheme.lower() not in SCHEMES + OPTIONAL_SCHEMES:
         raise FootageError(f"a stream's URL must be a string that starts with one of {', '.join(SCHEMES)}, and ://")
-    with av.open(f"{scheme.lower()}://{rest}", container_options=STREAM_OPTIONS, timeout=timeout_s) as container:
+    options = STREAM_OPTIONS | (RTSP_OPTIONS if scheme.lower().startswith("rtsp") else {})
+    with av.open(f"{scheme.lower()}://{rest}", container_options=options, timeout=timeout_s) as container:
         if scheme.lower().startswith("http") and (container.duration or 0) > 0:
             raise FootageError("it is a recording, not a live stream: download it, and track the file")
         stream = video_stream(container, "the stream")

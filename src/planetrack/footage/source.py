@@ -75,11 +75,11 @@ class Source(ABC):
         """Release any open file."""
 
 
-def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
+def open_video(path: Path, options: dict[str, str] | None = None) -> tuple[InputContainer, av.VideoStream]:
     """Open a movie or an image, and choose its real picture stream."""
     try:
-        # FFmpeg would read `take:1.mp4` as a protocol were it not absolute, and `50%d.png` as a pattern.
-        container = av.open(path.absolute(), container_options={"pattern_type": "none"})
+        # FFmpeg would read `take:1.mp4` as a protocol were it not absolute.
+        container = av.open(path.absolute(), container_options=options)
     except av.FFmpegError as error:
         reason = error.strerror if isinstance(error, OSError) else "it is damaged, or is not a movie or an image"
         raise FootageError(f"cannot read {path}: {reason}") from error

@@ -1,5 +1,6 @@
 """One image file, whatever its name."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -61,7 +62,9 @@ def _by_ffmpeg(path: Path, likely_codec: str) -> Still:
             assert isinstance(decoder, av.VideoCodecContext)
             decoder.thread_count, decoder.options = 1, _options(likely_codec)
             return Still(decoder.decode(av.Packet(path.read_bytes()))[0], likely_codec)
-    container, stream = open_video(path)
+    # FFmpeg would read `50%d.png` as a pattern. For other names the option goes unused, and PyAV warns of that.
+    is_like_pattern = re.search("%[0-9]*d", str(path.absolute()))
+    container, stream = open_video(path, {"pattern_type": "none"} if is_like_pattern else None)
     with container:
         codec = stream.codec_context.name
         stream.codec_context.options = _options(codec)
