@@ -10,7 +10,7 @@ from planetrack.extras import EXTRAS
 
 TRAINING = Path(__file__).parents[1] / "training"
 # These come with an extra, or with the tools for development.
-OPTIONAL = [*(module for modules in EXTRAS.values() for module in modules), "onnx", "pandas", "ray", "scipy"]
+OPTIONAL = [*(module for modules in EXTRAS.values() for module in modules), "onnx", "ray", "transformers"]
 NEED_AN_EXTRA = ("planetrack.evaluate.plots", "planetrack.networks.definitions", "planetrack.networks.torch_runtime")
 
 
@@ -35,10 +35,13 @@ for file in package.rglob("[!_]*.py"):
     ("line", "extra"),
     [
         ("eval . -o out", "eval"),
+        ("demo --device cuda -o out", "torch"),
+        ("render matte track.json --device cuda -o out.mov", "torch"),
         ("track shot.mp4 --quad 136,64,340,75,333,184,134,184 --method woftsam --device cuda -o out.csv", "torch"),
     ],
 )
-def test_a_command_names_its_extra_before_any_work(line, extra, workdir):
+def test_a_command_names_its_extra_before_any_work(line, extra, workdir, poster_track):
+    poster_track.save("track.json")
     done = without_extras(f"from planetrack.cli import main; sys.exit(main({line.split()}))")
     assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
     assert f'pip install ".[{extra}]"' in done.stderr and not list(workdir.glob("out*"))

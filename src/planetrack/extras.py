@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from planetrack.errors import InputError, PlanetrackError
 
 # The modules that each extra brings.
-EXTRAS = {"eval": ("jinja2", "matplotlib", "motmetrics"), "torch": ("torch",)}
+EXTRAS = {"eval": ("jinja2", "matplotlib", "scipy"), "torch": ("torch",)}
 
 
 def has_extra(extra: str) -> bool:

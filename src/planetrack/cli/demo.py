@@ -13,6 +13,7 @@ from planetrack.demo.pictures import title_card
 from planetrack.demo.scene import Scene
 from planetrack.errors import ModelError
 from planetrack.geometry.quad import corner_error
+from planetrack.networks.devices import check_device
 from planetrack.options import Options
 from planetrack.outputs import make_folder
 from planetrack.render.images import write_png
@@ -33,6 +34,7 @@ def demo_scene() -> Scene:
 
 def run(arguments: Namespace) -> None:
     options, folder = asdict(Options(**chosen_options(arguments))), arguments.output
+    check_device(options["device"])
     make_folder(folder)
     clip = folder / "demo-clip.mp4"
     print(f"Making {clip}: a screen that plays, is covered, leaves and returns", flush=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from planetrack.errors import InputError
 from planetrack.evidence.frame import Frame
+from planetrack.networks.devices import check_device
 from planetrack.networks.files import SAM
 from planetrack.networks.loading import Network, load_network
 from planetrack.networks.positions import CELL_PX
@@ -66,6 +67,7 @@ class Segmenter:
     ) -> None:
         if not 1 <= memories <= MAX_MEMORIES:
             raise InputError(f"the segmenter holds from 1 to {MAX_MEMORIES} memories, not {memories}")
+        check_device(options.device)
         self._options = options
         self._size = size
         self._reference = self._prompted(reference, mask)

@@ -9,6 +9,12 @@ from planetrack.errors import InputError, ModelError
 from planetrack.extras import has_extra, require_extra
 
 
+def check_device(device: str) -> None:
+    """Fail now if a named device cannot be used. "auto" always can, and may take seconds to resolve."""
+    if device != "auto":
+        resolve_device(device)
+
+
 @cache
 def resolve_device(device: str) -> str:
     """Check a device's name, and turn "auto" into a real one.

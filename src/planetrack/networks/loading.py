@@ -9,7 +9,7 @@ import numpy as np
 
 from planetrack.errors import ModelError
 from planetrack.extras import require_extra
-from planetrack.networks.devices import resolve_device
+from planetrack.networks.devices import check_device, resolve_device
 from planetrack.networks.files import DINO, SAM, model_folder
 from planetrack.networks.shipped import has_graphs
 from planetrack.options import Options
@@ -22,13 +22,11 @@ class Network(Protocol):
         """Run one of the methods of the network's definition. Any thread may call this at any time."""
 
 
-def check_networks(options: Options, *, dino: bool = True) -> None:
+def check_networks(options: Options) -> None:
     """Fail now if the device or a model cannot be had. This downloads what is missing, and loads nothing."""
-    if options.device != "auto":
-        resolve_device(options.device)
+    check_device(options.device)
     _runnable_folder(options.sam_model, SAM)
-    if dino:
-        _runnable_folder(options.dino_model, DINO)
+    _runnable_folder(options.dino_model, DINO)
 
 
 def load_network(model: str, kind: str, size: int, device: str) -> Network:
