@@ -65,7 +65,7 @@ def export_track(
         first_frame: The host's number for the footage's first frame, if not its usual one.
         insert_size: (width, height), for Nuke and Natron. The other hosts fit the insert to the footage.
         insert_aspect: The insert's pixel aspect, for Natron.
-        rate: The comp's frames a second, for After Effects. The default is the movie's, or 24 for a sequence.
+        rate: Frames a second, for After Effects, Blender and FFmpeg. The default is the footage's, or else 24.
         keep_coarse: Use every coarse frame. Otherwise those that may be far off are treated as lost.
     """
     track, to = checked_track(track), host_named(to)

@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from itertools import product
 
 import cv2
 import numpy as np
@@ -16,19 +17,29 @@ from planetrack.errors import FootageError, InputError
 from planetrack.footage.description import FootageInfo
 from planetrack.footage.reader import Footage, Picture
 from planetrack.footage.sequence import is_sequence, numbered_files
+from planetrack.geometry.quad import MAX_COORDINATE_PX, quad_mask
+from planetrack.ranges import ranges_of
 
 THUMBNAIL_SIZE = (48, 32)  # Part of the track file's format.
 THUMBNAILS = 6
 # The digest reads this many pieces of the footage's files, however large they are.
 DIGEST_PIECES, PIECE_BYTES = 32, 16_384
-# A thumbnail is looked for this many frames to either side. A longer slip still shows as a better match at the end.
-SEARCH_FRAMES = 16
+# A thumbnail is looked for at these distances from its frame. A longer slip still shows as a better match at the end.
+SLIPS = range(-16, 17)
 # Local contrast is measured over this many of a thumbnail's pixels. Less than the floor, as a share of the whole
 # thumbnail's contrast, is noise. With a standard deviation under FLAT_LEVELS, a frame is blank.
 CONTRAST_SIGMA, CONTRAST_FLOOR, FLAT_LEVELS = 2.0, 0.15, 1.5
-MIN_CORRELATION = 0.7
+MAX_MISMATCH = 0.3
+# Frames that differ by less than this, as a squared distance between their contrasts, differ by noise.
+CHANGE_FLOOR = 0.04
+# A part of the picture has its share of that floor, but no less than this.
+MIN_SHARE = 0.25
 # A neighbour is the true frame if it leaves under this share of the mismatch, and at least MIN_GAIN less.
-NEIGHBOUR_SHARE, MIN_GAIN = 0.6, 0.0002
+NEIGHBOUR_SHARE, MIN_GAIN = 0.6, 0.003
+# A reframing is tried by this much, in a thumbnail's pixels. It shows from about half as much.
+REFRAME_PX = 0.25
+
+Contrasts = dict[int, np.ndarray]  # By frame.
 
 
 @dataclass(frozen=True)
@@ -66,7 +77,10 @@ class Sampler:
 
     def _take(self, picture: Picture) -> None:
         if picture.image is not None:
-            self._taken[picture.frame] = _thumbnail(picture.image).tobytes()
+            levels = _thumbnail(picture.image)
+            if levels.std() >= FLAT_LEVELS:  # Stretched, so that rounding costs a dark frame no more than a bright one.
+                levels = (levels - levels.min()) * (255 / np.ptp(levels))
+            self._taken[picture.frame] = levels.round().astype(np.uint8).tobytes()
 
 
 def fingerprint_of(clip: Footage, first: int, last: int, known: Fingerprint | None = None) -> Fingerprint:
@@ -80,36 +94,105 @@ def is_untouched(fingerprint: Fingerprint, footage: FootageInfo) -> bool:
         return False
 
 
-def confirmed(fingerprint: Fingerprint, clip: Footage) -> Fingerprint:
-    """The fingerprint for this clip's files. An InputError says how its frames differ."""
-    if (digest := _digest(clip.info)) != fingerprint.digest:
-        faults = [_fault(frame, thumbnail, clip) for frame, thumbnail in fingerprint.thumbnails]
-        if any(faults):
-            raise InputError(min(filter(None, faults))[1])
-    return Fingerprint(digest, fingerprint.thumbnails)
+class Checker:
+    """Compares fingerprints with one clip, decoding each of its frames once at most."""
+
+    def __init__(self, clip: Footage) -> None:
+        self._clip, self._digest, self._contrasts = clip, _digest(clip.info), dict[int, np.ndarray]()
+
+    def confirmed(self, fingerprint: Fingerprint, quads: Iterable[np.ndarray]) -> Fingerprint:
+        """The fingerprint for this clip's files. An InputError says how its frames differ.
+
+        Args:
+            quads: Where the plane is in the thumbnails' frames.
+        """
+        if self._digest != fingerprint.digest:
+            saved = {
+                frame: _contrast(levels)
+                for frame, thumbnail in fingerprint.thumbnails
+                if (levels := np.frombuffer(thumbnail, np.uint8).reshape(THUMBNAIL_SIZE[::-1])).std() >= FLAT_LEVELS
+            }
+            self._read_around(saved)
+            if fault := _fault(saved, self._contrasts, _area(quads, self._clip.info.size)):
+                raise InputError(fault)
+            if (last := max((frame for frame, _ in fingerprint.thumbnails), default=0)) > self._clip.last_frame:
+                raise InputError(f"it ends at frame {self._clip.last_frame}, before frame {last}")
+        return Fingerprint(self._digest, fingerprint.thumbnails)
+
+    def _read_around(self, frames: Iterable[int]) -> None:
+        span = range(self._clip.info.first_frame, self._clip.last_frame + 1)
+        wanted = {frame + slip for frame in frames for slip in SLIPS if frame + slip in span}
+        for first, last in ranges_of(sorted(wanted - self._contrasts.keys())):
+            # Whatever needs the frames of broken footage will say where it breaks.
+            with closing(self._clip.frames(first, last)) as pictures, suppress(FootageError):
+                for picture in pictures:
+                    if picture.image is not None:
+                        self._contrasts[picture.frame] = _contrast(_thumbnail(picture.image))
 
 
-def _fault(frame: int, thumbnail: bytes, clip: Footage) -> tuple[float, str] | None:
-    """What is wrong with one frame, after a rank that puts the most telling first."""
-    if frame > clip.last_frame:
-        return 2, f"it ends at frame {clip.last_frame}"
-    saved = np.frombuffer(thumbnail, np.uint8).reshape(THUMBNAIL_SIZE[::-1])
-    if saved.std() < FLAT_LEVELS:
+def _area(quads: Iterable[np.ndarray], size: tuple[int, int]) -> np.ndarray:
+    """A thumbnail's mask of the quads and their surroundings."""
+    area = np.zeros(THUMBNAIL_SIZE[::-1], np.uint8)
+    for quad in quads:
+        corners = (quad.clip(-MAX_COORDINATE_PX, MAX_COORDINATE_PX) + 0.5) * THUMBNAIL_SIZE / size - 0.5
+        area |= quad_mask(corners, THUMBNAIL_SIZE)
+    return cv2.dilate(area, np.ones((5, 5), np.uint8)).astype(bool)
+
+
+def _fault(saved: Contrasts, now: Contrasts, area: np.ndarray) -> str | None:
+    """Each frame is compared alone, and then all together by how they differ from one another."""
+    frames = [frame for frame in saved if frame in now]
+    tests = [(_mismatch, [frame]) for frame in frames] + [(_change_mismatch, frames)]
+    slips = []
+    for (mismatch, chosen), slip in product(tests, SLIPS):
+        if shared := [frame for frame in chosen if frame + slip in now]:
+            before = np.array([saved[frame] for frame in shared])
+            here, there = (mismatch(before, np.array([now[frame + by] for frame in shared])) for by in (0, slip))
+            if _is_better(there, here):
+                slips.append((there / here, shared[0], shared[0] + slip))
+    if slips:
+        return "what was frame {} now looks like frame {}".format(*min(slips)[1:])
+    if not frames:
         return None
-    contrast, mismatches = _contrast(saved), {}
-    window = clip.frames(max(frame - SEARCH_FRAMES, clip.info.first_frame), frame + SEARCH_FRAMES)
-    with closing(window), suppress(FootageError):  # Whatever reads that far will say where it breaks.
-        for picture in window:
-            if picture.image is not None:
-                mismatches[picture.frame] = 1 - float(np.vdot(contrast, _contrast(_thumbnail(picture.image))))
-    if frame not in mismatches:
-        return None
-    best = min(mismatches, key=mismatches.__getitem__)
-    here, least = mismatches[frame], mismatches[best]
-    slipped = least < min(NEIGHBOUR_SHARE * here, here - MIN_GAIN)
-    if slipped and least < 1 - MIN_CORRELATION:
-        return least, f"what was frame {frame} now looks like frame {best}"
-    return (1, f"frame {frame} shows something else") if here > 1 - MIN_CORRELATION else None
+    before, after = (np.array([each[frame] for frame in frames]) for each in (saved, now))
+    if _is_reframed(before, after):
+        return "its picture has been moved or scaled"
+    if unlike := [frame for frame in frames if _mismatch(saved[frame][None], now[frame][None]) > MAX_MISMATCH]:
+        return f"frame {unlike[0]} shows something else"
+    # Before a fixed camera, two takes of a small target differ only around it.
+    parts = [np.ones_like(area), *[area] * bool(area.any())]
+    if any(_change_mismatch(before * part, after * part, part.mean()) > MAX_MISMATCH for part in parts):
+        return "things in it move differently"
+    return None
+
+
+def _is_reframed(before: np.ndarray, now: np.ndarray) -> bool:
+    """Whether a small shift or zoom matches much better than none. Each side goes half of the way, to blur alike."""
+    centre = np.subtract(THUMBNAIL_SIZE, 1) / 2
+
+    def moved(contrasts: np.ndarray, shift: np.ndarray, zoom: float) -> np.ndarray:
+        warp = np.column_stack([np.eye(2) * (1 + zoom), shift - zoom * centre])
+        return np.array([cv2.warpAffine(each, warp, THUMBNAIL_SIZE)[2:-2, 2:-2] for each in contrasts])
+
+    def mismatch(x: float, y: float, zoom: float) -> float:
+        shift, zoom = np.array([x, y]) * REFRAME_PX / 2, zoom * REFRAME_PX / centre[0] / 2
+        return _mismatch(moved(before, shift, zoom), moved(now, -shift, -zoom))
+
+    return _is_better(min(mismatch(*way) for way in product((-1, 0, 1), repeat=3)), mismatch(0, 0, 0))
+
+
+def _is_better(mismatch: float, than: float) -> bool:
+    return mismatch < min(NEIGHBOUR_SHARE * than, than - MIN_GAIN, MAX_MISMATCH)
+
+
+def _mismatch(before: np.ndarray, now: np.ndarray, floor: float = 0.0) -> float:
+    """Between (N, H, W) contrasts: 0 if they are the same, and about 1 if they are unrelated."""
+    return float(np.square(before - now).sum() / (np.square(before).sum() + np.square(now).sum() + floor * len(now)))
+
+
+def _change_mismatch(before: np.ndarray, now: np.ndarray, share: float = 1.0) -> float:
+    """Without what all the frames have, such as a still background or a vignette, over a `share` of the picture."""
+    return _mismatch(before - before.mean(axis=0), now - now.mean(axis=0), CHANGE_FLOOR * max(share, MIN_SHARE))
 
 
 def _spread(first: int, last: int, count: int = THUMBNAILS) -> list[int]:
@@ -117,7 +200,8 @@ def _spread(first: int, last: int, count: int = THUMBNAILS) -> list[int]:
 
 
 def _thumbnail(image: np.ndarray) -> np.ndarray:
-    return cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return cv2.resize(grey, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
 
 
 def _contrast(thumbnail: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suf
 from planetrack.ranges import Range, ranges_of
 from planetrack.shot.backup import back_up
 from planetrack.shot.csv_file import csv_text
-from planetrack.shot.fingerprint import Fingerprint, confirmed, is_untouched
+from planetrack.shot.fingerprint import Checker, Fingerprint, is_untouched
 from planetrack.shot.marks import DrawnHoldout, MatteClick, PointKey, Shape
 from planetrack.trackers.base import Status
 from planetrack.trackers.result import Result
@@ -148,24 +148,25 @@ def checked_track(track: object) -> Track:
 
 def on_footage(track: Track, clip: Footage) -> Track:
     """The same track, reading its footage from this clip, whose frames must line up with those that were tracked."""
-    old, new = track.footage, clip.info
-    try:
-        if new.size != old.size:
-            raise InputError("it is {} x {}, not {} x {}".format(*new.size, *old.size))
-        if new.first_frame != old.first_frame:
-            raise InputError(f"it starts at frame {new.first_frame}, not {old.first_frame}")
-        fingerprint = track.fingerprint and confirmed(track.fingerprint, clip)
-    except InputError as error:
-        raise InputError(f"{new.path} is not the footage that {track.name!r} was tracked on: {error}") from None
-    return replace(track, footage=replace(old, path=new.path), fingerprint=fingerprint)
+    return all_on_footage([track], clip)[0]
 
 
 def all_on_footage(tracks: Sequence[Track], clip: Footage) -> list[Track]:
-    """Planes that were tracked together have one fingerprint, which is compared once."""
-    moved, known = [], dict[Fingerprint | None, Fingerprint | None]()
+    checker, new, moved = Checker(clip), clip.info, []
     for track in tracks:
-        moved.append(on_footage(replace(track, fingerprint=known.get(track.fingerprint, track.fingerprint)), clip))
-        known[track.fingerprint] = moved[-1].fingerprint
+        old, fingerprint = track.footage, track.fingerprint
+        try:
+            if new.size != old.size:
+                raise InputError("it is {} x {}, not {} x {}".format(*new.size, *old.size))
+            if new.first_frame != old.first_frame:
+                raise InputError(f"it starts at frame {new.first_frame}, not {old.first_frame}")
+            if fingerprint is not None:
+                frames = dict(fingerprint.thumbnails)
+                quads = (each.corners for each in track if each.frame in frames and each.corners is not None)
+                fingerprint = checker.confirmed(fingerprint, quads)
+        except InputError as error:
+            raise InputError(f"{new.path} is not the footage that {track.name!r} was tracked on: {error}") from None
+        moved.append(replace(track, footage=replace(old, path=new.path), fingerprint=fingerprint))
     return moved
 
 

@@ -14,7 +14,7 @@ const FIELDS = {
     { name: "first_frame", label: "First frame", type: "number", placeholder: "The host's usual one" },
     { name: "insert_size", label: "Insert size", type: "size", placeholder: "Optional, such as 1920x1080", of: ["nuke", "natron"] },
     { name: "insert_aspect", label: "Insert pixel aspect", type: "number", placeholder: "1", of: ["natron"] },
-    { name: "rate", label: "Frame rate", type: "number", placeholder: "The footage's", of: ["after-effects", "power-pin", "ffmpeg"] },
+    { name: "rate", label: "Frame rate", type: "number", placeholder: "The footage's", of: ["after-effects", "power-pin", "blender", "ffmpeg"] },
     KEEP_COARSE,
   ],
   render: [
