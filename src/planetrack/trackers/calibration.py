@@ -109,7 +109,7 @@ def _intrinsics(fields: dict[str, Any]) -> tuple[tuple[float, float], tuple[floa
     if _plain(camera := fields.get("cameramodel", "pinhole")) != "pinhole":
         raise InputError(f"its camera_model is {camera!r}: calibrate it as a pinhole")
     matrix = _numbers(fields, MATRIX_NAMES)
-    if matrix is not None and matrix.size == 4 and "cameramodel" in fields:  # Kalibr's.
+    if matrix is not None and matrix.size == 4 and "intrinsics" in fields:  # Kalibr's.
         fx, fy, cx, cy = matrix.tolist()
     elif matrix is not None and matrix.size == 9:
         fx, skew, cx, zero, fy, cy, *last_row = matrix.tolist()
