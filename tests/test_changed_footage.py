@@ -20,12 +20,12 @@ FRAMES = 30
 WALL = picture(3, (400, 260))
 
 
-def shot(times, speed=0.1, left=20.0, ball=2, row=150):
+def shot(times, speed=0.1, left=20.0, ball=2):
     """A wall that drifts by `speed` px a frame, with a ball that rolls across it."""
     images = []
     for time in times:
         image = cv2.getRectSubPix(WALL, SIZE, (left + 160 + speed * time, 130))
-        images.append(cv2.circle(image, (160 + ball * time, row), 14, (250, 240, 30), -1) if ball else image)
+        images.append(cv2.circle(image, (160 + ball * time, 150), 14, (250, 240, 30), -1) if ball else image)
     return images
 
 
@@ -63,7 +63,8 @@ def test_other_footage_is_refused(work, images, reason):
 
 
 def test_another_take_of_a_small_target_before_a_fixed_camera_is_refused(workdir):
-    takes = [sequence(Path(f"take{row}"), shot(range(FRAMES), speed=0, row=row), first=0) for row in (150, 170)]
+    rolling, resting = shot(range(FRAMES), speed=0), shot([0] * FRAMES)
+    takes = [sequence(Path("rolling"), rolling, first=0), sequence(Path("resting"), resting, first=0)]
     track = track_of(takes[0], [rectangle(146 + 2 * time, 136, 28, 28) for time in range(FRAMES)])
     with Footage(takes[0]) as clip:
         replace(track, fingerprint=fingerprint_of(clip, *track.span)).save("a.json")
@@ -82,6 +83,7 @@ def test_every_route_notices(work, run):
         "export a.json --to nuke -o out.nk",
         "track a.json -o out.json",
         "track a.json --preview out.mp4",
+        "track plate.mp4 --quad 5,5,50,5,50,35,5,35 --method woft --holdout a.json -o out.json",
     ):
         code, _, error = run(command)
         assert code == 1 and "is not the footage that 'plane1' was tracked on" in error

@@ -122,8 +122,8 @@ if not STABILIZE:
         mix.keyframe_insert("default_value", frame=frame)
 if turns % 2:
     result = after(result, "CompositorNodeRotate", "Upright")
-    result.inputs[1].default_value = turns * math.pi / 2
-for axis in "X" * (MIRRORED != (turns == 2)) + "Y" * (turns == 2):
+    result.inputs[1].default_value = 3 * math.pi / 2  # The other way is half a pixel off in 4.3.
+for axis in "X" * (MIRRORED != (turns in (1, 2))) + "Y" * (turns in (1, 2)):
     result = after(result, "CompositorNodeFlip", "Flip " + axis)
     if "Flip X" in result.inputs:
         result.inputs["Flip " + axis].default_value = True

@@ -18,7 +18,7 @@ from planetrack.geometry.homography import warp_points
 from planetrack.geometry.lens import Lens, distorted, undistorted
 from planetrack.geometry.quad import MAX_COORDINATE_PX, quad_mask
 from planetrack.ranges import Range
-from planetrack.shot.track import Track, load_tracks
+from planetrack.shot.track import Track, all_on_footage, load_tracks
 
 # A matte hides a pixel from this share of white: its soft edge is partly the thing in front.
 MATTE_THRESHOLD = 0.1
@@ -52,7 +52,7 @@ class Holdouts:
             tracks = load_tracks(holdout)
             if tracks[0].footage.size != self._clip.info.size:
                 raise InputError(f"the holdout {holdout} was tracked on footage of another size")
-            self._sources[holdout] = [partial(_plane_mask, track) for track in tracks]
+            self._sources[holdout] = [partial(_plane_mask, track) for track in all_on_footage(tracks, self._clip)]
         elif is_unnumbered_image(holdout):
             mask = still_mask(holdout, self._clip.info.size)
             self._sources[holdout] = [lambda _: mask]
