@@ -24,7 +24,7 @@ from planetrack import InputError, Lens, open_render, render_track
 from planetrack.demo.scene import Scene
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import signed_area
-from planetrack.render.colour import to_linear
+from planetrack.render.colour import SRGB
 from planetrack.render.plot import ACROSS, LEFT, PANEL, RIGHT, plot_track
 from planetrack.render.texture import Texture
 from planetrack.render.warp import Warp, Window
@@ -45,7 +45,7 @@ def drawn(track, kind, frame=0, **options):
 
 
 def light(image):
-    return to_linear(image, 1)
+    return SRGB.working.light(image)
 
 
 def still(folder, image):
@@ -154,7 +154,7 @@ def test_grow_moves_each_side_out(plate):
 def test_alpha_mixes_in_linear_light_and_a_lost_or_absent_plane_shows_nothing(plate, tmp_path):
     image = still(tmp_path, np.full((20, 20, 4), (255, 255, 255, 128)))
     track = track_of(plate, [QUAD, None, QUAD + 1000])
-    assert drawn(track, "insert", image=image)[100, 150].tolist() == [188] * 3
+    assert drawn(track, "insert", image=image)[100, 150].tolist() == [186] * 3
     assert not drawn(track, "insert", 1, image=image).any() and not drawn(track, "insert", 2, image=image).any()
 
 
@@ -164,7 +164,7 @@ def test_a_supplied_matte_holds_the_insert_back(plate, tmp_path):
     )
     white, track = still(tmp_path, np.full((20, 20), 255)), track_of(plate, [QUAD, QUAD])
     rows = [drawn(track, "insert", frame, image=white, matte=mattes, occlusion=True)[100, :, 0] for frame in (0, 1)]
-    assert [np.flatnonzero(row > 188).max() for row in rows] == [99, 199]
+    assert [np.flatnonzero(row > 186).max() for row in rows] == [99, 199]
     with pytest.raises(InputError, match="the matte has 2 frames, and 3 are needed"):
         drawn(track_of(plate, [QUAD] * 3), "matte", matte=mattes)
 

@@ -8,7 +8,7 @@ from planetrack.cli.footage_arguments import add_moved_footage
 from planetrack.cli.parsing import add_command, checked
 from planetrack.export.hosts import HOSTS, host_named
 from planetrack.render.options import KINDS, SPELLINGS, WARPS, RenderOptions, kind_named
-from planetrack.texts import parse_size
+from planetrack.texts import parse_ratio, parse_size
 
 FIRST_FRAME = "the host's number for the footage's first frame (default: the host's usual one)"
 
@@ -62,12 +62,21 @@ def _add_track(parser: argparse.ArgumentParser, output: str) -> None:
 
 def _add_render_options(parser: argparse.ArgumentParser, kind: str) -> None:
     outputs = {"plot": "a .png", "stmap": "a sequence, such as map.####.exr"}
-    _add_track(parser, outputs.get(kind, "H.264 (.mp4, .mkv), ProRes (.mov), or out.####.png, .tif or .exr"))
+    _add_track(parser, outputs.get(kind, "H.264 (.mp4, .mkv), ProRes (.mov), or out.####.png, .tif, .exr or .dpx"))
 
     def add(flag: str, description: str, **details: Any) -> None:
         parser.add_argument(flag, help=description, default=argparse.SUPPRESS, **details)
 
+    if kind != "plot":
+        add(
+            "--rate",
+            "frames a second, for a sequence (default: its own, or 24)",
+            type=checked(parse_ratio),
+            metavar="FPS",
+        )
+        add("--colorspace", "the footage's, by its name in OpenColorIO (default: by its tags)", metavar="NAME")
     if kind == "insert":
+        add("--image-colorspace", "the image's, likewise", metavar="NAME")
         add("--image", "a still, a movie, or a sequence's folder or pattern", required=True, type=Path, metavar="FILE")
     if kind in ("insert", "matte"):
         add("--grow", "reach this far past the quad, to cover a fringe (default: 0)", type=float, metavar="PX")

@@ -39,6 +39,9 @@ def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the footage")
     add_pixel_aspect(group)
     group.add_argument(
+        "--rate", type=checked(parse_ratio), metavar="FPS", help="a sequence's frames a second, such as 25 or 23.976"
+    )
+    group.add_argument(
         "--timeout",
         type=float,
         default=DEFAULT_TIMEOUT_S,

@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> None:
             height, width = next(source).image.shape[:2]
         print(f"{'Live source':13} {source.name}\n{'Size':13} {width} x {height}")
         return
-    with Footage(arguments.footage, pixel_aspect=arguments.pixel_aspect) as footage:
+    with Footage(arguments.footage, pixel_aspect=arguments.pixel_aspect, rate=arguments.rate) as footage:
         for label, text in _facts(footage):
             print(f"{label:13} {text}")
         if damage := footage.damage():

@@ -13,7 +13,7 @@ from planetrack.shot.live import track_live
 
 log = logging.getLogger(__name__)
 
-FOR_FILES = ("output", "preview", "range", "pixel_aspect")
+FOR_FILES = ("output", "preview", "range", "pixel_aspect", "rate")
 
 
 def run(arguments: Namespace) -> None:

@@ -43,6 +43,7 @@ def run(arguments: Namespace) -> None:
         {"frames": arguments.range or (None, None), "lens": arguments.lens, "resume": not arguments.no_resume}
         | chosen_options(arguments),
         pixel_aspect=arguments.pixel_aspect,
+        rate=arguments.rate,
         inputs=[
             arguments.lens,
             arguments.quads,
@@ -59,10 +60,11 @@ def track_to_files(
     settings: dict[str, Any],
     inputs: Collection[Path | None] = (),
     pixel_aspect: Fraction | None = None,
+    rate: Fraction | None = None,
 ) -> list[Track]:
     """`settings` are for `track_planes`. `inputs` are the files that it reads, besides the footage and the holdouts."""
     names, start = [plane.name for plane in planes], time.perf_counter()
-    with Footage(path, pixel_aspect=pixel_aspect) as footage:
+    with Footage(path, pixel_aspect=pixel_aspect, rate=rate) as footage:
         holdouts = holdout_files(holdout for plane in planes for holdout in plane.holdouts(names))
         _check(outputs, preview, [*footage.info.files(), *holdouts, *inputs])
         return _write(partial(track_planes, footage, planes, **settings), outputs, preview, start)
@@ -76,6 +78,7 @@ def _correct(path: Path, arguments: Namespace) -> None:
     refill = {"fill_gaps": options.pop("fill_gaps")} if "fill_gaps" in options else {}
     if (
         any(value is not None for value in (arguments.frame, arguments.range, arguments.lens, arguments.pixel_aspect))
+        or arguments.rate
         or any(None in it.quads or it.picture or it.region or it.holdout or it.plane_size for it in planes.values())
         or any(not options.items() <= asdict(saved_options(track)).items() for track in tracks.values())
     ):

@@ -17,7 +17,7 @@ class FootageInfo:
 
     path: Path  # Absolute. For a sequence it is the folder, the pattern or the image that was named.
     size: tuple[int, int]  # (width, height), upright, in stored pixels.
-    rate: Fraction | None  # Frames a second. A sequence has none.
+    rate: Fraction | None  # Frames a second. A sequence has none, unless it states one or was given one.
     pixel_aspect: Fraction  # A pixel's width over its height.
     first_frame: int
 

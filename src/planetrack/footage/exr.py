@@ -1,5 +1,6 @@
 """EXR images, through OpenEXR. FFmpeg takes twice as long, and fills a half-written one with black without a word."""
 
+from collections.abc import Collection
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -24,10 +25,14 @@ MAX_DEEP_ARRAYS = 12_000_000
 BT709_CHROMATICITIES = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 0.3127, 0.329)
 
 
-def read_exr(path: Path) -> tuple[av.VideoFrame, Fraction]:
-    """The display window of the file's first part, and its pixel aspect."""
+def read_header(path: Path) -> dict[str, Any]:
+    return dict(OpenEXR.File(str(path), header_only=True).header())
+
+
+def read_exr(path: Path) -> tuple[av.VideoFrame, Fraction, Fraction | None]:
+    """The display window of the file's first part, its pixel aspect, and the frame rate if it states one."""
     try:
-        header = dict(OpenEXR.File(str(path), header_only=True).header())
+        header = read_header(path)
         (display_start, display_end), (data_start, data_end) = np.array(
             [header["displayWindow"], header["dataWindow"]], np.int64
         )
@@ -43,7 +48,8 @@ def read_exr(path: Path) -> tuple[av.VideoFrame, Fraction]:
             pixels = _flattened(pixels)
         if {"Y", "RY", "BY"} <= pixels.keys():
             pixels = _rgb_from_luminance_chroma(pixels, header.get("chromaticities", BT709_CHROMATICITIES)) | pixels
-        stored = _picture_channels(pixels, path)
+        if not (stored := [pixels[name] for name in picture_channels(pixels)]):
+            raise FootageError(f"cannot read {path}: it has no R, G and B channels")
     except (RuntimeError, ValueError, TypeError, IndexError) as error:
         raise FootageError(f"cannot read {path}: it is damaged or cut short") from error
 
@@ -58,7 +64,9 @@ def read_exr(path: Path) -> tuple[av.VideoFrame, Fraction]:
     for target, source in zip(shown, stored, strict=True):
         target[shared(display_start)] = source[shared(data_start)]
     aspect = Fraction(header["pixelAspectRatio"]).limit_denominator(10_000)
-    return frame_from(list(shown), 16 if half else 32), aspect or Fraction(1)
+    rate = header.get("framesPerSecond")
+    rate = rate if isinstance(rate, Fraction) and rate > 0 else None
+    return frame_from(list(shown), 16 if half else 32), aspect or Fraction(1), rate
 
 
 def _flattened(pixels: dict[str, Any]) -> dict[str, np.ndarray]:
@@ -97,13 +105,11 @@ def _rgb_from_luminance_chroma(pixels: dict[str, Any], chromaticities: Any) -> d
     return {name: plane.astype(pixels["Y"].dtype) for name, plane in zip("RGB", (red, green, blue), strict=True)}
 
 
-def _picture_channels(pixels: dict[str, Any], path: Path) -> list[np.ndarray]:
-    """Red, green, blue and any alpha. A lone channel, as a matte has, is grey."""
-    layers = [name.removesuffix("R") for name in pixels if name.rpartition(".")[2] == "R"]
+def picture_channels(names: Collection[str]) -> list[str]:
+    """Those that are red, green, blue and any alpha, if there are any. A lone channel, as a matte has, is grey."""
+    layers = [name.removesuffix("R") for name in sorted(names) if name.rpartition(".")[2] == "R"]
     layers.sort(key=lambda layer: (layer != "", layer.rstrip(".").rpartition(".")[2].lower() not in MAIN_LAYERS))
     choices = [[layer + colour for colour in "RGBA"] for layer in layers]
-    choices.append([next(iter(pixels)) if len(pixels) == 1 else "Y"] * 3 + ["A"] * (len(pixels) > 1))
-    for names in choices:
-        if all(name in pixels for name in names[:3]):
-            return [pixels[name] for name in names if name in pixels]
-    raise FootageError(f"cannot read {path}: it has no R, G and B channels")
+    choices.append([next(iter(names)) if len(names) == 1 else "Y"] * 3 + ["A"] * (len(names) > 1))
+    whole = (choice for choice in choices if all(name in names for name in choice[:3]))
+    return [name for name in next(whole, []) if name in names]

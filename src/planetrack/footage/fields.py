@@ -1,7 +1,6 @@
 """Interlaced frames, whose even and odd lines are two fields that were filmed half a frame apart."""
 
 from contextlib import suppress
-from fractions import Fraction
 from typing import Literal
 
 import av
@@ -42,6 +41,13 @@ def field_of(frame: av.VideoFrame, field: Field) -> av.VideoFrame:
     return half
 
 
+def flagged(frame: av.VideoFrame, first: Field) -> av.VideoFrame:
+    """The same picture, marked as interlaced."""
+    marked = _filtered(frame, "setfield", f"{first[0]}ff")
+    assert marked is not None
+    return marked
+
+
 def line_doubled(lines: np.ndarray, field: Field, height: int) -> np.ndarray:
     """A whole image in which one field's lines keep their places, and those between are interpolated."""
     own = int(field == "bottom")
@@ -56,7 +62,8 @@ def line_doubled(lines: np.ndarray, field: Field, height: int) -> np.ndarray:
 def _filtered(frame: av.VideoFrame, name: str, arguments: str) -> av.VideoFrame | None:
     graph = av.filter.Graph()
     graph.threads = 1
-    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
+    shape = f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1"
+    source = graph.add("buffer", f"{shape}:colorspace={frame.colorspace}:range={frame.color_range}")
     graph.link_nodes(source, graph.add(name, f"'{arguments}'"), graph.add("buffersink")).configure()
     graph.vpush(frame)
     with suppress(av.BlockingIOError):

@@ -7,6 +7,7 @@ from planetrack.errors import InputError, PlanetrackError
 MIN_SIDE_PX = 16
 MAX_SIDE_PX = 8192
 # Every number in a sequence's span gets a result, so names that are really timestamps must be caught.
+RATE_RANGE = (0.1, 1000)
 MAX_SEQUENCE_SPAN = 1_000_000
 PIXEL_ASPECT_RANGE = (0.1, 10)
 # A scaled copy's sides are rounded, which changes their ratio by up to this share.
@@ -28,3 +29,11 @@ def checked_pixel_aspect(ratio: Fraction | float) -> Fraction:
 def is_same_shape(size: tuple[int, ...], other: tuple[int, ...]) -> bool:
     """Whether one picture may be a scaled copy of another."""
     return abs(size[0] * other[1] / (size[1] * other[0]) - 1) <= SHAPE_TOLERANCE
+
+
+def checked_rate(rate: Fraction | float) -> Fraction:
+    """Frames a second. 23.976, 29.97 and their like stand for the exact NTSC rates."""
+    if not RATE_RANGE[0] <= rate <= RATE_RANGE[1]:
+        raise InputError("the frame rate must be from {:g} to {:g}, not {:g}".format(*RATE_RANGE, float(rate)))
+    ntsc = Fraction(1000 * round(rate), 1001)
+    return ntsc if abs(rate - ntsc) < abs(rate - round(rate)) / 4 else Fraction(rate).limit_denominator(1001)

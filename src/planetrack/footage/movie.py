@@ -67,6 +67,9 @@ class Movie(Source):
         ]
         return None if None in times else np.array(times)
 
+    def file(self, number: int) -> Path:
+        return self._path
+
     def damage(self) -> str | None:
         return CUT_SHORT if self.index.cut_short else None
 

@@ -19,7 +19,7 @@ from planetrack.footage.address import URL, public_name
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.description import Encoding, FootageInfo
 from planetrack.footage.fields import first_field
-from planetrack.footage.limits import check_size, checked_pixel_aspect
+from planetrack.footage.limits import check_size, checked_pixel_aspect, checked_rate
 from planetrack.footage.movie import Movie
 from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.planes import bit_depth, has_alpha, is_float, matrix_of
@@ -46,6 +46,7 @@ class Picture:
     frame: int  # The footage's own number.
     time: float | None  # Seconds since the first frame. A sequence has none.
     image: np.ndarray | None  # (H, W, 3) uint8 RGB unless `precise`, the caller's to keep; None for a missing frame.
+    stored: av.VideoFrame | None = None  # With `precise`, the frame as it was decoded. Do not write to it.
 
 
 class Footage(Iterator[Picture]):
@@ -62,6 +63,7 @@ class Footage(Iterator[Picture]):
         deinterlace: Make the image of an interlaced frame from its first field alone, at full size, as tracking needs.
             `precise` images are always whole.
         pixel_aspect: A pixel's width over its height in the upright picture, in place of what the file says.
+        rate: Frames a second, for a sequence. A movie keeps its own.
         still: The path is one image, to be read alone as frame 0, whatever its name.
 
     Attributes:
@@ -77,6 +79,7 @@ class Footage(Iterator[Picture]):
         precise: bool = False,
         deinterlace: bool = True,
         pixel_aspect: Fraction | float | None = None,
+        rate: Fraction | float | None = None,
         still: bool = False,
     ) -> None:
         if not isinstance(path, str | os.PathLike):
@@ -86,6 +89,7 @@ class Footage(Iterator[Picture]):
         self._passes: WeakSet[ReadAhead[Picture]] = WeakSet()
         self._whole: Iterator[Picture] | None = None
         self._steady = self._intact = True
+        self._precise, given_rate = precise, None if rate is None else checked_rate(rate)
         override = None if pixel_aspect is None else checked_pixel_aspect(pixel_aspect)
         self._source = source = _open(self._path, still)
         first = source.opening.picture
@@ -100,7 +104,7 @@ class Footage(Iterator[Picture]):
         self.info = FootageInfo(
             path=self._path.absolute(),
             size=convert.size,
-            rate=source.rate,
+            rate=(given_rate if is_sequence(self._path) else None) or source.rate,
             pixel_aspect=override or (1 / source.pixel_aspect if convert.swaps_axes else source.pixel_aspect),
             first_frame=source.first_frame,
         )
@@ -116,6 +120,10 @@ class Footage(Iterator[Picture]):
     def times(self) -> np.ndarray | None:
         """Every frame's `Picture.time`, from the same scan as `last_frame`. None for a sequence."""
         return self._source.times()
+
+    def file(self, number: int) -> Path | None:
+        """The file that holds a frame. None for one that a sequence skips."""
+        return self._source.file(number)
 
     def missing_frames(self) -> list[Range]:
         """The runs of numbers that a sequence skips."""
@@ -209,7 +217,7 @@ class Footage(Iterator[Picture]):
         image = None if decoded.picture is None else convert(decoded.picture)
         if image is not None and (size := image.shape[1::-1]) != self.info.size:
             raise FootageError("the size changes from {} x {} to {} x {}".format(*self.info.size, *size))
-        return Picture(decoded.frame, decoded.time, image)
+        return Picture(decoded.frame, decoded.time, image, decoded.picture if self._precise else None)
 
 
 @contextmanager

@@ -37,7 +37,7 @@ class Sequence(Source):
         self._numbers = range(self.first_frame, last + 1)
         self.expected_frames = len(self._numbers)
         first = decode_still(self._files[self.first_frame])
-        self.codec, self.pixel_aspect = first.codec, first.pixel_aspect
+        self.codec, self.pixel_aspect, self.rate = first.codec, first.pixel_aspect, first.rate
         self.opening = Decoded(self.first_frame, None, first.picture)
 
     @property
@@ -54,6 +54,9 @@ class Sequence(Source):
         if number not in self._files:
             return Decoded(number, None, None)
         return Decoded(number, None, decode_still(self._files[number], self.codec).picture)
+
+    def file(self, number: int) -> Path | None:
+        return self._files.get(number)
 
     def missing(self) -> list[Range]:
         return [(before + 1, after - 1) for before, after in pairwise(sorted(self._files)) if after > before + 1]

@@ -57,6 +57,9 @@ class Source(ABC):
     @abstractmethod
     def frame(self, number: int) -> Decoded: ...
 
+    @abstractmethod
+    def file(self, number: int) -> Path | None: ...
+
     def times(self) -> np.ndarray | None:
         return None
 

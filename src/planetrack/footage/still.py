@@ -25,6 +25,7 @@ class Still:
     picture: av.VideoFrame
     codec: str
     pixel_aspect: Fraction = Fraction(1)
+    rate: Fraction | None = None
 
 
 def read_still(path: Path, *, precise: bool = False) -> np.ndarray:
@@ -41,8 +42,8 @@ def decode_still(path: Path, likely_codec: str = "") -> Still:
     if signature == EXR_SIGNATURE:
         from planetrack.footage.exr import read_exr
 
-        picture, pixel_aspect = read_exr(path)
-        return Still(picture, "exr", pixel_aspect)
+        picture, pixel_aspect, rate = read_exr(path)
+        return Still(picture, "exr", pixel_aspect, rate)
     if signature in TIFF_SIGNATURES:
         from planetrack.footage.tiff import read_tiff
 

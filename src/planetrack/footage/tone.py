@@ -5,14 +5,14 @@ from functools import cache
 
 import numpy as np
 
+from planetrack.footage.curves import decoded, encoded
+
 # The level that a shot's bright surfaces reach. Its exposure is changed only to bring that level into this range.
 BRIGHT_PERCENTILE = 90
 BRIGHT_RANGE = (0.1, 1.0)
 PEAK_PERCENTILE = 99.9
 MAX_WHITE = 64.0
 SAMPLE_STEP_PX = 8
-# ITU-R BT.2408: paper white is 203 cd/m2.
-PAPER_WHITE_NITS = 203
 CODES = np.arange(2**16, dtype=np.uint32)
 
 
@@ -35,13 +35,8 @@ def linear_curve(samples: Sequence[Sequence[np.ndarray]], *, half: bool) -> np.n
 @cache
 def pq_curve() -> np.ndarray:
     """For SMPTE ST 2084, over 8-bit codes."""
-    return _displayed(pq_nits(np.linspace(0, 1, 256)) / PAPER_WHITE_NITS, 10_000 / PAPER_WHITE_NITS)
-
-
-def pq_nits(signal: np.ndarray) -> np.ndarray:
-    """The light of an SMPTE ST 2084 signal from 0 to 1."""
-    power = signal ** (32 / 2523)
-    return 10_000 * (np.maximum(power - 107 / 128, 0) / (2413 / 128 - 2392 / 128 * power)) ** (8192 / 1305)
+    light = decoded(np.linspace(0, 1, 256), "pq")
+    return _displayed(light, float(light[-1]))
 
 
 def _bright_and_peak(planes: Sequence[np.ndarray]) -> np.ndarray | None:
@@ -54,5 +49,4 @@ def _displayed(light: np.ndarray, white: float) -> np.ndarray:
     """Reinhard's roll-off, which reaches 1 at `white` and changes nothing if that is 1, and then sRGB."""
     light = np.clip(light, 0, white)
     shown = light * (1 + light / white**2) / (1 + light)
-    encoded = np.where(shown <= 0.0031308, 12.92 * shown, 1.055 * shown ** (1 / 2.4) - 0.055)
-    return np.rint(255 * encoded).astype(np.uint8)
+    return np.rint(255 * encoded(shown, "srgb")).astype(np.uint8)

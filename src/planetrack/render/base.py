@@ -10,7 +10,9 @@ import numpy as np
 
 from planetrack.errors import FootageError, InputError
 from planetrack.footage.ahead import ReadAhead
+from planetrack.footage.description import SEQUENCE_RATE
 from planetrack.footage.reader import Footage, Picture
+from planetrack.render.colour import space_of
 from planetrack.render.options import RenderOptions
 from planetrack.render.placement import Placement
 from planetrack.shot.track import Track
@@ -25,6 +27,7 @@ class Render(ABC):
         size: (width, height) of its pictures.
         pixel_aspect: Of its pictures.
         encoding: How the footage is stored.
+        space: The footage's colour space.
         inputs: The files that it reads, which no output may replace.
     """
 
@@ -32,6 +35,8 @@ class Render(ABC):
     is_data = False
     # They have the footage's own depth and colours, and not those of an 8-bit view of it.
     is_precise = True
+    # They are the footage, changed only in places. `_draw` then leaves the picture's own image as it is.
+    is_retouch = False
     # Whether `_draw` looks at the footage.
     reads_footage = True
 
@@ -41,12 +46,15 @@ class Render(ABC):
         self.size, self.pixel_aspect = info.size, info.pixel_aspect
         with ExitStack() as self._resources:
             self.footage = footage = self._resources.enter_context(
-                Footage(track.footage_path(), precise=self.is_precise, deinterlace=False)
+                Footage(
+                    track.footage_path(), precise=self.is_precise, deinterlace=False, rate=options.rate or info.rate
+                )
             )
             first, last = track.results[0].frame, track.results[-1].frame
             if footage.info.size != info.size or footage.info.first_frame > first or footage.last_frame < last:
                 raise FootageError(f"{info.path} is no longer the footage that was tracked")
-            self.encoding = footage.encoding
+            self.encoding, self.space = footage.encoding, space_of(footage, options.colorspace)
+            self.rate = footage.info.rate or SEQUENCE_RATE
             self.inputs: list[Path] = track.files()
             self._prepare()
             self._resources = self._resources.pop_all()

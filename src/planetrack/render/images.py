@@ -1,9 +1,9 @@
-"""Writing images as a numbered PNG, TIFF or EXR sequence."""
+"""Writing images as a numbered PNG, TIFF, EXR or DPX sequence."""
 
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -15,21 +15,21 @@ import numpy as np
 
 from planetrack.cores import usable_cores
 from planetrack.errors import OutputError
+from planetrack.footage.planes import channels
 from planetrack.outputs import atomic_output, atomic_sequence
-from planetrack.render.movie import ColourTags
+from planetrack.render.film_files import dpx_like, write_exr
+from planetrack.render.yuv import ColourTags
 
-CODECS = {".png": "png", ".tif": "tiff", ".tiff": "tiff", ".exr": "exr"}
+CODECS = {".png": "png", ".tif": "tiff", ".tiff": "tiff", ".exr": "exr", ".dpx": "dpx"}
 # Quick settings: the best compression costs several times as much, and saves little on footage.
 SETTINGS = {
     "png": {"compression_level": "1", "pred": "up"},
     "tiff": {"compression_algo": "deflate"},
-    "exr": {"compression": "zip16"},
 }
 # By type, for one, three and four channels.
 LAYOUTS = {
     "uint8": {1: "gray", 3: "rgb24", 4: "rgba"},
     "uint16": {1: "gray16le", 3: "rgb48le", 4: "rgba64le"},
-    "float32": {1: "grayf32le", 3: "gbrpf32le", 4: "gbrapf32le"},
 }
 NUMBER_PLACE = re.compile(r"(.*?)(?:(#+)|%0?([0-9]?)d)([^#%]*)", re.DOTALL)
 DEFAULT_DIGITS = 4
@@ -86,21 +86,34 @@ def write_images(
     numbering: Numbering,
     frames: Iterable[tuple[int, np.ndarray]],
     *,
-    half: bool = False,
+    bits: int,
     pixel_aspect: Fraction = Fraction(1),
     tags: ColourTags | None = None,
+    originals: Callable[[int], Path | None] = lambda frame: None,
+    retouched: bool = False,
 ) -> None:
-    """Write grey, RGB or RGBA images by frame number: integers, or float32 for EXR."""
-    codec = CODECS[numbering.pattern.suffix.lower()]
-    settings = SETTINGS[codec] | ({"format": "half" if half else "float"} if codec == "exr" else {})
+    """Write grey, RGB or RGBA images by frame number: integers, or float32 for EXR.
 
-    def write(file: Path, image: np.ndarray) -> None:
-        file.write_bytes(_encoded(image, codec, settings, pixel_aspect, tags))
+    Args:
+        bits: The depth of an EXR or a DPX.
+        originals: A frame's file in the footage, if that is an EXR or a DPX like these, whose header is kept.
+        retouched: The images are the footage's own, changed in places.
+    """
+    codec = CODECS[numbering.pattern.suffix.lower()]
+
+    def write(frame: int, image: np.ndarray) -> None:
+        file, original = numbering.file(frame), originals(frame)
+        if codec == "exr":
+            write_exr(file, image, original, retouched=retouched, half=bits == 16, pixel_aspect=pixel_aspect)
+        elif codec == "dpx":
+            file.write_bytes(dpx_like(_encoded(_dpx_frame(image, bits, original), codec, {}, pixel_aspect), original))
+        else:
+            file.write_bytes(_encoded(_frame(image, codec), codec, SETTINGS[codec], pixel_aspect, tags))
 
     with ThreadPoolExecutor(ENCODER_THREADS, thread_name_prefix="planetrack-write") as workers:
         pending: deque[Future[None]] = deque()
         for frame, image in frames:
-            pending.append(workers.submit(write, numbering.file(frame), image))
+            pending.append(workers.submit(write, frame, image))
             if len(pending) > ENCODER_THREADS:
                 pending.popleft().result()
         for future in pending:
@@ -110,17 +123,32 @@ def write_images(
 def write_png(path: Path, image: np.ndarray) -> None:
     """One RGB picture."""
     with atomic_output(path) as scratch:
-        scratch.write_bytes(_encoded(image, "png", {}, Fraction(1), None))
+        scratch.write_bytes(_encoded(_frame(image, "png"), "png", {}, Fraction(1)))
+
+
+def _frame(image: np.ndarray, codec: str) -> av.VideoFrame:
+    layout = LAYOUTS[image.dtype.name][1 if image.ndim == 2 else image.shape[2]]
+    return av.VideoFrame.from_ndarray(image, format=layout.replace("le", "be") if codec == "png" else layout)
+
+
+def _dpx_frame(image: np.ndarray, bits: int, original: Path | None) -> av.VideoFrame:
+    """From uint16, in the original's byte order. FFmpeg writes alpha only at 16 bits."""
+    order = "le" if original and original.read_bytes().startswith(b"XPDS") else "be"
+    image = np.dstack([image] * 3) if image.ndim == 2 else image
+    if image.shape[2] == 4 or bits == 16:
+        return av.VideoFrame.from_ndarray(image, format=LAYOUTS["uint16"][image.shape[2]].replace("le", order))
+    frame = av.VideoFrame(image.shape[1], image.shape[0], f"gbrp{bits}{order}")
+    for index, plane in enumerate(channels(frame)):
+        plane[:] = np.rint(image[..., index] * np.float32((2**bits - 1) / 65535))
+    return frame
 
 
 def _encoded(
-    image: np.ndarray, codec: str, settings: dict[str, str], pixel_aspect: Fraction, tags: ColourTags | None
+    frame: av.VideoFrame, codec: str, settings: dict[str, str], pixel_aspect: Fraction, tags: ColourTags | None = None
 ) -> bytes:
-    layout = LAYOUTS[image.dtype.name][1 if image.ndim == 2 else image.shape[2]]
-    layout = layout.replace("le", "be") if codec == "png" else layout
-    frame, encoder = av.VideoFrame.from_ndarray(image, format=layout), av.CodecContext.create(codec, "w")
+    encoder = av.CodecContext.create(codec, "w")
     assert isinstance(encoder, av.VideoCodecContext)
-    encoder.width, encoder.height, encoder.pix_fmt = frame.width, frame.height, layout
+    encoder.width, encoder.height, encoder.pix_fmt = frame.width, frame.height, frame.format.name
     encoder.time_base, encoder.sample_aspect_ratio, encoder.thread_count = Fraction(1), pixel_aspect, 1
     encoder.options = settings
     if tags is not None:

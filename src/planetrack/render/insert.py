@@ -11,7 +11,7 @@ from planetrack.errors import InputError
 from planetrack.footage.limits import is_same_shape
 from planetrack.footage.reader import Picture
 from planetrack.render.base import Render
-from planetrack.render.colour import as_fraction, from_fraction, from_linear, premultiplied_light, to_linear
+from planetrack.render.colour import Space, as_fraction, from_fraction, premultiplied_light, space_of
 from planetrack.render.occlusion.finder import OcclusionFinder
 from planetrack.render.sources import Companion, matte_values
 from planetrack.render.texture import Texture
@@ -77,16 +77,19 @@ class Matte(Covering):
 
 
 class Insert(Covering):
+    is_retouch = True
+
     def _prepare(self) -> None:
         if self.options.image is None:
             raise InputError("an insert needs an image")
-        self._source = self._open(Companion(self.options.image, self.track))
+        self._source = self._open(Companion(self.options.image, self.track, rate=self.footage.info.rate))
+        self._source_space = space_of(self._source.footage, self.options.image_colorspace)
         self._loader = self._resources.enter_context(ThreadPoolExecutor(1, thread_name_prefix="planetrack-insert"))
         self._textures: dict[int, Future[Texture]] = {}
         super()._prepare()
 
     def _draw(self, picture: Picture) -> np.ndarray:
-        image, frame = self._image(picture), picture.frame
+        image, frame = self._image(picture).copy(), picture.frame
         if self.placement.quad(frame) is None:
             return image
         if placed := self.placement.layer(self._texture(frame), frame, self.options.shutter, self.options.grow):
@@ -96,7 +99,7 @@ class Insert(Covering):
                 if self._finder is not None:
                     under = _without_fringe(plate, visible, layer[..., 3], EDGE_COLOUR_REACH * min(self.size))
                 layer *= visible[..., None]
-            _merge(layer, under, plate, self.encoding.color_trc)
+            _merge(layer, under, plate, self.space.working)
         return image
 
     def _texture(self, frame: int) -> Texture:
@@ -109,18 +112,18 @@ class Insert(Covering):
         return self._textures[self._source.number(frame)].result()
 
     def _load(self, frame: int) -> Texture:
-        light = partial(premultiplied_light, source=self._source.encoding, target=self.encoding)
+        light = partial(premultiplied_light, source=self._source_space, target=self.space)
         return Texture(self._source.image(frame), light=light, moving=not self._source.is_still)
 
 
-def _merge(layer: np.ndarray, under: np.ndarray, result: np.ndarray, transfer: int) -> None:
+def _merge(layer: np.ndarray, under: np.ndarray, result: np.ndarray, space: Space) -> None:
     """Put premultiplied RGBA light over stored pixels, writing only those of `result` that it touches."""
     alpha, light = cv2.extractChannel(layer, 3), cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB)
     touched = alpha > ALPHA_SLACK
     mixed = np.unravel_index(np.flatnonzero(touched & (alpha < 1 - ALPHA_SLACK)), alpha.shape)
     if len(mixed[0]):
-        light[mixed] += to_linear(under[mixed][:, :3], transfer) * (1 - alpha[mixed][:, None])
-    stored = from_linear(light, transfer, result.dtype)
+        light[mixed] += space.light(under[mixed][:, :3]) * (1 - alpha[mixed][:, None])
+    stored = space.stored(light, result.dtype)
     if result.shape[2] == 4:
         stored = np.dstack([stored, from_fraction(alpha + as_fraction(under[..., 3]) * (1 - alpha), result.dtype)])
     cv2.copyTo(stored, touched.view(np.uint8), result)

@@ -3,51 +3,48 @@
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 from av.container import OutputContainer
-from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
+from av.video.reformatter import ColorRange, ColorTrc
 
-from planetrack.footage.planes import BT709_MATRIX, bit_depth, plane_rows, rgb_from_yuv_matrix
+from planetrack.footage.fields import Field, flagged
 from planetrack.outputs import check_suffix
+from planetrack.render.metadata import Metadata
 from planetrack.render.sound import Sound, SoundCopy
+from planetrack.render.yuv import ColourTags, Retouched, yuv_frame
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
 # Fine enough to keep the timing of footage whose frame rate varies.
 MIN_TICKS_PER_S = 10_000
 PRORES_HQ, PRORES_4444 = "3", "4"
 PRORES_TRANSFERS = (ColorTrc.UNSPECIFIED, ColorTrc.BT709, ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
-# Encoding is the largest cost of a render. This takes a third of the time of "veryfast", and twice the space.
-QUICK_H264 = {"crf": "16", "preset": "ultrafast"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class ColourTags:
-    """FFmpeg's numbers, as in `Encoding`."""
-
-    colorspace: int = BT709_MATRIX
-    color_range: int = ColorRange.MPEG
-    color_primaries: int = ColorPrimaries.BT709
-    color_trc: int = ColorTrc.BT709
+# A faster preset would drop the deblocking filter and B-frames, and double the file's size.
+DELIVERY_H264 = {"crf": "16", "preset": "veryfast"}
+# For looking at a track: a third of the time.
+QUICK_H264 = DELIVERY_H264 | {"preset": "ultrafast"}
+# FFmpeg's AVFieldOrder, as its own encoders set it.
+FIELD_ORDERS = {"top": 4, "bottom": 5}
 
 
 def write_movie(
     path: Path,
-    frames: Iterable[tuple[np.ndarray, float | None]],
+    frames: Iterable[tuple[np.ndarray | Retouched, float | None]],
     *,
     size: tuple[int, int],
     rate: Fraction,
     pixel_aspect: Fraction = Fraction(1),
-    h264: Mapping[str, str] = QUICK_H264,
+    h264: Mapping[str, str] = DELIVERY_H264,
     tags: ColourTags | None = None,
     full_chroma: bool = False,
     sound: Sound | None = None,
+    metadata: Metadata | None = None,
+    first_field: Field | None = None,
 ) -> None:
     """Encode RGB or RGBA images, each with its time in seconds, or with None to follow `rate`.
 
@@ -59,15 +56,22 @@ def write_movie(
     if container_format == "mov":
         tags = replace(tags, color_range=ColorRange.MPEG)  # ProRes has no other.
     tick = Fraction(1, rate.numerator * math.ceil(MIN_TICKS_PER_S / rate.numerator))
-    frames = iter(frames)
+    frames, metadata = iter(frames), metadata or Metadata()
+    h264 = {**h264, "x264-params": ":".join(metadata.x264_parameters())} if metadata.x264_parameters() else h264
     first, pts, duration = next(frames), -1, round(1 / (rate * tick))
     try:
         with av.open(path.absolute(), "w", format=container_format) as container, ExitStack() as resources:
-            stream = _add_video(container, first[0], rate, h264, tags, full_chroma)
+            example = first[0].image if isinstance(first[0], Retouched) else first[0]
+            stream = _add_video(container, example, rate, h264, tags, full_chroma)
+            stream.metadata.update(metadata.tags)
+            if first_field:
+                stream.codec_context.options["flags"] = "+ildct+ilme"
+                stream.codec_context.field_order = FIELD_ORDERS[first_field]
             _describe(stream, (size[0] + size[0] % 2, size[1] + size[1] % 2), tick, pixel_aspect, tags)
             audio = None if sound is None else SoundCopy(sound, container, resources)
             for index, (image, time) in enumerate(chain([first], frames)):
-                frame = _yuv(image, stream, tags)
+                frame = yuv_frame(image, stream.codec_context.pix_fmt or "", tags)
+                frame = flagged(frame, first_field) if first_field else frame
                 pts = max(pts + 1, round((index / rate if time is None else time) / tick))
                 frame.pts, frame.time_base, frame.duration = pts, tick, duration
                 container.mux(stream.encode(frame))
@@ -78,6 +82,8 @@ def write_movie(
                 audio.finish(float((pts + duration) * tick))
     except av.FFmpegError as error:
         raise OSError(error.errno, error.strerror) from error
+    if container_format != "matroska":
+        metadata.add_boxes(path)
 
 
 def _add_video(
@@ -112,22 +118,3 @@ def _describe(
     codec.thread_type = "AUTO"
     codec.colorspace, codec.color_range = tags.colorspace, tags.color_range
     codec.color_primaries, codec.color_trc = tags.color_primaries, tags.color_trc
-
-
-def _yuv(image: np.ndarray, stream: av.VideoStream, tags: ColourTags) -> av.VideoFrame:
-    """FFmpeg's own conversion is slower, and takes 65283 for the white of 16 bits."""
-    codec = stream.codec_context
-    assert codec.pix_fmt is not None
-    if image.shape[1::-1] != (codec.width, codec.height):
-        image = cv2.copyMakeBorder(image, 0, image.shape[0] % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
-    frame = av.VideoFrame(codec.width, codec.height, codec.pix_fmt)
-    count, bits = len(frame.planes), bit_depth(frame)
-    to_rgb = rgb_from_yuv_matrix(count, bits, tags.colorspace, tags.color_range) * (np.iinfo(image.dtype).max / 65535)
-    from_rgb = np.linalg.inv(np.vstack([to_rgb, np.eye(count + 1)[-1]]))[:count]
-    colours: np.ndarray = image[..., :count].astype(np.uint8 if bits == 8 else np.uint16, copy=False)
-    for index, channel in enumerate(cv2.split(cv2.transform(colours, from_rgb))):
-        size = frame.planes[index].width, frame.planes[index].height
-        plane_rows(frame, index, colours.dtype)[:, : size[0]] = cv2.resize(channel, size, interpolation=cv2.INTER_AREA)
-    frame.colorspace, frame.color_range = tags.colorspace, tags.color_range
-    frame.color_primaries, frame.color_trc = tags.color_primaries, tags.color_trc
-    return frame

@@ -1,9 +1,10 @@
 """What can be rendered, and its settings. The command line reads them, so this imports nothing heavy."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 from planetrack.errors import InputError
-from planetrack.footage.limits import check_size
+from planetrack.footage.limits import check_size, checked_rate
 from planetrack.options import Options
 from planetrack.outputs import PathLike
 from planetrack.texts import loosely
@@ -49,6 +50,11 @@ class RenderOptions:
     size: tuple[int, int] | None = None
     # Which render an ST map describes.
     warp: str = WARPS[0]
+    # The footage's and the insert's colour spaces, by their names in OpenColorIO. None goes by the files.
+    colorspace: str | None = None
+    image_colorspace: str | None = None
+    # Frames a second, for a sequence. None takes the track's, or else 24.
+    rate: Fraction | float | None = None
     # For the segmenter, as in `Options`. None takes the matte's own default.
     mask_size: int | None = None
     device: str = Options.device
@@ -64,6 +70,8 @@ class RenderOptions:
             raise InputError(f"unknown warp {self.warp!r}: choose one of {', '.join(WARPS)}")
         if self.size is not None:
             check_size(self.size, "the size asked for", InputError)
+        if self.rate is not None:
+            checked_rate(self.rate)
         self.for_segmenter()
 
     def for_segmenter(self) -> Options:

@@ -1,6 +1,7 @@
 """Pictures that go with the footage, an insert or a matte: a still, a movie or a sequence."""
 
 import logging
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -25,14 +26,14 @@ class Companion:
     frame, plays at its own speed, and holds its last picture. A matte goes frame for frame, and must be long enough.
     """
 
-    def __init__(self, path: PathLike, track: Track, *, is_matte: bool = False) -> None:
+    def __init__(self, path: PathLike, track: Track, *, is_matte: bool = False, rate: Fraction | None = None) -> None:
         path = Path(path)
         still = is_unnumbered_image(path) if is_matte else is_image(path)
-        self._footage = footage = Footage(path, precise=True, still=still)
+        self.footage = footage = Footage(path, precise=True, still=still)
         self.files = [path] if still else footage.info.files()
         self.info, self.encoding, self._first = footage.info, footage.encoding, track.results[0].frame
         try:
-            self._numbers = self._numbers_for(track, is_matte)
+            self._numbers = self._numbers_for(track, is_matte, rate)
         except BaseException:
             footage.close()
             raise
@@ -46,15 +47,15 @@ class Companion:
         return int(self._numbers[frame - self._first])
 
     def image(self, frame: int) -> np.ndarray:
-        if (image := self._footage.frame(self.number(frame)).image) is None:
+        if (image := self.footage.frame(self.number(frame)).image) is None:
             raise FootageError(f"frame {self.number(frame)} is missing from {self.info.path}")
         return image
 
     def close(self) -> None:
-        self._footage.close()
+        self.footage.close()
 
-    def _numbers_for(self, track: Track, is_matte: bool) -> np.ndarray:
-        first, last, frames = self.info.first_frame, self._footage.last_frame, track.frames
+    def _numbers_for(self, track: Track, is_matte: bool, rate: Fraction | None) -> np.ndarray:
+        first, last, frames = self.info.first_frame, self.footage.last_frame, track.frames
         if first == last:
             return np.full(len(track), first)
         if is_sequence(self.info.path) and is_sequence(track.footage.path) and first <= frames[0] <= frames[-1] <= last:
@@ -66,7 +67,9 @@ class Companion:
             if numbers[-1] > last:
                 raise InputError(f"the matte has {last - first + 1} frames, and {numbers[-1] - first + 1} are needed")
             return numbers
-        times, wanted = self._footage.times(), np.array([result.time for result in track], float)
+        times, wanted = self.footage.times(), np.array([result.time for result in track], float)
+        if rate and not np.isfinite(wanted).all():
+            wanted = frames / float(rate)
         if times is not None and np.isfinite(wanted).all():
             times = np.append(times, 2 * times[-1] - times[-2])
             numbers = np.searchsorted(times, wanted - wanted[0] + TIME_TOLERANCE_S) - 1 + first

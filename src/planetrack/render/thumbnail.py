@@ -4,12 +4,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from av.video.reformatter import ColorTrc
 
 from planetrack.footage.proxy import reduced
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import is_image
-from planetrack.render.colour import as_fraction, from_fraction, from_linear
+from planetrack.render.colour import SRGB, as_fraction, from_fraction
 
 
 def thumbnail_png(path: Path) -> bytes:
@@ -20,5 +19,5 @@ def thumbnail_png(path: Path) -> bytes:
     image, byte = np.nan_to_num(reduced(image)), np.dtype(np.uint8)
     shown = from_fraction(as_fraction(image), byte)
     if image.dtype == np.float32:
-        shown[..., :3] = from_linear(np.ascontiguousarray(image[..., :3]), ColorTrc.BT709, byte)
+        shown[..., :3] = SRGB.stored(image[..., :3], byte)
     return cv2.imencode(".png", shown[..., [2, 1, 0, 3][: shown.shape[2]]])[1].tobytes()

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from av.video.reformatter import ColorTrc
 
 from planetrack.errors import ModelError
 from planetrack.evidence.frame import Frame, level_from_frame
@@ -11,7 +10,7 @@ from planetrack.geometry.homography import homography_between, resizing, transla
 from planetrack.geometry.picture import picture_edges
 from planetrack.geometry.quad import extent, side_lengths
 from planetrack.options import Options
-from planetrack.render.colour import from_linear
+from planetrack.render.colour import SRGB
 from planetrack.render.occlusion.edge import soft_matte
 from planetrack.render.occlusion.vote import believable, occluder_colours, shows_playing, voted
 from planetrack.render.occlusion.watch import CANVAS_PX, ENTRY_PX, INSIDE, MARGIN_PX, Sighting, Watch, near
@@ -170,7 +169,7 @@ class OcclusionFinder:
         colours = image.copy() if image.shape[2] == 3 else cv2.cvtColor(image, cv2.COLOR_RGBA2RGB)
         if image.dtype == np.uint16:
             return cv2.convertScaleAbs(colours, alpha=1 / 257)
-        return colours if image.dtype == np.uint8 else from_linear(colours, ColorTrc.IEC61966_2_1, np.dtype(np.uint8))
+        return colours if image.dtype == np.uint8 else SRGB.stored(np.nan_to_num(colours), np.dtype(np.uint8))
 
 
 class _View:

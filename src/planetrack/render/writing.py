@@ -1,0 +1,114 @@
+"""A render's frames as a movie or a sequence that keeps all it can of the footage."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange
+
+from planetrack.footage.planes import BT709_MATRIX, LUMA_WEIGHTS
+from planetrack.footage.reader import Picture
+from planetrack.render.base import Render
+from planetrack.render.colour import SRGB, as_fraction, from_fraction, in_primaries
+from planetrack.render.images import CODECS, Numbering, write_images
+from planetrack.render.metadata import Metadata
+from planetrack.render.movie import DELIVERY_H264, QUICK_H264, write_movie
+from planetrack.render.sound import Sound
+from planetrack.render.views import StMap
+from planetrack.render.yuv import ColourTags, Retouched, holds_yuv_planes
+from planetrack.trackers.result import Result
+
+Progress = Callable[[Result], object]
+
+
+def write_as_movie(render: Render, path: Path, progress: Progress | None) -> None:
+    encoding, footage, prores = render.encoding, render.footage, path.suffix.lower() == ".mov"
+    # Linear floats have no depth to keep, and H.264 of 8 bits plays everywhere.
+    deep = prores or (render.is_precise and encoding.bit_depth > 8 and not encoding.is_float)
+    (first, last), times, tags = render.track.span, footage.times(), _tags(render)
+    start_s = 0.0 if times is None else float(times[first])
+    keeps_codes, dtype = render.is_retouch and holds_yuv_planes(encoding, tags), np.dtype("u2" if deep else "u1")
+
+    def content(picture: Picture, image: np.ndarray) -> np.ndarray | Retouched:
+        if keeps_codes and picture.image is not None:
+            return Retouched(image, replace(picture, image=_converted(picture.image, render, dtype)), encoding)
+        return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
+
+    ends = first == footage.info.first_frame, last == footage.last_frame
+    write_movie(
+        path,
+        (
+            (content(picture, image), None if times is None else float(times[picture.frame]) - start_s)
+            for picture, image in _stored(render, dtype, progress)
+        ),
+        size=render.size,
+        rate=render.rate,
+        pixel_aspect=render.pixel_aspect,
+        h264=DELIVERY_H264 if render.is_precise else QUICK_H264,
+        tags=tags,
+        full_chroma=encoding.bit_depth > 10 or "444" in encoding.pixel_format,
+        sound=Sound(footage.info.path, encoding.start_time + start_s, *ends) if encoding.has_audio else None,
+        metadata=Metadata.of(footage, first, render.rate, same_light=_shows_footage(render)),
+        first_field=encoding.first_field if render.is_retouch and not encoding.rotation else None,
+    )
+
+
+def write_as_images(render: Render, numbering: Numbering, progress: Progress | None) -> None:
+    encoding, codec = render.encoding, CODECS[numbering.pattern.suffix.lower()]
+    if codec == "exr":
+        # A half float holds 11 bits: enough for 10 of video, but not for the places in an ST map.
+        half = not isinstance(render, StMap) and encoding.bit_depth <= (16 if encoding.is_float else 10)
+        dtype, bits = np.dtype(np.float32), 16 if half else 32
+    else:
+        dtype = np.dtype("u2" if codec == "dpx" or (render.is_precise and encoding.bit_depth > 8) else "u1")
+        bits = 10 if encoding.bit_depth <= 10 or encoding.is_float else 12 if encoding.bit_depth <= 12 else 16
+    like_footage = codec == encoding.codec and _shows_footage(render)
+    write_images(
+        numbering,
+        ((picture.frame, image) for picture, image in _stored(render, dtype, progress)),
+        bits=bits,
+        pixel_aspect=render.pixel_aspect,
+        tags=None if render.is_data else _tags(render),
+        originals=lambda frame: render.footage.file(frame) if like_footage else None,
+        retouched=render.is_retouch,
+    )
+
+
+def _shows_footage(render: Render) -> bool:
+    return render.is_precise and not render.is_data
+
+
+def _stored(render: Render, dtype: np.dtype, progress: Progress | None) -> Iterator[tuple[Picture, np.ndarray]]:
+    for picture, image in render.frames():
+        yield picture, _converted(image, render, dtype)
+        if progress:
+            progress(render.track.at(picture.frame))
+
+
+def _converted(image: np.ndarray, render: Render, dtype: np.dtype) -> np.ndarray:
+    """In a file's own type. Floats are premultiplied light. Integers are straight, under the tagged curve."""
+    if image.dtype == dtype:
+        return image
+    if (image.dtype, dtype) == (np.uint8, np.uint16):
+        return np.multiply(image, 257, dtype=np.uint16)
+    if render.is_data or np.float32 not in (image.dtype, dtype):
+        return from_fraction(as_fraction(image), dtype)
+    space, alpha = render.space if render.is_precise else SRGB, as_fraction(image[..., 3:])
+    light, share = space.light(np.ascontiguousarray(image[..., :3])), alpha if alpha.size else 1
+    if dtype == np.float32:
+        return np.dstack([light * share, alpha])
+    straight = in_primaries(light, space, SRGB) / np.where(share > 0, share, 1).astype(np.float32)
+    return np.dstack([SRGB.stored(straight, dtype), from_fraction(alpha, dtype)])
+
+
+def _tags(render: Render) -> ColourTags:
+    """The footage's own, with a YUV matrix and range where it is RGB."""
+    encoding = render.encoding
+    if not _shows_footage(render) or encoding.is_float:
+        return ColourTags()
+    tags = ColourTags(**{field.name: getattr(encoding, field.name) for field in fields(ColourTags)})
+    if tags.colorspace not in LUMA_WEIGHTS or not encoding.pixel_format.startswith("yuv"):
+        return replace(tags, colorspace=BT709_MATRIX, color_range=ColorRange.MPEG)
+    return replace(tags, color_range=tags.color_range or ColorRange.MPEG)
