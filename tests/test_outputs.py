@@ -21,15 +21,15 @@ posix = pytest.mark.skipif(os.name == "nt", reason="it needs POSIX signals and p
 HELD_RENDER = """
 import sys, time
 from planetrack.cli import main
-from planetrack.render import rendering
+from planetrack.render import writing
 
-def held(render, dtype, progress, stored=rendering._stored):
+def held(render, dtype, progress, stored=writing._stored):
     frames = stored(render, dtype, progress)
     yield next(frames)
     print("begun", flush=True)
     time.sleep(600)
 
-rendering._stored = held
+writing._stored = held
 sys.exit(main(sys.argv[1:]))
 """
 
