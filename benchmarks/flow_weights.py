@@ -22,13 +22,13 @@ import cv2
 import numpy as np
 from speed import Clip
 
-from planetrack.evidence.flow import Flow, dis_flow, even_contrast
-from planetrack.evidence.flow_vectors import Vectors
-from planetrack.evidence.frame import Frame
 from planetrack.footage.reader import Footage
 from planetrack.geometry.fit import Belief, Constraints, fit_quad
 from planetrack.geometry.homography import UNIT_SQUARE, local_linear, warp_points
 from planetrack.geometry.quad import corner_error, extent, is_view_of
+from planetrack.measure.flow import Flow, dis_flow, even_contrast
+from planetrack.measure.flow_vectors import Vectors
+from planetrack.measure.frame import Frame
 from planetrack.options import Options
 from planetrack.trackers.base import Status
 from planetrack.trackers.woft import MIN_WEIGHT, FlowAligner, Woft

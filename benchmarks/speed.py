@@ -30,9 +30,9 @@ import numpy as np
 
 import planetrack
 from planetrack.demo.scene import Scene
-from planetrack.evidence.frame import Frame
 from planetrack.geometry.homography import resizing, warp_points
 from planetrack.geometry.quad import corner_error
+from planetrack.measure.frame import Frame
 from planetrack.options import METHODS, Options
 from planetrack.trackers.methods import start_method
 

@@ -21,11 +21,11 @@ import numpy as np
 import torch
 from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoModel
 
-from planetrack.evidence.frame import Frame
-from planetrack.evidence.segmentation import MAX_MEMORIES, MEMORY_STRIDE, square_image
+from planetrack.detect.segmentation import MAX_MEMORIES, MEMORY_STRIDE, square_image
 from planetrack.footage.reader import Footage
 from planetrack.geometry.mask_outline import mask_within
 from planetrack.geometry.quad import checked_quad, corner_error
+from planetrack.measure.frame import Frame
 from planetrack.networks.definitions.layers import IMAGENET_DEVIATION, IMAGENET_MEAN
 from planetrack.networks.files import SAM, model_folder
 from planetrack.options import Options

@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from planetrack.evidence.appearance import CROP_SIZE_PX
+from planetrack.measure.appearance import CROP_SIZE_PX
 from planetrack.networks.definitions import DEFINITIONS, build, read_tensors
 from planetrack.networks.definitions.layers import Graph
 from planetrack.networks.files import DINO, SAM, architecture, model_folder, model_type, read_settings

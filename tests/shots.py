@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from planetrack.evidence.frame import Frame
 from planetrack.geometry import rigid
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, resizing, translation
 from planetrack.geometry.quad import corner_error
+from planetrack.measure.frame import Frame
 from planetrack.options import Options
 from planetrack.trackers.methods import start_method
 
@@ -30,7 +30,7 @@ def flat(colour, size=(320, 240)):
 def quad_at(x=0.0, y=0.0, size=170.0, roll=0.0, tilt=(0.0, 0.0), aspect=4 / 3):
     """A rigid rectangle through a 600 px lens."""
     view = np.array([x, y, np.log(size), roll, *tilt, np.log(600), np.log(aspect), 0, 0, 0])
-    return rigid.project(view).reshape(4, 2) + (np.array(SIZE) - 1) / 2
+    return rigid.project_with_jacobian(view)[0].reshape(4, 2) + (np.array(SIZE) - 1) / 2
 
 
 def draw(*layers, backdrop=None):

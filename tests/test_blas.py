@@ -5,7 +5,7 @@ from threadpoolctl import ThreadpoolController
 
 import planetrack
 from planetrack import blas
-from planetrack.evidence.flow import dis_flow
+from planetrack.measure.flow import dis_flow
 
 CALLERS = 3
 

@@ -7,7 +7,7 @@ from planetrack.geometry import rigid
 from planetrack.geometry.fit import Belief, Constraints, fit_quad
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import corner_error
-from planetrack.trackers.auto.motion import Motion
+from planetrack.trackers.auto.motion_filter import Motion
 
 TILTS = st.tuples(st.floats(-0.8, 0.8), st.floats(-0.8, 0.8))
 QUADS = st.builds(quad_at, st.floats(-200, 200), st.floats(-100, 100), st.floats(60, 250), st.floats(-3, 3), TILTS)
@@ -44,7 +44,7 @@ def test_what_is_not_measured_stays_with_the_prior():
 def test_a_rigid_view_is_recovered_from_its_quad(quad):
     centred = quad - [319.5, 179.5]
     view = rigid.view_of(centred, np.log(600), np.array([np.log(4 / 3), 0, 0, 0]))
-    np.testing.assert_allclose(rigid.project(view).reshape(4, 2), centred, atol=1e-6)
+    np.testing.assert_allclose(rigid.project_with_jacobian(view)[0].reshape(4, 2), centred, atol=1e-6)
 
 
 def measured(motion, quad):

@@ -14,8 +14,10 @@ from hypothesis.extra.numpy import arrays
 from safetensors.numpy import load_file
 from shots import draw, flat, part, picture, quad_at
 
-from planetrack.evidence.flow import dis_flow
-from planetrack.evidence.flow_model import (
+from planetrack.geometry.homography import UNIT_SQUARE, homography_between, quad_from_square, warp_points
+from planetrack.geometry.quad import corner_error
+from planetrack.measure.flow import dis_flow
+from planetrack.measure.flow_model import (
     PARAMETERS_FILE,
     PLACES,
     Equations,
@@ -26,10 +28,8 @@ from planetrack.evidence.flow_model import (
     solve,
     weigh,
 )
-from planetrack.evidence.flow_vectors import FlowSampler
-from planetrack.evidence.frame import Frame
-from planetrack.geometry.homography import UNIT_SQUARE, homography_between, quad_from_square, warp_points
-from planetrack.geometry.quad import corner_error
+from planetrack.measure.flow_vectors import FlowSampler
+from planetrack.measure.frame import Frame
 from planetrack.trackers.woft import MIN_WEIGHT
 
 ROOT = Path(__file__).parents[1]

@@ -7,9 +7,22 @@ import planetrack
 
 # Each may import only from itself and from those before it.
 LAYERS = [
-    *("errors", "extras", "options", "ranges", "texts", "cache", "cores", "blas", "tuning", "stamps", "scratch"),
+    *(
+        "errors",
+        "compiled",
+        "extras",
+        "options",
+        "ranges",
+        "texts",
+        "cache",
+        "cores",
+        "blas",
+        "tuning",
+        "stamps",
+        "scratch",
+    ),
     "outputs",
-    *("geometry", "footage", "networks", "evidence", "trackers", "shot", "export", "render"),
+    *("geometry", "footage", "networks", "measure", "detect", "trackers", "shot", "export", "render"),
     *("demo", "jobs", "evaluate", "ui", "cli"),
 ]
 PACKAGE = Path(planetrack.__file__).parent

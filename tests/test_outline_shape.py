@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 from shots import SIZE, draw, errors, flat, follow, part, picture, quad_at
 
-from planetrack.evidence.edges import Probes
-from planetrack.evidence.frame import Frame
-from planetrack.evidence.outline_shape import snapped
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import corner_error
+from planetrack.measure.edges import Probes
+from planetrack.measure.frame import Frame
+from planetrack.measure.outline_shape import snapped
 
 QUAD = quad_at(size=190, roll=0.1, tilt=(0.3, 0.1))
 CLICKED = QUAD + np.array([[2, -1.5], [-1, 2], [1.5, 2], [-2, 1]])

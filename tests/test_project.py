@@ -14,7 +14,7 @@ from media import encode, numbered_image, write_images
 import planetrack
 from planetrack import Footage, InputError, OutputError, Status, Track
 from planetrack.demo.scene import Scene
-from planetrack.evidence.proposal import propose_quads, snap_quad
+from planetrack.detect.proposal import propose_quads, snap_quad
 from planetrack.footage import proxy
 from planetrack.geometry.homography import warp_points
 from planetrack.shot.draft import Draft

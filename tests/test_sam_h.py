@@ -4,8 +4,8 @@ import pytest
 
 from planetrack.demo.scene import Scene
 from planetrack.errors import ModelError
-from planetrack.evidence.frame import Frame
 from planetrack.geometry.quad import corner_error, quad_mask
+from planetrack.measure.frame import Frame
 from planetrack.options import Options
 from planetrack.trackers.base import Status
 from planetrack.trackers.sam_h import SamH

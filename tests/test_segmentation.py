@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from planetrack.demo.scene import Scene
+from planetrack.detect import segmentation
+from planetrack.detect.segmentation import Segmenter
 from planetrack.errors import InputError
-from planetrack.evidence import segmentation
-from planetrack.evidence.frame import Frame
-from planetrack.evidence.segmentation import Segmenter
 from planetrack.geometry.quad import quad_mask
+from planetrack.measure.frame import Frame
 from planetrack.networks.files import SAM
 from planetrack.networks.loading import load_network
 from planetrack.options import Options

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from pictures import SIDE, any_colours, clouds
 
-from planetrack.evidence.frame import Frame
 from planetrack.geometry.homography import UNIT_SQUARE, homography_between, quad_from_square, warp_points
 from planetrack.geometry.quad import extent
+from planetrack.measure.frame import Frame
 
 FRAME_SIDE = 352
 FRAMES_PER_REFERENCE = 4

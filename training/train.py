@@ -15,11 +15,11 @@ from pictures import picture
 from safetensors.numpy import save
 from tqdm import tqdm
 
-from planetrack.evidence.flow import dis_flow
-from planetrack.evidence.flow_model import PARAMETERS_FILE, Equations, corner_moves, layer_shapes, solve, weigh
-from planetrack.evidence.flow_vectors import FlowSampler, Vectors
 from planetrack.extras import how_to_install
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
+from planetrack.measure.flow import dis_flow
+from planetrack.measure.flow_model import PARAMETERS_FILE, Equations, corner_moves, layer_shapes, solve, weigh
+from planetrack.measure.flow_vectors import FlowSampler, Vectors
 
 try:
     import torch

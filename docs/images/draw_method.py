@@ -6,19 +6,20 @@ import cv2
 import numpy as np
 
 from planetrack.demo.scene import Scene
-from planetrack.evidence.frame import Frame
-from planetrack.evidence.segments import segment_proposals
-from planetrack.trackers.auto.follower import Follower
+from planetrack.detect.segments import segment_proposals
+from planetrack.measure.frame import Frame
+from planetrack.options import Options
+from planetrack.trackers.auto import Auto
 
 GREEN, YELLOW, RED, WHITE = (70, 230, 110), (255, 215, 60), (255, 80, 70), (255, 255, 255)
 SIZE = (960, 540)
 
 
 def followed(scene, last):
-    follower = Follower.start(Frame(scene.image(0)), scene.quad(0))
+    method = Auto(Frame(scene.image(0)), scene.quad(0), Options(mode="causal"))
     for index in range(1, last + 1):
-        follower = follower.step(Frame(scene.image(index), index))
-    return follower
+        method.update(Frame(scene.image(index), index))
+    return method.state
 
 
 def panel(image, title, *, quads=(), dots=()):
@@ -35,20 +36,20 @@ def panel(image, title, *, quads=(), dots=()):
 
 
 poster = followed(Scene("poster", frames=60, size=SIZE, covered=(10, 50)), 27)
-blocks = poster.lock.texture.rows
-texture = panel(
-    poster.frame.image, "Texture", quads=[(poster.quad, WHITE)], dots=[(blocks.seen[blocks.weight > 0.7], GREEN)]
-)
+matches = poster.winner.matches
+seen, agrees = matches.table["seen"], matches.agreement(poster.quad) > 0.5
+dots = [(seen[~agrees & (matches.quality > 0.5)], RED), (seen[agrees], GREEN)]
+texture = panel(poster.frame.image, "Landmarks", quads=[(poster.quad, WHITE)], dots=dots)
 
 scene = Scene("screen", frames=60, size=SIZE, covered=(10, 50), cover="board")
 screen = followed(scene, 19)
-edges = screen.lock.outline.rows
-known = (edges.weight > 0.3) & screen.lock.outline.on(screen.quad)
+edges = screen.winner.edges.rows
+known = (edges.weight > 0.3) & screen.winner.edges.on(screen.quad)
 dots = [(edges.seen[~known], RED), (edges.seen[known], GREEN)]
 outline = panel(screen.frame.image, "Outline", quads=[(screen.quad, WHITE)], dots=dots)
 
 returned = Frame(Scene("screen", frames=60, size=SIZE, away=(10, 50)).image(55))
-proposals = segment_proposals(returned, screen.target.outline.familiar)
+proposals = segment_proposals(returned, screen.outline.familiar)
 search = panel(returned.image, "Search", quads=[(quad, YELLOW) for quad in proposals])
 
 picture = cv2.cvtColor(np.hstack([texture, outline, search]), cv2.COLOR_RGB2BGR)

@@ -7,7 +7,6 @@ from planetrack.errors import FootageError, InputError, ModelError, OutputError,
 
 if TYPE_CHECKING:
     from planetrack.evaluate.benchmark import evaluate_dataset
-    from planetrack.evidence.flow import Flow
     from planetrack.export.exporting import export_track
     from planetrack.export.importing import import_tracks
     from planetrack.footage.live import LiveFootage
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from planetrack.jobs.batch.report import ShotReport
     from planetrack.jobs.batch.run import run_batch
     from planetrack.jobs.workers import Workers
+    from planetrack.measure.flow import Flow
     from planetrack.options import Options
     from planetrack.render.options import RenderOptions
     from planetrack.render.rendering import open_render, render_track, write_preview
@@ -79,7 +79,7 @@ __all__ = [
 
 # Imported on first use, so that `planetrack --help` does not wait for NumPy, OpenCV and FFmpeg.
 _MODULES = {
-    "Flow": "evidence.flow",
+    "Flow": "measure.flow",
     "Footage": "footage.reader",
     "IncompleteTrackError": "shot.run",
     "Lens": "geometry.lens",

@@ -3,13 +3,13 @@
 The unknowns are the eight corner coordinates, so a covariance reads directly in pixels.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
-from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
+from planetrack.compiled import compiled
 from planetrack.geometry.quad import is_convex
 
 # A row this many standard deviations off keeps a quarter of its weight.
@@ -17,7 +17,6 @@ _TOLERANCE = 3.0
 # Neighbouring rows share much of their error, from compression and blur: about this many count as one.
 _ROWS_ALIKE = 3.0
 _RELINEARISE_PX = 4.0
-_CORNERS, _CORNER_AXES = UNIT_SQUARE.repeat(2, 0).T, np.tile(np.eye(2), 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +31,6 @@ class Constraints:
     def __len__(self) -> int:
         return len(self.weight)
 
-    def __add__(self, other: "Constraints") -> "Constraints":
-        return Constraints(*map(np.concatenate, zip(self._fields, other._fields, strict=True)))
-
     def __getitem__(self, rows: np.ndarray) -> "Constraints":
         return Constraints(*(field[rows] for field in self._fields))
 
@@ -42,13 +38,9 @@ class Constraints:
     def _fields(self) -> tuple[np.ndarray, ...]:
         return self.plane, self.seen, self.direction, self.weight
 
-    @cached_property
-    def columns(self) -> tuple[np.ndarray, np.ndarray]:
-        """(3, 8 + N) homogeneous points and (2, 8 + N) directions: first the corners' coordinates, then the rows."""
-        plane, direction = np.ones((3, 8 + len(self))), np.empty((2, 8 + len(self)))
-        plane[:2, :8], plane[:2, 8:] = _CORNERS, self.plane.T
-        direction[:, :8], direction[:, 8:] = _CORNER_AXES, self.direction.T
-        return plane, direction
+    @staticmethod
+    def joined(parts: "Sequence[Constraints]") -> "Constraints":
+        return Constraints(*map(np.concatenate, zip(*(part._fields for part in parts), strict=True)))
 
     @staticmethod
     def of_points(plane: np.ndarray, seen: np.ndarray, directions: np.ndarray, weight: np.ndarray) -> "Constraints":
@@ -64,7 +56,7 @@ class Belief:
     covariance: np.ndarray  # (8, 8) of x1, y1 .. x4, y4.
 
     @cached_property
-    def certainty(self) -> np.ndarray:
+    def precision(self) -> np.ndarray:
         return np.linalg.inv(self.covariance)
 
     @cached_property
@@ -81,26 +73,18 @@ class Belief:
 @dataclass(frozen=True, eq=False)
 class Fit(Belief):
     information: np.ndarray  # (8, 8) from the measurements alone; singular when they leave the quad open.
-    pull: np.ndarray  # (8,) the gradient of their log-likelihood at `quad`.
-    misfit: np.ndarray  # (N,) signed, in standard deviations.
+    gradient: np.ndarray  # (8,) the gradient of their log-likelihood at `quad`.
+    residuals: np.ndarray  # (N,) signed, in standard deviations.
 
 
 def misfits(quad: np.ndarray, rows: Constraints) -> np.ndarray:
     """How far each row is from a quad, signed, in standard deviations."""
-    return ((rows.seen - warp_points(quad_from_square(quad), rows.plane)) * rows.direction) @ np.ones(2)
+    return linearise(quad, rows)[0]
 
 
 def linearise(quad: np.ndarray, rows: Constraints) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's misfit at a quad, (N,), and how much of it a unit move of each corner coordinate removes, (8, N)."""
-    # About one corner, to keep the matrices well conditioned.
-    homography = quad_from_square(quad - quad[0])
-    plane, direction = rows.columns
-    plane = plane / (homography[2] @ plane)
-    mapped = homography[:2] @ plane * direction
-    along = mapped[0] + mapped[1]
-    by_entry = np.concatenate([direction[0] * plane, direction[1] * plane, -along * plane[:2]])
-    misfit = ((rows.seen - quad[0]) * rows.direction) @ np.ones(2) - along[8:]
-    return misfit, cv2.invert(by_entry[:, :8])[1] @ by_entry[:, 8:]
+    """Each row's residual at a quad, (N,), and how much of it a unit move of each corner coordinate removes, (8, N)."""
+    return _linearise(*map(_plain, (quad, rows.plane, rows.seen, rows.direction)))
 
 
 def fit_quad(rows: Constraints, prior: Belief, start: np.ndarray | None = None, *, rounds: int = 4) -> Fit | None:
@@ -108,22 +92,117 @@ def fit_quad(rows: Constraints, prior: Belief, start: np.ndarray | None = None, 
 
     Returns None if that is not a convex quad.
     """
-    quad = prior.quad if start is None else start
-    at_start, jacobian = linearise(quad, rows)
-    misfit, weight, step = at_start, rows.weight / _ROWS_ALIKE, np.zeros(8)
+    arrays = prior.quad if start is None else start, *rows._fields, prior.quad, prior.precision
+    fit = Fit(*_fit(*map(_plain, arrays), rounds))
+    return fit if is_convex(fit.quad) else None
+
+
+def _plain(array: np.ndarray) -> np.ndarray:
+    """In the one layout that the loops are compiled for."""
+    return np.ascontiguousarray(array, float) if array.flags.writeable else array.astype(float, order="C")
+
+
+@compiled
+def _linearise(
+    quad: np.ndarray, plane: np.ndarray, seen: np.ndarray, direction: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    # The homography from the unit square, about the first corner to keep the matrices well conditioned.
+    x1, y1, x2, y2 = quad[1, 0] - quad[0, 0], quad[1, 1] - quad[0, 1], quad[2, 0] - quad[0, 0], quad[2, 1] - quad[0, 1]
+    x3, y3 = quad[3, 0] - quad[0, 0], quad[3, 1] - quad[0, 1]
+    determinant = (x1 - x2) * (y3 - y2) - (x3 - x2) * (y1 - y2)
+    g = ((x2 - x1 - x3) * (y3 - y2) - (x3 - x2) * (y2 - y1 - y3)) / determinant
+    h = ((x1 - x2) * (y2 - y1 - y3) - (x2 - x1 - x3) * (y1 - y2)) / determinant
+    # Derivatives by the homography's entries: first of the corners' eight coordinates, then of the rows.
+    by_entry, residual = np.empty((8, 8 + len(plane))), np.empty(len(plane))
+    for k in range(8 + len(plane)):
+        if k < 8:
+            u, v, across, down = 1.0 * (2 <= k < 6), 1.0 * (k >= 4), 1.0 - k % 2, float(k % 2)
+        else:
+            u, v, across, down = plane[k - 8, 0], plane[k - 8, 1], direction[k - 8, 0], direction[k - 8, 1]
+        w = 1 / (g * u + h * v + 1)
+        u, v = u * w, v * w
+        along = across * ((1 + g) * x1 * u + (1 + h) * x3 * v) + down * ((1 + g) * y1 * u + (1 + h) * y3 * v)
+        by_entry[0, k], by_entry[1, k], by_entry[2, k], by_entry[6, k] = across * u, across * v, across * w, -along * u
+        by_entry[3, k], by_entry[4, k], by_entry[5, k], by_entry[7, k] = down * u, down * v, down * w, -along * v
+        if k >= 8:
+            residual[k - 8] = across * (seen[k - 8, 0] - quad[0, 0]) + down * (seen[k - 8, 1] - quad[0, 1]) - along
+    entries_from_corners, jacobian = _inverse(by_entry), np.zeros((8, len(plane)))
+    for i in range(8):
+        for j in range(8):
+            for k in range(len(plane)):
+                jacobian[i, k] += entries_from_corners[i, j] * by_entry[j, k + 8]
+    return residual, jacobian
+
+
+@compiled
+def _inverse(matrix: np.ndarray) -> np.ndarray:
+    """Of the first eight columns, by Gauss-Jordan elimination. Numba's own inverse would need SciPy."""
+    both = np.zeros((8, 16))
+    for i in range(8):
+        both[i, 8 + i] = 1
+        for j in range(8):
+            both[i, j] = matrix[i, j]
+    for i in range(8):
+        pivot = i
+        for row in range(i + 1, 8):
+            pivot = row if abs(both[row, i]) > abs(both[pivot, i]) else pivot
+        scale = 1 / both[pivot, i]
+        for j in range(16):
+            both[pivot, j], both[i, j] = both[i, j], both[pivot, j] * scale
+        for row in range(8):
+            amount = both[row, i] * (row != i)
+            for j in range(16):
+                both[row, j] -= amount * both[i, j]
+    return both[:, 8:].copy()
+
+
+@compiled
+def _fit(
+    start: np.ndarray,
+    plane: np.ndarray,
+    seen: np.ndarray,
+    direction: np.ndarray,
+    weight: np.ndarray,
+    prior: np.ndarray,
+    prior_information: np.ndarray,
+    rounds: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    quad, count, moved = start.copy(), len(weight), 0.0
+    residual, jacobian = _linearise(quad, plane, seen, direction)
+    information, total, gradient, robust = np.zeros((8, 8)), np.zeros((8, 8)), np.zeros(8), np.zeros(count)
+    typical, weights, covariance, pulled = 0.0, 1e-9, total, np.zeros(8)
+    for k in range(count):
+        typical, weights = typical + weight[k] * min(abs(residual[k]), 60.0), weights + weight[k]
     # Start tolerant enough for the typical row, so that a poor start does not make outliers of them all.
-    widening = max(2 * float(np.abs(misfit) @ weight / (weight.sum() + 1e-9)) / _TOLERANCE, 1.0)
-    for remaining in reversed(range(rounds)):
-        if np.abs(step).max() > _RELINEARISE_PX:
-            quad = quad + step.reshape(4, 2)
-            if not is_convex(quad):
-                return None
-            at_start, jacobian = linearise(quad, rows)
+    widening = max(2 * typical / weights / _TOLERANCE, 1.0)
+    for remaining in range(rounds - 1, -1, -1):
+        if moved > _RELINEARISE_PX:
+            (residual, jacobian), moved = _linearise(quad, plane, seen, direction), 0.0
         tolerance = _TOLERANCE * widening ** (remaining / (rounds - 1))
-        weighted = jacobian * (weight / np.square(1 + np.square(misfit / tolerance)))
-        information = weighted @ jacobian.T
-        covariance = cv2.invert(information + prior.certainty)[1]
-        step = covariance @ (weighted @ at_start + prior.certainty @ (prior.quad - quad).ravel())
-        misfit = at_start - step @ jacobian
-    quad = quad + step.reshape(4, 2)
-    return Fit(quad, covariance, information, weighted @ misfit, misfit) if is_convex(quad) else None
+        for k in range(count):
+            robust[k] = weight[k] / _ROWS_ALIKE / (1 + (residual[k] / tolerance) ** 2) ** 2
+        for i in range(8):
+            gradient[i] = pulled[i] = _weighted_dot(jacobian[i], residual, robust)
+            for j in range(8):
+                information[i, j] = information[j, i] if j < i else _weighted_dot(jacobian[i], jacobian[j], robust)
+                total[i, j] = information[i, j] + prior_information[i, j]
+                pulled[i] += prior_information[i, j] * (prior[j // 2, j % 2] - quad[j // 2, j % 2])
+        covariance = _inverse(total)
+        for i in range(8):
+            step = 0.0
+            for j in range(8):
+                step += covariance[i, j] * pulled[j]
+            quad[i // 2, i % 2], moved = quad[i // 2, i % 2] + step, moved + abs(step) / 4
+            for j in range(8):
+                gradient[j] -= information[j, i] * step
+            for k in range(count):
+                residual[k] -= step * jacobian[i, k]
+    return quad, covariance, information, gradient, residual
+
+
+@compiled
+def _weighted_dot(one: np.ndarray, other: np.ndarray, weight: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(weight)):
+        total += one[k] * other[k] * weight[k]
+    return total

@@ -1,5 +1,7 @@
 """Quads: (4, 2) corners in the user's order, clockwise or not. Side i joins corners i and i + 1."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,15 +37,19 @@ def extent(quad: np.ndarray) -> float:
 
 def width(quad: np.ndarray) -> float:
     """Roughly how thick the quad is at its narrowest."""
-    return abs(signed_area(quad)) / float(side_lengths(quad).max())
+    corners = quad.tolist()
+    return abs(signed_area(quad)) / max(map(math.dist, corners, corners[1:] + corners[:1]))
 
 
 def is_convex(quad: np.ndarray) -> bool:
     """False also for a quad with a corner that is not finite, or absurdly far away."""
-    corners = [complex(x, y) for x, y in quad.tolist()]
-    turns = [((corners[i - 1] - corners[i - 2]).conjugate() * (corners[i] - corners[i - 1])).imag for i in range(4)]
-    near = all(abs(corner.real) <= MAX_COORDINATE_PX >= abs(corner.imag) for corner in corners)
-    return near and (min(turns) > 0 or max(turns) < 0)
+    (x0, y0), (x1, y1), (x2, y2), (x3, y3) = quad.tolist()
+    if not all(-MAX_COORDINATE_PX <= each <= MAX_COORDINATE_PX for each in (x0, y0, x1, y1, x2, y2, x3, y3)):
+        return False
+    # Each diagonal parts the other two corners.
+    first = ((x2 - x0) * (y1 - y0) - (y2 - y0) * (x1 - x0)) * ((x2 - x0) * (y3 - y0) - (y2 - y0) * (x3 - x0))
+    second = ((x3 - x1) * (y0 - y1) - (y3 - y1) * (x0 - x1)) * ((x3 - x1) * (y2 - y1) - (y3 - y1) * (x2 - x1))
+    return bool(first < 0 and second < 0)
 
 
 def is_view_of(quad: np.ndarray, reference: np.ndarray) -> bool:
@@ -53,7 +59,7 @@ def is_view_of(quad: np.ndarray, reference: np.ndarray) -> bool:
 
 def corner_error(quad: np.ndarray, other: np.ndarray) -> float:
     """Root mean square of the four corners' distances."""
-    return float(np.sqrt(np.square(quad - other).sum() / 4))
+    return math.dist(quad.ravel().tolist(), other.ravel().tolist()) / 2
 
 
 def area_in_picture(quad: np.ndarray, size: tuple[int, int]) -> float:
@@ -90,6 +96,7 @@ def checked_quad(corners: ArrayLike, size: tuple[int, int]) -> np.ndarray:
         raise InputError(f"the quad is too small: it must be at least {MIN_WIDTH_PX:g} px across, in footage pixels")
     if not is_convex(quad):
         raise InputError("the quad is crossed or dented: give the corners in order around the target")
-    if area_in_picture(quad, size) < MIN_WIDTH_PX**2:
-        raise InputError(f"the quad lies outside the {size[0]} x {size[1]} picture")
+    # It may lie beside the picture, on a plane that reaches into it.
+    if area_in_picture(quad + size, (3 * size[0], 3 * size[1])) < MIN_WIDTH_PX**2:
+        raise InputError(f"the quad lies far outside the {size[0]} x {size[1]} picture")
     return quad

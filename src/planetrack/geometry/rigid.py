@@ -6,17 +6,18 @@ therefore changes little but the centre. The last 4 are the quad's true shape: l
 (2), all 0 for a square. Corners run clockwise.
 """
 
+import math
+
 import numpy as np
 
+from planetrack.compiled import compiled
 from planetrack.geometry.homography import UNIT_SQUARE, homography_between
 
 CENTRE, SIZE, ROLL, TILT, FOCAL, SHAPE = slice(0, 2), 2, 3, slice(4, 6), 6, slice(7, 11)
 PARAMETERS = 11
 
-_X, _Y = _CORNERS = (UNIT_SQUARE - 0.5).T
-_COMPLEX = np.array([1, 1j])
+_X, _Y = _CORNERS = (UNIT_SQUARE - 0.5).T.copy()
 _NUDGE = 1e-6
-_NUDGES = _NUDGE * np.eye(PARAMETERS + 1, PARAMETERS, -1)
 
 
 def turn_towards(direction: np.ndarray) -> np.ndarray:
@@ -40,28 +41,37 @@ def shape_corners(shape: np.ndarray) -> np.ndarray:
     return ((_X + shape[..., 1:2] * _Y) * stretch + 1j * _Y / stretch) / (1 + shape[..., 2:] @ _CORNERS)
 
 
-def project(views: np.ndarray) -> np.ndarray:
-    """(..., 8) corners in pixels from the principal point, for (..., 11) views.
-
-    Points and directions are complex numbers here, which keeps the two rotations to a few operations.
-    """
-    focal, corners = np.exp(views[..., FOCAL, None]), shape_corners(views[..., SHAPE])
+@compiled
+def _project(view: np.ndarray, out: np.ndarray) -> None:
+    """Fill (8,) corners in pixels from the principal point. Points and directions are complex numbers here."""
+    focal, stretch = math.exp(view[FOCAL]), math.exp(view[7] / 2)
     # The tilt is stereographic: close to radians, and regular well past edge-on.
-    half_tilt = (views[..., TILT] @ _COMPLEX)[..., None] / 2
-    depth = 2 * (corners * half_tilt.conj()).real / (1 + np.abs(half_tilt) ** 2)
-    across = (corners - half_tilt * depth) * np.exp(1j * views[..., ROLL, None])
-    depth += focal * np.exp(-views[..., SIZE, None])
-    # From the line of sight to the camera's axes.
-    sight = (views[..., CENTRE] @ _COMPLEX)[..., None] / focal
-    length, along = np.sqrt(1 + np.abs(sight) ** 2), (across * sight.conj()).real
-    seen = focal * (length * across + sight * (depth - along / (1 + length))) / np.maximum(depth - along, 1e-3)
-    return seen.view(float)
+    half_tilt, sight = complex(view[4], view[5]) / 2, complex(view[0], view[1]) / focal
+    roll, length = complex(math.cos(view[ROLL]), math.sin(view[ROLL])), math.sqrt(1 + abs(sight) ** 2)
+    for i in range(4):
+        x, y = _CORNERS[0, i], _CORNERS[1, i]
+        corner = complex((x + view[8] * y) * stretch, y / stretch) / (1 + view[9] * x + view[10] * y)
+        depth = 2 * (corner * half_tilt.conjugate()).real / (1 + abs(half_tilt) ** 2)
+        across = (corner - half_tilt * depth) * roll
+        depth += focal * math.exp(-view[SIZE])
+        # From the line of sight to the camera's axes.
+        along = (across * sight.conjugate()).real
+        seen = focal * (length * across + sight * (depth - along / (1 + length))) / max(depth - along, 1e-3)
+        out[2 * i], out[2 * i + 1] = seen.real, seen.imag
 
 
+@compiled
 def project_with_jacobian(view: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One view's corners, (8,), and their (8, 11) derivatives."""
-    corners = project(view + _NUDGES)
-    return corners[0], (corners[1:] - corners[0]).T / _NUDGE
+    corners, nudged, jacobian = np.empty(8), np.empty(8), np.empty((8, PARAMETERS))
+    _project(view, corners)
+    for k in range(PARAMETERS):
+        other = view.copy()
+        other[k] += _NUDGE
+        _project(other, nudged)
+        for i in range(8):
+            jacobian[i, k] = (nudged[i] - corners[i]) / _NUDGE
+    return corners, jacobian
 
 
 def view_of(quad: np.ndarray, log_focal: float, shape: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ import numpy as np
 
 from planetrack.cache import cache_folder
 from planetrack.errors import OutputError
-from planetrack.evidence.flow import Flow
+from planetrack.measure.flow import Flow
 from planetrack.outputs import atomic_output, sole_writer
 from planetrack.shot.freezing import frozen, thawed
 from planetrack.shot.leg import Leg, Samples

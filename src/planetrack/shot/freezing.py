@@ -5,8 +5,8 @@ import pickle
 
 import numpy as np
 
-from planetrack.evidence.flow import Flow
-from planetrack.evidence.frame import Frame
+from planetrack.measure.flow import Flow
+from planetrack.measure.frame import Frame
 from planetrack.trackers.pursuit import Pursuit
 
 

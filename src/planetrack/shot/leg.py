@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from planetrack.evidence.frame import Frame
+from planetrack.measure.frame import Frame
 from planetrack.trackers.base import LOST, Estimate
 from planetrack.trackers.pursuit import Pursuit
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from planetrack.errors import InputError
-from planetrack.evidence.flow import Flow
 from planetrack.footage.address import DEFAULT_TIMEOUT_S
 from planetrack.footage.live import Capture, LiveFootage
 from planetrack.footage.sequence import is_image
 from planetrack.geometry.lens import undistorted
 from planetrack.geometry.region import checked_polygon
+from planetrack.measure.flow import Flow
 from planetrack.options import Options
 from planetrack.outputs import PathLike
 from planetrack.shot.holdout import holdout_order, outline_mask, still_mask

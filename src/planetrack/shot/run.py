@@ -1,6 +1,7 @@
 """Tracking planes through a clip, and correcting their tracks."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import fields, replace
@@ -11,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from planetrack.blas import one_blas_thread
 from planetrack.errors import InputError, PlanetrackError
-from planetrack.evidence.flow import Flow
 from planetrack.footage.reader import Footage
 from planetrack.geometry.lens import distorted, undistorted
+from planetrack.measure.flow import Flow
 from planetrack.options import Options
 from planetrack.outputs import PathLike
 from planetrack.shot.checkpoint import Checkpoint
@@ -30,6 +31,8 @@ from planetrack.trackers.images import picture_from
 from planetrack.trackers.methods import check_flow
 from planetrack.trackers.optics import Optics
 from planetrack.trackers.pursuit import refuse_masks
+
+log = logging.getLogger(__name__)
 
 OnProgress = Callable[[Progress], object] | None
 
@@ -95,7 +98,11 @@ def track_planes(
             plans = [
                 _found(plan, finders[plan.name], sweeper, span) if plan.name in finders else plan for plan in plans
             ]
-            return _run(sweeper, [Itinerary(plan, span) for plan in plans], tracks)
+            finished = _run(sweeper, [Itinerary(plan, span) for plan in plans], tracks)
+        if fitted is not None or settings.mode != "file" or (found := sweeper.found_lens) is None:
+            return finished
+        log.info("the shot shows strong lens distortion: tracking it again through that lens")
+        return track_planes(clip, planes, frames=frames, lens=found, progress=progress, resume=resume, **options)
 
 
 @one_blas_thread()

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from planetrack.errors import FootageError, InputError, ModelError, PlanetrackError
-from planetrack.evidence.flow import Flow
-from planetrack.evidence.frame import Frame
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.reader import Footage, Picture
+from planetrack.geometry.lens import Lens
+from planetrack.measure.flow import Flow
+from planetrack.measure.frame import Frame
 from planetrack.options import Options
 from planetrack.shot.checkpoint import Checkpoint
 from planetrack.shot.fingerprint import Sampler
@@ -28,6 +29,7 @@ from planetrack.trackers.result import Result
 
 # How many pictures are undistorted ahead of the tracking, on another core.
 VIEWS_AHEAD = 2
+LENS_NOTE = "\nlens"  # No plane has this name.
 # A picture is looked for in every so many frames. The rest are tracked from where it is found.
 SEARCH_EVERY = 4
 # Once it has been seen whole, a better view is looked for over this many frames, unless it shows this much already.
@@ -75,6 +77,11 @@ class Sweeper:
         if best.quad is None:
             raise InputError(f"the picture of {name!r} was not found in the footage: crop it to the target's edges")
         return at, best.quad
+
+    @property
+    def found_lens(self) -> Lens | None:
+        """Strong distortion that the tracking has shown so far, if any."""
+        return self.checkpoint.notes.get(LENS_NOTE)
 
     def expect(self, legs: Sequence[Leg]) -> None:
         """Work out the total that progress is counted against."""
@@ -149,6 +156,8 @@ class Sweeper:
             frame = frames.get(plane.plan.holdouts)
             if leg.pursuit is not None:
                 leg.advance(frame, view.time)
+                if leg.pursuit.lens is not None:
+                    self.checkpoint.notes[LENS_NOTE] = leg.pursuit.lens
                 continue
             assert frame is not None
             try:

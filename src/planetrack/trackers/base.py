@@ -6,7 +6,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from planetrack.evidence.frame import Frame
+from planetrack.geometry.lens import Lens
+from planetrack.measure.frame import Frame
 
 
 class Status(StrEnum):
@@ -32,6 +33,8 @@ def given(quad: np.ndarray) -> Estimate:
 
 class Method(ABC):
     """Follows one plane. Built as `Method(reference: Frame, quad, options)` from a checked quad."""
+
+    lens: Lens | None = None  # Strong distortion that the shot itself has shown, if any.
 
     @abstractmethod
     def update(self, frame: Frame) -> Estimate:

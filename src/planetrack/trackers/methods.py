@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from planetrack.errors import InputError
-from planetrack.evidence.flow import Flow
-from planetrack.evidence.frame import Frame
+from planetrack.measure.flow import Flow
+from planetrack.measure.frame import Frame
 from planetrack.options import Options
 from planetrack.trackers.base import Method
 

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from planetrack.evidence.frame import Frame
 from planetrack.geometry.homography import warp_points
 from planetrack.geometry.lens import Lens, pixel_map
 from planetrack.geometry.picture import picture_edges
+from planetrack.measure.frame import Frame
 
 # An undistorted view grows to hold the whole picture, up to this many times its sides,
 MAX_GROWTH = 1.4

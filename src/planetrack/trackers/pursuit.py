@@ -1,20 +1,24 @@
 """A method following a plane from one key, within the user's region and model of motion."""
 
+import logging
 from copy import copy
 
 import numpy as np
 
 from planetrack.errors import InputError
-from planetrack.evidence.flow import Flow
-from planetrack.evidence.frame import Frame
 from planetrack.geometry.homography import quad_from_square, warp_points
+from planetrack.geometry.lens import Lens
 from planetrack.geometry.motion_models import nearest_motion
 from planetrack.geometry.quad import MIN_WIDTH_PX, area_in_picture, corner_error, is_convex, is_view_of, quad_mask
 from planetrack.geometry.region import enclosing_quad, is_quad
+from planetrack.measure.flow import Flow
+from planetrack.measure.frame import Frame
 from planetrack.options import Options
 from planetrack.trackers.base import LOST, Estimate, Status
 from planetrack.trackers.methods import start_method
 from planetrack.trackers.optics import Optics
+
+log = logging.getLogger(__name__)
 
 # A model of motion that leaves the quad further than this from where it was measured gives only a guess.
 MAX_MISFIT_PX = 5.0
@@ -40,18 +44,26 @@ class Pursuit:
         self._undistorted_from_view = np.linalg.inv(optics.view_from_undistorted)
         self._followed = quad if region is None else warp_points(quad_from_square(quad), enclosing_quad(region))
         in_view = warp_points(optics.view_from_undistorted, self._followed)
-        if not is_convex(in_view) or area_in_picture(in_view, reference.size) < MIN_WIDTH_PX**2:
+        unseen = not is_convex(in_view) or area_in_picture(in_view, reference.size) < MIN_WIDTH_PX**2
+        if unseen and (region is not None or options.method != "auto" or not is_convex(in_view)):
             raise InputError(f"the {'quad' if region is None else 'region'} lies outside the picture")
+        if unseen:
+            log.warning("the quad lies outside the picture, so it is carried by the nearest surface in it")
         if region is not None and not is_quad(region):
             refuse_masks(options, "a region that is not a convex quad")
             polygon = warp_points(optics.view_from_undistorted @ quad_from_square(quad), region)
             reference = reference.without(~quad_mask(polygon, reference.size))
-        if reference.held_out is not None:
+        if reference.held_out is not None and not unseen:
             shown = quad_mask(in_view, reference.size) & ~reference.held_out
             if np.count_nonzero(shown) < MIN_WIDTH_PX**2:
                 raise InputError("the holdout covers the whole target: a matte is white where pixels are to be ignored")
         self._index, self._looks_back = 0, options.mode == "file"
         self._method = start_method(self._counted(reference), in_view, options, flow)
+
+    @property
+    def lens(self) -> Lens | None:
+        """Strong distortion that the method has found, if any."""
+        return self._method.lens
 
     def update(self, frame: Frame) -> Estimate:
         self._index += 1

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from planetrack.evidence.appearance import Template
-from planetrack.evidence.frame import Frame
-from planetrack.evidence.segmentation import MAX_MEMORIES, MEMORY_STRIDE, Segmenter
+from planetrack.detect.segmentation import MAX_MEMORIES, MEMORY_STRIDE, Segmenter
 from planetrack.geometry.corner_pose import quad_from_corners
 from planetrack.geometry.mask_outline import Outline, mask_outline, mask_within, outline_corners
 from planetrack.geometry.quad import is_view_of, share_in_picture, sides, signed_area
+from planetrack.measure.appearance import Template
+from planetrack.measure.frame import Frame
 from planetrack.networks.loading import check_networks
 from planetrack.options import Options
 from planetrack.trackers.base import LOST, Estimate, Method, Status

@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 
 from planetrack.blas import one_blas_thread
 from planetrack.errors import InputError
-from planetrack.evidence.flow import Flow
-from planetrack.evidence.frame import Frame
 from planetrack.geometry.lens import undistorted
 from planetrack.geometry.pose import Pose
 from planetrack.geometry.pose_filter import PoseFilter, checked_plane_size
 from planetrack.geometry.quad import checked_quad
 from planetrack.geometry.region import checked_polygon, in_square
+from planetrack.measure.flow import Flow
+from planetrack.measure.frame import Frame
 from planetrack.options import Options
 from planetrack.outputs import PathLike
 from planetrack.trackers.base import Estimate, given

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from planetrack.evidence.flow import Flow, dis_flow
-from planetrack.evidence.flow_model import doubt, shipped_parameters, solve, weigh
-from planetrack.evidence.flow_vectors import FlowSampler, Template, Vectors
-from planetrack.evidence.frame import Frame
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import corner_error, is_view_of
+from planetrack.measure.flow import Flow, dis_flow
+from planetrack.measure.flow_model import doubt, shipped_parameters, solve, weigh
+from planetrack.measure.flow_vectors import FlowSampler, Template, Vectors
+from planetrack.measure.frame import Frame
 from planetrack.options import Options
 from planetrack.trackers.base import LOST, Estimate, Method, Status
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from planetrack.evidence.flow import Flow, dis_flow
-from planetrack.evidence.frame import Frame
+from planetrack.measure.flow import Flow, dis_flow
+from planetrack.measure.frame import Frame
 from planetrack.options import Options
 from planetrack.trackers.base import Estimate, Method, Status
 from planetrack.trackers.sam_h import SamH

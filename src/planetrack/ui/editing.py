@@ -3,8 +3,8 @@
 import numpy as np
 from fastapi import APIRouter, Response
 
+from planetrack.detect.proposal import propose_quads, snap_quad
 from planetrack.errors import InputError
-from planetrack.evidence.proposal import propose_quads, snap_quad
 from planetrack.ui.desk import Body, TheSession, reply
 from planetrack.ui.state import whole_state
 

@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
+from planetrack.detect.segmentation import Segmenter
 from planetrack.errors import ModelError
-from planetrack.evidence.frame import Frame, level_from_frame
-from planetrack.evidence.segmentation import Segmenter
 from planetrack.geometry.homography import homography_between, resizing, translation
 from planetrack.geometry.picture import picture_edges
 from planetrack.geometry.quad import extent, side_lengths
+from planetrack.measure.frame import Frame, level_from_frame
 from planetrack.options import Options
 from planetrack.render.colour import SRGB
 from planetrack.render.occlusion.edge import soft_matte

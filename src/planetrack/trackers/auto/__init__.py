@@ -1,5 +1,5 @@
-"""The default method: texture and outline in one fit, a rigid motion model, and a search when the target is lost."""
+"""The default method: features from frame to frame, a map of the plane, several proposals and one score."""
 
-from planetrack.trackers.auto.method import Auto
+from planetrack.trackers.auto.tracker import Auto
 
 __all__ = ["Auto"]

@@ -1,0 +1,1 @@
+"""Where a target might be: keypoints, line segments and masks."""

@@ -1,0 +1,1 @@
+"""Numbers from pixels, and no decisions: features, patches, flow, edges and blur."""

@@ -1,0 +1,191 @@
+"""Features followed from frame to frame all over the picture, and the motion that most of them share."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import cv2
+import numpy as np
+
+from planetrack.compiled import compiled
+from planetrack.geometry.homography import warp_points
+from planetrack.measure.frame import Frame
+from planetrack.measure.patches import AREA, TEMPLATE, align, cornerness, prepare, read_window, smoothed, workspace
+
+# Features are followed on the pyramid level that is at most this wide, with about one in each of this many cells.
+MAX_WIDTH_PX = 860
+CELLS = 120
+# Dense flow, which gives each feature a second start, is computed on a copy this wide.
+DENSE_WIDTH_PX = 160
+# Grey levels a pixel. Compression noise on a blank surface is fainter, and sticks to the picture.
+MIN_GRADIENT = 0.55
+MIN_CORRELATION = 0.8
+DETECT_EVERY = 5
+# A feature is fixed to the picture once the scene has moved this far past it, in pixels of its level.
+OVERLAY_SHIFT_PX = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The features of one frame. The first `len(origins)` were followed from the frame before, and the rest are new."""
+
+    frame: Frame
+    points: np.ndarray  # (N, 2) frame pixels.
+    velocities: np.ndarray  # (N, 2) their last moves.
+    passed_px: np.ndarray  # (N,) how far the scene has moved while each stood still.
+    origins: np.ndarray  # Their rows in the features of the frame before.
+    survival: float = 1.0  # The share of that frame's features that were followed.
+    scene: np.ndarray | None = None  # (3, 3) this frame from that one, for most of the picture.
+
+    @staticmethod
+    def detect(frame: Frame) -> "Features":
+        points = _corners(frame, np.zeros((0, 2)))
+        return Features(frame, points, np.zeros_like(points), np.zeros(len(points)), np.zeros(0, int))
+
+    @property
+    def level(self) -> int:
+        return _level(self.frame)
+
+    @cached_property
+    def overlay(self) -> np.ndarray:
+        """(N,) which are fixed to the picture, as a timecode or a watermark is."""
+        return self.passed_px > OVERLAY_SHIFT_PX * 2**self.level
+
+    def followed(self, frame: Frame) -> "Features":
+        """These features in the next frame. Planes that have seen the same frames share the work."""
+        # What is kept with the frame must not refer to it, or neither would be freed in good time.
+        return Features(frame, *frame.derived(("features", self.frame.index, frame.index), lambda: self._into(frame)))
+
+    def scene_move(self, points: np.ndarray) -> np.ndarray:
+        """How far the scene moved (N, 2) points into this frame; 0 if that is not known."""
+        return np.zeros_like(points) if self.scene is None else warp_points(self.scene, points) - points
+
+    def _into(self, frame: Frame) -> tuple[Any, ...]:
+        """The fields of the next frame's features, after the first."""
+        level = self.level
+        images = [smoothed(each, level + up) for each in (self.frame, frame) for up in (0, 1)]
+        points, speeds = (self.points + 0.5) / 2**level - 0.5, self.velocities / 2**level
+        found = _follow(*images, points, speeds)
+        moves, correlation, wide = found[:, :2], found[:, 2], found[:, 3]
+        doubted = np.flatnonzero((correlation < MIN_CORRELATION) | (np.abs(moves - speeds).max(1) > 2.5))
+        if len(doubted) > len(points) / 8:
+            speeds = dense_flow(self.frame, frame, self.points[doubted]) / 2**level
+            again = _follow(*images, points[doubted], speeds)
+            # In a repeating pattern both starts match, and the feature's own speed is the better guide.
+            better = again[:, 2] + again[:, 3] - 0.04 > (correlation + wide)[doubted]
+            moves[doubted[better]], correlation[doubted[better]] = again[better, :2], again[better, 2]
+        origins = np.flatnonzero(correlation > MIN_CORRELATION)
+        before, moves = self.points[origins], moves[origins] * 2**level
+        points = before + moves
+        scene, passed_px = _scene_motion(before, points, self.passed_px[origins], 2**level)
+        survival = len(origins) / max(len(self.points), 1)
+        if frame.index % DETECT_EVERY == 0 or survival < 0.8:
+            new = _corners(frame, points)
+            speeds = moves[nearest(new, points)] if len(points) else np.zeros_like(new)
+            points, moves = np.vstack([points, new]), np.vstack([moves, speeds])
+            passed_px = np.concatenate([passed_px, np.zeros(len(new))])
+        return points, moves, passed_px, origins, survival, scene
+
+
+@compiled
+def nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each of (N, 2) points, the row of the nearest of (M, 2) others, of which there must be some."""
+    rows = np.zeros(len(points), np.int64)
+    for i in range(len(points)):
+        least = 1e30
+        for j in range(len(others)):
+            distance = (points[i, 0] - others[j, 0]) ** 2 + (points[i, 1] - others[j, 1]) ** 2
+            if distance < least:
+                least, rows[i] = distance, j
+    return rows
+
+
+def _level(frame: Frame) -> int:
+    return frame.level_for(2 ** math.ceil(math.log2(max(frame.size) / MAX_WIDTH_PX)))
+
+
+def _small(frame: Frame) -> np.ndarray:
+    width, height = frame.size
+    size = [max(round(side * DENSE_WIDTH_PX / max(width, height)), 32) for side in (width, height)]
+    grey = frame.grey(frame.level_for(max(width, height) / DENSE_WIDTH_PX / 1.3))
+    small = cv2.resize(grey, size, interpolation=cv2.INTER_LINEAR)
+    # Dense flow allows for a change of level, but not of gain.
+    return cv2.convertScaleAbs(small, alpha=min(110 / (cv2.mean(small)[0] + 1), 8))
+
+
+def dense_flow(previous: Frame, frame: Frame, points: np.ndarray) -> np.ndarray:
+    """The coarse (N, 2) moves of points of the previous frame."""
+    field = frame.derived(("dense flow", previous.index, frame.index), lambda: _dense_field(previous, frame))
+    columns, rows = (np.clip(points / frame.size, 0, 0.999) * field.shape[1::-1]).astype(int).T
+    return field[rows, columns].astype(float)
+
+
+def _dense_field(previous: Frame, frame: Frame) -> np.ndarray:
+    before, after = (each.derived("small", partial(_small, each)) for each in (previous, frame))
+    solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    solver.setFinestScale(1 if min(before.shape) >= 48 else 0)
+    field = solver.calc(before, after, np.zeros(0))
+    return field * np.float32(max(frame.size) / DENSE_WIDTH_PX)
+
+
+def _corners(frame: Frame, taken: np.ndarray) -> np.ndarray:
+    """The best corner of each cell that holds none of the points `taken`."""
+    level, (width, height) = _level(frame), frame.size
+    cell = max(math.sqrt(width * height / CELLS), 8.0)
+    empty = np.ones((int(height / cell) + 1, int(width / cell) + 1), bool)
+    empty[tuple((taken / cell).astype(int).T[::-1])] = False
+    tried = (np.argwhere(empty)[:, None, ::-1] + (np.argwhere(np.ones((4, 4))) + 0.5) / 4) * cell
+    found = cornerness(smoothed(frame, level), (tried / 2**level).reshape(-1, 2)).reshape(-1, 16, 4)
+    best = found[np.arange(len(found)), found[..., 1].argmax(1)]
+    best = best[(best[:, 1] > MIN_GRADIENT**2) & (best[:, 1] > 0.04 * best[:, 0])]
+    return (best[:, 2:] + 0.5) * 2**level - 0.5
+
+
+@compiled
+def _follow(
+    before: np.ndarray,
+    coarse_before: np.ndarray,
+    after: np.ndarray,
+    coarse_after: np.ndarray,
+    points: np.ndarray,
+    starts: np.ndarray,
+) -> np.ndarray:
+    """For each point: its move (2) near a start, and its correlation on the fine and on the coarse level; 0 if lost."""
+    found, (template, work) = np.zeros((len(points), 4)), workspace()
+    for i in range(len(points)):
+        x, y = points[i, 0], points[i, 1]
+        to_x, to_y = x + starts[i, 0], y + starts[i, 1]
+        read_window(coarse_before, x / 2 - 0.25, y / 2 - 0.25, TEMPLATE, template.ravel())
+        u, v, wide, _, _ = align(coarse_after, to_x / 2 - 0.25, to_y / 2 - 0.25, work, prepare(template, work))
+        if wide > 0.7:
+            to_x, to_y = 2 * u + 0.5, 2 * v + 0.5
+        read_window(before, x, y, TEMPLATE, template.ravel())
+        moments = prepare(template, work)
+        _, _, xx, xy, yy = moments
+        to_x, to_y, correlation, _, _ = align(after, to_x, to_y, work, moments)
+        is_corner = xx * yy - xy * xy > (xx + yy) * max(0.2 * AREA * MIN_GRADIENT**2, 0.015 * (xx + yy))
+        inside = 5 <= to_x < after.shape[1] - 6 and 5 <= to_y < after.shape[0] - 6
+        if is_corner and inside and correlation > MIN_CORRELATION:
+            found[i, 0], found[i, 1], found[i, 2], found[i, 3] = to_x - x, to_y - y, correlation, wide
+    return found
+
+
+def _scene_motion(
+    before: np.ndarray, after: np.ndarray, passed_px: np.ndarray, pixel: float
+) -> tuple[np.ndarray | None, np.ndarray]:
+    """The homography that most features follow, and how far it has now moved past each that stands still."""
+    if len(before) < 8:
+        return None, passed_px
+    affine, inliers = cv2.estimateAffine2D(
+        before, after, ransacReprojThreshold=1.5 * pixel, maxIters=100, refineIters=0
+    )
+    if affine is None or inliers.sum() < max(7, len(before) / 5) or not 0.5 < np.linalg.det(affine[:, :2]) < 2:
+        return None, passed_px
+    scene = np.vstack([affine, [0, 0, 1]])
+    shift, moved = np.hypot(*(warp_points(scene, before) - before).T), np.hypot(*(after - before).T)
+    still = moved < 0.03 * pixel + 0.04 * shift
+    # A camera moves the whole picture. Something that passes a locked-off camera leaves one side of it still.
+    everywhere = np.ptp(before[inliers.ravel() > 0], axis=0) > 0.85 * np.ptp(before, axis=0)
+    panning = everywhere.all() and still.mean() < 0.4
+    return scene, np.where(still, passed_px + shift * panning, 0.0)

@@ -1,0 +1,236 @@
+"""Landmarks: small patches with known places on a plane, and where a frame shows them.
+
+A grid of cells spreads them out. It is centred on the quad, and its cells grow with the distance from it.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from planetrack.compiled import compiled
+from planetrack.geometry.fit import Constraints
+from planetrack.geometry.homography import quad_from_square
+from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, align, prepare, warp_template, workspace
+
+PATCH = 36  # The side of a stored patch: a window, with room to turn and to be blurred.
+MIN_CORRELATION, FULL_CORRELATION = 0.75, 0.9
+# A patch is never known better than this, in grey levels: fainter detail is the codec's.
+NOISE_LEVELS = 0.8
+# Out to each of these distances from the quad, in quad sizes, cells are so many times as large as within it.
+RINGS, RING_SCALES = (-0.03, 0.12, 0.6), (1.0, 1.2, 2.5, 5.0)
+CELLS = 1 << 13
+
+LANDMARK = np.dtype(
+    [
+        ("plane", float, 2),  # In the quad's unit square.
+        ("patch_from_plane", float, (2, 2)),
+        ("distance", float),  # Outside the quad, in quad sizes; negative inside.
+        ("blur", float),  # The length of its own motion blur, in its pixels.
+        ("drift", float),  # How far off the quad may have been when it was added, in quad sizes; 0 in the reference.
+        ("odds", float),  # Log-odds that it moves with the plane.
+        ("added", np.int32),  # The number of its keyframe.
+        ("agreed", np.int32),  # The number of the latest keyframe when it last agreed.
+        ("misses", np.int32),  # Frames running in which it was tried and did not agree.
+        ("inside", bool),  # Whether its window is clear of the quad's sides.
+    ],
+    align=True,
+)
+MATCH = np.dtype(
+    [
+        ("seen", float, 2),  # Frame pixels.
+        ("axis", float, 2),  # The unit direction in which it is placed best.
+        ("sigma", float, 2),  # Its standard deviations along and across that, in frame pixels.
+        ("pixel", float),  # The size of the level's pixels.
+        ("correlation", float),
+        ("log_gain", float),
+        ("defocus", float),  # The variance of the blur that the frame has more than the landmark, in level pixels.
+        ("area", float),  # Of its cell, against one within the quad.
+        ("index", np.int32),  # Of the landmark.
+        ("cell", np.int32),
+        ("last", bool),  # False if a later landmark was tried in its place.
+    ],
+    align=True,
+)
+Grid = tuple[float, float, float, float]  # The origin, and the cells' size in the quad and far off, in level pixels.
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """The landmarks that were tried in one frame, a row each."""
+
+    table: np.ndarray  # Of MATCH.
+    landmarks: np.ndarray  # Of LANDMARK.
+    tolerance: float  # How far off a landmark half agrees, in level pixels.
+
+    @cached_property
+    def quality(self) -> np.ndarray:
+        """0 where it was not found, up to 1."""
+        above, log_gain = np.maximum(self.table["correlation"] - MIN_CORRELATION, 0), self.table["log_gain"]
+        quality = np.minimum(above / (FULL_CORRELATION - MIN_CORRELATION), 1)
+        # A faint shade has the look of a bold edge, but not the gain that the rest of the plane has.
+        return quality * (np.abs(log_gain - quality @ log_gain / (quality.sum() + 1e-9)) < 1.3)
+
+    @cached_property
+    def on_plane(self) -> np.ndarray:
+        """The chance that each moves with the plane."""
+        return 1 / (1 + np.exp(-self.landmarks["odds"]))
+
+    @cached_property
+    def cornerness(self) -> np.ndarray:
+        """1 for a corner, and less for an edge, which matches anywhere along itself."""
+        sigma = self.table["sigma"]
+        return 0.4 + 0.6 * np.minimum(2.5 * sigma[:, 0] / sigma[:, 1], 1)
+
+    def rows(self, weight: np.ndarray, scatter_px: float) -> Constraints:
+        """Two for each landmark. `scatter_px` is what no homography explains."""
+        return Constraints(*_rows(self.landmarks, self.table, weight, float(scatter_px)))
+
+    def agreement(self, quad: np.ndarray, slack: float = 1.0) -> np.ndarray:
+        """How well each was found where this quad puts it, 0 to 1. `slack` multiplies the tolerance."""
+        return self.quality / (1 + np.square(self.residuals(quad, slack)))
+
+    def residuals(self, quad: np.ndarray, slack: float = 1.0) -> np.ndarray:
+        """Squared distances from where this quad puts them, in tolerances."""
+        return _residuals(quad_from_square(quad), self.landmarks, self.table, slack * self.tolerance)
+
+
+def cut_patches(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(N, PATCH, PATCH) about (N, 2) points."""
+    patches = [cv2.getRectSubPix(image, (PATCH, PATCH), point) for point in points.tolist()]
+    return np.array(patches, np.uint8).reshape(-1, PATCH, PATCH)
+
+
+@compiled
+def in_empty_cells(
+    level_from_plane: np.ndarray, plane: np.ndarray, distance: np.ndarray, grid: Grid, full: np.ndarray, fill: bool
+) -> np.ndarray:
+    """Which points of the plane lie in cells that are not `full`. With `fill`, each then fills its own."""
+    empty = np.zeros(len(plane), np.bool_)
+    for i in range(len(plane)):
+        x, y, depth = _project(level_from_plane, plane[i, 0], plane[i, 1])
+        if depth > 0 and 0 < x < 1e5 and 0 < y < 1e5:
+            cell = _cell(x, y, distance[i], grid)
+            empty[i], full[cell] = not full[cell], full[cell] or fill
+    return empty
+
+
+@compiled
+def match_landmarks(
+    image: np.ndarray,
+    held_out: np.ndarray,
+    pixel: float,
+    level_from_plane: np.ndarray,
+    grid: Grid,
+    landmarks: np.ndarray,
+    patches: np.ndarray,
+    wanted: np.ndarray,
+    table: np.ndarray,
+) -> int:
+    """In each cell, align the `wanted` landmarks in turn until one is found. Fill `table`, and return its length.
+
+    `level_from_plane` is (2, 3, 3): at mid-exposure, and a quarter of an exposure later.
+    """
+    count, (template, work), margin = 0, workspace(), WINDOW / 2
+    full, tried = np.zeros(CELLS, np.bool_), np.full(CELLS, -1, np.int16)
+    for i in range(len(landmarks)):
+        landmark = landmarks[i]
+        u, v = landmark["plane"][0], landmark["plane"][1]
+        x, y, depth = _project(level_from_plane[0], u, v)
+        shown = margin <= x < image.shape[1] - 1 - margin and margin <= y < image.shape[0] - 1 - margin
+        if not (wanted[i] and depth > 0 and shown):
+            continue
+        xx, xy, yx, yy = linear = _patch_from_level(level_from_plane[0], x, y, depth, landmark["patch_from_plane"])
+        suits_level = 0.45 < xx * yy - xy * yx < 2.1 and xx * xx + xy * xy + yx * yx + yy * yy < 7
+        cell = _cell(x, y, landmark["distance"], grid)
+        if full[cell] or not suits_level or _is_held_out(held_out, x, y, pixel):
+            continue
+        later_x, later_y, _ = _project(level_from_plane[1], u, v)
+        blur = 4 * math.hypot(later_x - x, later_y - y) + 1e-6
+        added = 4 * min(math.sqrt(max(blur**2 - landmark["blur"] ** 2, 0.0)), 1.5 * WINDOW) / blur
+        warp_template(patches[i], linear, added * (later_x - x), added * (later_y - y), template)
+        energy, _, xx, xy, yy = moments = prepare(template, work)
+        x, y, correlation, gain, defocus = align(image, x, y, work, moments)
+        angle, spread = 0.5 * math.atan2(2 * xy, xx - yy), math.hypot(xy, (xx - yy) / 2)
+        # What little an edge seems to say along itself is noise.
+        strong = (xx + yy) / 2 + spread + 1e-3
+        weak = max((xx + yy) / 2 - spread - 0.03 * strong, 1e-4 * strong)
+        noise = NOISE_AREA * (energy / AREA * (1.002 - correlation**2) + NOISE_LEVELS**2)
+        least = 0.03**2 + (0.015 * blur) ** 2
+        row = table[count]
+        row["seen"][0], row["seen"][1] = (x + 0.5) * pixel - 0.5, (y + 0.5) * pixel - 0.5
+        row["axis"][0], row["axis"][1] = math.cos(angle), math.sin(angle)
+        row["sigma"][0] = pixel * math.sqrt(noise / strong + least)
+        row["sigma"][1] = pixel * math.sqrt(noise / weak + least)
+        row["pixel"], row["correlation"], row["log_gain"] = pixel, correlation, math.log(gain)
+        row["index"], row["cell"], row["last"], row["defocus"] = i, cell, True, defocus
+        row["area"] = min(RING_SCALES[cell // 2048], grid[3] / grid[2]) ** 2
+        if tried[cell] >= 0:
+            table[tried[cell]]["last"] = False
+        tried[cell], count = count, count + 1
+        full[cell] = correlation > MIN_CORRELATION + 0.1 and landmark["odds"] > -1
+    return count
+
+
+@compiled
+def _cell(x: float, y: float, distance: float, grid: Grid) -> int:
+    ring = (distance > RINGS[0]) + (distance > RINGS[1]) + (distance > RINGS[2])
+    side = min(grid[2] * RING_SCALES[ring], grid[3])
+    return math.floor((x - grid[0]) / side) % 64 + 64 * (math.floor((y - grid[1]) / side) % 32) + 2048 * ring
+
+
+@compiled
+def _project(h: np.ndarray, u: float, v: float) -> tuple[float, float, float]:
+    depth = h[2, 0] * u + h[2, 1] * v + h[2, 2]
+    scale = 1 / max(depth, 1e-9)
+    return (h[0, 0] * u + h[0, 1] * v + h[0, 2]) * scale, (h[1, 0] * u + h[1, 1] * v + h[1, 2]) * scale, depth
+
+
+@compiled
+def _patch_from_level(
+    h: np.ndarray, x: float, y: float, depth: float, basis: np.ndarray
+) -> tuple[float, float, float, float]:
+    """Offsets in a patch from those in the level, about the point (x, y), row by row."""
+    a, b, c, d = h[0, 0] - x * h[2, 0], h[0, 1] - x * h[2, 1], h[1, 0] - y * h[2, 0], h[1, 1] - y * h[2, 1]
+    k = depth / (a * d - b * c)
+    xx, xy = k * (basis[0, 0] * d - basis[0, 1] * c), k * (basis[0, 1] * a - basis[0, 0] * b)
+    return xx, xy, k * (basis[1, 0] * d - basis[1, 1] * c), k * (basis[1, 1] * a - basis[1, 0] * b)
+
+
+@compiled
+def _is_held_out(mask: np.ndarray, x: float, y: float, pixel: float) -> bool:
+    reach = WINDOW / 2 - 1
+    for point in range(9 if len(mask) else 0):
+        if mask[int((y + 0.5 + (point // 3 - 1) * reach) * pixel), int((x + 0.5 + (point % 3 - 1) * reach) * pixel)]:
+            return True
+    return False
+
+
+@compiled
+def _residuals(frame_from_plane: np.ndarray, landmarks: np.ndarray, table: np.ndarray, tolerance: float) -> np.ndarray:
+    squares = np.empty(len(table))
+    for i in range(len(table)):
+        row = table[i]
+        x, y, _ = _project(frame_from_plane, landmarks[i]["plane"][0], landmarks[i]["plane"][1])
+        x, y, least = row["seen"][0] - x, row["seen"][1] - y, (tolerance * row["pixel"]) ** 2
+        along, across = x * row["axis"][0] + y * row["axis"][1], y * row["axis"][0] - x * row["axis"][1]
+        squares[i] = along**2 / (4 * row["sigma"][0] ** 2 + least) + across**2 / (4 * row["sigma"][1] ** 2 + least)
+    return squares
+
+
+@compiled
+def _rows(
+    landmarks: np.ndarray, table: np.ndarray, weight: np.ndarray, scatter_px: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    count = 2 * len(table)
+    plane, seen, direction, weights = np.empty((count, 2)), np.empty((count, 2)), np.empty((count, 2)), np.empty(count)
+    for k in range(count):
+        row, across = table[k // 2], k % 2
+        x, y = (-row["axis"][1], row["axis"][0]) if across else (row["axis"][0], row["axis"][1])
+        sigma = math.hypot(row["sigma"][across], scatter_px)
+        direction[k, 0], direction[k, 1], weights[k] = x / sigma, y / sigma, weight[k // 2]
+        for axis in range(2):
+            plane[k, axis], seen[k, axis] = landmarks[k // 2]["plane"][axis], row["seen"][axis]
+    return plane, seen, direction, weights

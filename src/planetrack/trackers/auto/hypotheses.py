@@ -1,0 +1,294 @@
+"""Refining a proposed quad against the map and the outline, and scoring what comes of it."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from planetrack.geometry.fit import Belief, Constraints, Fit, fit_quad
+from planetrack.geometry.quad import corner_error, extent, is_view_of, share_in_picture
+from planetrack.measure.features import nearest
+from planetrack.measure.frame import Frame
+from planetrack.measure.landmarks import Matches
+from planetrack.measure.outline import Outline, OutlineMatch
+from planetrack.measure.patches import WINDOW
+from planetrack.trackers.auto.config import Config
+from planetrack.trackers.auto.membership import PlaneFlow, nearness
+from planetrack.trackers.auto.plane_map import PlaneMap, blur_length
+from planetrack.trackers.auto.scoring import Cues, Score
+
+# The kinds of evidence may disagree, as a scrolling page does with its bezel. Each row weighs them for one fit:
+# landmarks inside the quad, landmarks outside, the outline, features inside and features outside.
+SUBSETS = np.array([[1, 1, 0.4, 1, 1], [1, 0, 0.4, 0, 0], [0, 1, 1, 0, 1], [0, 0, 1, 0, 0], [1, 0, 0, 0, 0]])
+OUTLINE, FEATURES = 2, 3
+# A find has no link to the frame before, which counts as a departure from it of this much.
+FIND_DEPARTURE = 2.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """What earlier frames say of the next one's cues."""
+
+    reference: float = 0.5  # What the cues of these names have lately been, with the quad in view.
+    outline: float = 0.5
+    parallax: float = 0.0  # How much of the surroundings has been seen to move otherwise than the quad.
+    departure: float = 0.0  # That of a break in the track, until the quad's repeats have been ruled out.
+    travel_px: float = 0.0  # How far the quad has moved with nothing seen within it or on its outline.
+    drift_px: float = 0.0  # The error that has built up since the evidence was tied to the reference frame.
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    refiner: "Refiner"
+    fit: Fit
+    cues: Cues
+    drift_px: float
+    blur: np.ndarray  # (4, 2) the motion blur that it was measured with.
+    matches: Matches
+    edges: OutlineMatch | None
+
+    @property
+    def quad(self) -> np.ndarray:
+        return self.fit.quad
+
+    @property
+    def found(self) -> bool:
+        """Whether it comes from a search, and not from following."""
+        return self.refiner.flow is None
+
+    @property
+    def missing(self) -> float:
+        """How much less of the quad's picture and outline shows than usual."""
+        return self.cues.missing_reference + self.cues.missing_outline
+
+    @property
+    def departure(self) -> float:
+        """How far it breaks with its features and its prediction, or an earlier frame did that may have hopped."""
+        own = FIND_DEPARTURE if self.found else self.cues.missing_flow + self.cues.jump / 2
+        return max(own, self.refiner.history.departure)
+
+    @property
+    def seen(self) -> bool:
+        """Whether the quad itself shows, and is not only carried by its surroundings."""
+        return max(self.cues.reference, self.cues.pinned) > 0.25
+
+    @cached_property
+    def score(self) -> Score:
+        return self.refiner.config.model(self.cues)
+
+    def given(self, **cues: float) -> "Hypothesis":
+        new = self.cues._replace(**cues)
+        return replace(self, cues=new._replace(hop=min(new.ambiguity, 1) ** 2 * self.departure))
+
+
+def best_of(hypotheses: list[Hypothesis]) -> Hypothesis:
+    """A later one must be clearly better: the first fit of a proposal uses all the evidence, and is the steadiest."""
+    best = hypotheses[0]
+    for each in hypotheses[1:]:
+        best = each if each.score.rank > best.score.rank + each.refiner.config.switch_margin else best
+    return best
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Refiner:
+    """All that is known of one frame before the plane is placed in it."""
+
+    frame: Frame
+    plane_map: PlaneMap
+    outline: Outline
+    config: Config
+    history: History
+    overlay: np.ndarray  # (N, 2) places that are fixed to the picture.
+    cut: bool
+    shutter_known: bool
+    # The rest link it to the frame before, and are left out for a search's finds.
+    flow: PlaneFlow | None = None
+    predicted: Belief | None = None
+    previous: float = 0.0  # The chance that that frame's quad was the right one.
+
+    def aligned(self, prior: Belief, blur: np.ndarray) -> np.ndarray:
+        """A quad that may be a tenth of its size off, brought within reach of `refined` by the coarser landmarks."""
+        quad, level = prior.quad, self._level(prior.quad, blur)
+        for finer in (level + 2, level + 1):
+            matches = self.plane_map.match(self.frame, quad, blur, [finer, finer + 1])
+            weight = self._belief(matches) * np.where(matches.landmarks["inside"], 1, self.config.outside_weight)
+            fit = fit_quad(matches.rows(weight * matches.quality, 0.2 * 2**finer), prior, quad)
+            quad = fit.quad if fit is not None and is_view_of(fit.quad, quad) else quad
+        return quad
+
+    def located(self, prior: Belief, blur: np.ndarray) -> np.ndarray | None:
+        """The same by the outline's edges."""
+        usable = self.outline.shape.present.any() and share_in_picture(prior.quad, self.frame.size) > 0
+        return self.outline.locate(self.frame, prior, blur) if usable else None
+
+    def refined(self, quad: np.ndarray | None, prior: Belief, blur: np.ndarray) -> list[Hypothesis]:
+        """The distinct fits near a quad that is within a few pixels."""
+        if quad is None:
+            return []
+        if self.shutter_known or self._level(quad, blur) == self._level(quad, 0 * blur):
+            return self._converged(quad, prior, blur)
+        # A jump may be a fast move, or a gap between sharp pictures.
+        tries = [self._converged(quad, prior, each) for each in (0 * blur, blur)]
+        return max(tries, key=lambda fits: best_of(fits).score.rank if fits else -math.inf)
+
+    def _converged(self, quad: np.ndarray, prior: Belief, blur: np.ndarray) -> list[Hypothesis]:
+        fits, right = list[Hypothesis](), -math.inf
+        for _ in range(3):
+            again = self._fitted(quad, prior, blur)
+            if not again or (best := best_of(again)).score.right < right - 1:
+                break
+            fits, right, moved_px, quad = again, best.score.right, corner_error(best.quad, quad), best.quad
+            if moved_px < 1.2 * 2 ** self._level(quad, blur) + best.fit.error_px or right < self.config.hopeless_score:
+                break
+        return fits
+
+    def relit(self, prior: Belief, blur: np.ndarray) -> list[Hypothesis]:
+        """A faded outline may only have changed colour: a lamp, a cloud, the camera's white balance."""
+        blind = replace(self, outline=replace(self.outline, colour_blind=True))
+        if not self.outline.closed or (quad := blind.located(prior, blur)) is None:
+            return []
+        edges = blind.outline.measure(self.frame, quad, blur)
+        outline = self.outline.relit(edges, quad) if np.sort(edges.support(quad))[1] > 0.35 else None
+        return [] if outline is None else replace(self, outline=outline).refined(quad, prior, blur)
+
+    def finished(self, hypothesis: Hypothesis) -> Hypothesis:
+        """With the landmarks of the picture's own resolution added to the fit."""
+        quad, blur, fit = hypothesis.quad, hypothesis.blur, hypothesis.fit
+        working, finest = self._level(quad, blur), self.plane_map.finest_level(self.frame, blur)
+        if finest >= working or hypothesis.cues.inside < 0.2:
+            return hypothesis
+        matches = self.plane_map.match(self.frame, quad, blur, [finest], inside_only=True)
+        scatter_px = (self.plane_map.scatter_px - self.config.least_scatter_px) * 2**working
+        finer = fit_quad(
+            matches.rows(2 * self._belief(matches) * matches.agreement(quad, 2), scatter_px), fit, rounds=2
+        )
+        if finer is None:
+            return hypothesis
+        gradient = finer.gradient + fit.gradient - fit.information @ (finer.quad - quad).ravel()
+        both = replace(finer, information=finer.information + fit.information, gradient=gradient)
+        return replace(hypothesis, fit=both)
+
+    def deblurred(self, hypothesis: Hypothesis, blur: np.ndarray) -> Hypothesis | None:
+        """Under heavy motion blur, the whole of the reference's picture says more than its landmarks do."""
+        heavy = blur_length(blur) > WINDOW / 2 * 2 ** self.plane_map.level_for(self.frame, hypothesis.quad)
+        if not heavy or self.history.reference < 0.25:
+            return None
+        prior = Belief(hypothesis.quad, 4 * hypothesis.fit.covariance + np.eye(8))
+        match = self.plane_map.texture.align(self.frame, prior, blur.mean(0), off_px=prior.error_px)
+        return None if match is None or match.support < 0.4 * match.in_view else replace(hypothesis, fit=match.fit)
+
+    def _level(self, quad: np.ndarray, blur: np.ndarray) -> int:
+        return self.plane_map.level_for(self.frame, quad, blur)
+
+    def _belief(self, matches: Matches) -> np.ndarray:
+        """How far each landmark is believed, whether or not it was found."""
+        good = matches.quality * matches.on_plane > 0.3
+        belief = matches.on_plane * nearness(matches.landmarks["distance"], good, self.config)
+        if len(self.overlay):
+            seen = matches.table["seen"].copy()
+            apart = np.abs(seen - self.overlay[nearest(seen, self.overlay)]).max(1)
+            belief *= apart > 8 * matches.table["pixel"] + 0.02 * max(self.frame.size)
+        return belief
+
+    def _fitted(self, start: np.ndarray, prior: Belief, blur: np.ndarray) -> list[Hypothesis]:
+        level = self._level(start, blur)
+        matches = self.plane_map.match(self.frame, start, blur, [level, level + 1])
+        edges = self.outline.measure(self.frame, start, blur) if self.outline.shape.present.any() else None
+        belief, fits = self._belief(matches), list[Hypothesis]()
+        rows, kind, drift_px = self._constraints(start, level, matches, belief, edges)
+        for subset in SUBSETS:
+            weight = rows.weight * subset[kind]
+            if fits and weight.sum() < 0.5:
+                continue
+            if self.outline.shape.rounded:  # It fits at any turn, so the rest must always have some say.
+                weight = np.maximum(weight, 0.03 * rows.weight)
+            fit = fit_quad(Constraints(rows.plane, rows.seen, rows.direction, weight), prior, start)
+            if fit is None or not is_view_of(fit.quad, start):
+                continue
+            if any(corner_error(fit.quad, other.quad) < self.config.distinct_px * 2**level for other in fits):
+                continue
+            # The fit has drifted about as far as the best tied of the rows that it rests on.
+            share = weight / np.square(1 + np.square(fit.residuals / 3)) / (drift_px**2 + 0.3**2)
+            share *= np.hypot(*rows.direction.T) > 0.5 / 2**level
+            built_up_px = math.sqrt((share @ drift_px**2 + 0.1 * self._drift_px**2) / (share.sum() + 0.1))
+            cues = self._cues(fit, matches, belief, edges, built_up_px)
+            fits.append(Hypothesis(self, fit, cues, built_up_px, blur, matches, edges))
+            if len(fits) == 1 and cues.astray < 0.1 and cues.missing_outline < 0.1 * self.history.outline + 1e-3:
+                break  # Nothing disagrees.
+        return fits
+
+    @property
+    def _drift_px(self) -> float:
+        return 0.0 if self.flow is None else self.history.drift_px
+
+    def _constraints(
+        self, start: np.ndarray, level: int, matches: Matches, belief: np.ndarray, edges: OutlineMatch | None
+    ) -> tuple[Constraints, np.ndarray, np.ndarray]:
+        """The rows of all the evidence, with each one's kind and how far it may have drifted."""
+        config, landmarks, inside = self.config, matches.landmarks, matches.landmarks["inside"]
+        weight, drift_px = belief * matches.quality, landmarks["drift"] * extent(start)
+        # A new landmark agrees with the track wherever it lies. Only time shows that it is on the plane.
+        age = self.plane_map.keyframes + 1 - landmarks["added"]
+        oldest = np.sort(age[weight > 0.05])[-8:].min(initial=age.max(initial=1))
+        # The less there is to go by in and around the quad, the more the surroundings count.
+        outlined = min(2 * self.history.outline, 1) * share_in_picture(start, self.frame.size)
+        outside_weight = 1 - (1 - config.outside_weight) * max(min(weight @ inside / 30, 1), outlined)
+        weight *= np.minimum(age / oldest, 1) * np.where(inside, 1, outside_weight)
+        weight *= np.where(drift_px > 0, config.later_weight, 1)
+        parts = [(matches.rows(weight, self.plane_map.scatter_px * 2**level), 1 - inside.repeat(2), drift_px.repeat(2))]
+        if edges is not None:
+            rows = edges.on_sides(start, weight=min(extent(start) / config.outline_extent_px, 1))
+            parts.append((rows, np.full(len(rows), OUTLINE), np.zeros(len(rows))))
+        if self.flow is not None:
+            rows, outside = self.flow.rows
+            parts.append((rows, FEATURES + outside, np.full(len(rows), self._drift_px + 0.01)))
+        all_rows, kinds, drifts = zip(*parts, strict=True)
+        return Constraints.joined(all_rows), np.concatenate(kinds), np.concatenate(drifts)
+
+    def _cues(
+        self, fit: Fit, matches: Matches, belief: np.ndarray, edges: OutlineMatch | None, drift_px: float
+    ) -> Cues:
+        quad, history, last = fit.quad, self.history, matches.table["last"]
+        agreement, inside, first = matches.agreement(quad), matches.landmarks["inside"], matches.landmarks["drift"] == 0
+        groups = np.array([inside & first, inside & last, ~inside & last, ~inside & last & first], float)
+        weight = belief * matches.cornerness
+        believed = groups @ weight
+        whole = (believed + 3 + 0.08 * groups.sum(1))[[0, 1, 2, 2]]  # A few landmarks prove little.
+        reference, within, outside, known_outside = (groups @ (weight * agreement) / whole).tolist()
+        most_reference, _, most_outside, _ = (believed / whole).tolist()
+        weight, around = belief * np.where(inside, 1, self.config.outside_weight), ~inside * matches.cornerness
+        astray = weight @ (matches.quality - agreement) / (weight @ matches.quality + 2)
+        parallax = around @ (matches.quality - agreement) / (around @ matches.quality + 3)
+        sides = [0.0] * 4 if edges is None else np.minimum(edges.support(quad), 1).tolist()
+        in_view = 0.0 if edges is None else sum(edges.in_view.tolist()) / 4
+        outline, pinned = sum(sides) / max(4 * in_view, 3), min(max(sides[::2]), max(sides[1::2]))
+        flow, most_flow = (0.0, 0.0) if self.flow is None else self.flow.share(quad)
+        jump, own = 0.0, max(reference, pinned)
+        if self.predicted is not None:
+            off = (quad - self.predicted.quad).ravel()
+            jump = math.log1p(abs(off @ np.linalg.solve(self.predicted.covariance + fit.covariance, off)) / 8) / 2
+        return Cues(
+            reference=reference,
+            inside=within,
+            outside=outside,
+            known_outside=known_outside,
+            outline=outline,
+            pinned=pinned,
+            weakest_side=min(sides),
+            flow=flow,
+            carried=self.previous * max(flow, within, outside, pinned),
+            proven=reference * history.reference,
+            bare=max(reference, 0.6 * within) * (1 - history.outline * in_view),
+            missing_reference=max(history.reference * most_reference - reference, 0),
+            missing_outline=max(history.outline * in_view - outline, 0),
+            missing_outside=most_outside - outside,
+            missing_flow=most_flow - flow,
+            astray=astray,
+            parallax=max(parallax, history.parallax) * max(1 - 2 * own, 0),
+            jump=jump,
+            error=math.log1p(min(fit.error_px / 2, 100)),
+            drift=math.log1p(drift_px / 2),
+            travel=math.log1p(history.travel_px / 50) * max(1 - 4 * own, 0),
+            cut=self.cut,
+        )

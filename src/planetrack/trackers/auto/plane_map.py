@@ -1,0 +1,231 @@
+"""The map: landmarks at several scales, in the quad and as far past it as the plane proves to go.
+
+Each landmark keeps the look that it had in the keyframe where it was added. In each cell the oldest one that still
+matches is used, so nothing drifts while the reference frame's own landmarks show.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from planetrack.geometry.homography import local_linear, quad_from_square, square_grid, warp_points
+from planetrack.geometry.quad import extent, side_lengths
+from planetrack.measure.features import nearest
+from planetrack.measure.frame import Frame, level_from_frame
+from planetrack.measure.landmarks import (
+    CELLS,
+    LANDMARK,
+    MATCH,
+    PATCH,
+    RINGS,
+    Grid,
+    Matches,
+    cut_patches,
+    in_empty_cells,
+    match_landmarks,
+)
+from planetrack.measure.patches import WINDOW, cornerness, smoothed
+from planetrack.measure.streak import find_streak
+from planetrack.measure.texture import Texture
+from planetrack.trackers.auto.config import Config
+
+_NO_MASK = np.zeros((0, 0), bool)
+# Where new landmarks are looked for: on the plane in and near the quad, and all over the picture.
+_NEAR = np.vstack([square_grid(36, 36, inset=-0.15), square_grid(26, 26, inset=-0.8)])
+_PICTURE = square_grid(44, 28, inset=0.02)
+
+
+class PlaneMap:
+    """Landmarks are kept in order of age.
+
+    Attributes:
+        keyframes: How many have been added after the reference frame.
+        scatter_px: How far the surface departs from a homography, in level pixels.
+    """
+
+    def __init__(self, reference: Frame, quad: np.ndarray, config: Config) -> None:
+        self._reference, self._quad, self._config = reference, quad, config
+        self.keyframes, self.scatter_px = 0, config.least_scatter_px
+        self._far_cells, self._staleness = config.most_far_cells, 0.0
+        self._softer = 0  # Levels by which defocus, in the reference or now, makes the working level coarser.
+        lengths = side_lengths(quad)
+        self._stretch = ((lengths[0] + lengths[2]) / (lengths[1] + lengths[3])) ** np.array([0.5, -0.5])
+        self.landmarks, self._patches = np.zeros(0, LANDMARK), np.zeros((0, PATCH, PATCH), np.uint8)
+        # Dark footage has less noise, as well as less contrast.
+        darkest, brightest = np.percentile(reference.grey(reference.level_for(max(reference.size) / 160)), [1, 99])
+        self._min_gradient = config.min_gradient * float(np.clip((brightest - darkest) / 150, 0.5, 1))
+        for level in _existing(reference, range(self.level_for(reference, quad) + 4)):
+            points, new = self._candidates(reference, quad, level, np.zeros(CELLS, bool))
+            new["odds"] = np.where(new["inside"], config.inside_odds, config.outside_odds)
+            self._append(new, cut_patches(smoothed(reference, level), points))
+
+    @cached_property
+    def texture(self) -> Texture:
+        """The whole of the quad's picture in the reference frame."""
+        return Texture(self._reference, self._quad)
+
+    def allow_for_blur(self, move: np.ndarray) -> bool:
+        """Look for the reference frame's own motion blur, given the (2,) move to the next frame. Say if it has any."""
+        if (streak := find_streak(self._reference, self._quad, move)) is not None:
+            self.texture = Texture(self._reference, self._quad, streak)
+            scale = np.sqrt(np.abs(np.linalg.det(self.landmarks["patch_from_plane"]))) / extent(self._quad)
+            self.landmarks["blur"] = math.hypot(*streak) * scale
+        return streak is not None
+
+    def distance(self, plane: np.ndarray) -> np.ndarray:
+        """How far outside the quad (N, 2) points of its unit square lie, in quad sizes; negative inside."""
+        beyond = (np.abs(plane - 0.5) - 0.5) * self._stretch
+        return np.maximum(beyond[:, 0], beyond[:, 1])
+
+    def level_for(self, frame: Frame, quad: np.ndarray, blur: np.ndarray | None = None) -> int:
+        """The pyramid level to match on. `blur` is how far the (4, 2) corners move while the shutter is open."""
+        size_px = min(extent(quad), 0.7 * math.sqrt(frame.size[0] * frame.size[1]))
+        level = frame.level_for(2 ** math.floor(math.log2(size_px / self._config.working_extent_px)))
+        return (
+            level if blur is None else max(frame.level_for(2 ** (level + self._softer)), self.finest_level(frame, blur))
+        )
+
+    def finest_level(self, frame: Frame, blur: np.ndarray) -> int:
+        """The finest level that this motion blur leaves of any use."""
+        return frame.level_for(2 ** math.ceil(math.log2(blur_length(blur) / self._config.max_blur_px + 1e-9)))
+
+    def match(
+        self, frame: Frame, quad: np.ndarray, blur: np.ndarray, levels: Sequence[int], *, inside_only: bool = False
+    ) -> Matches:
+        """Align the landmarks near where a quad puts them. Each level after the first has cells twice as large."""
+        landmarks, count = self.landmarks, 0
+        if inside_only:
+            wanted = landmarks["distance"] < 0
+        else:  # What has long been missing from the surroundings is looked for in one frame out of a few.
+            wanted = (landmarks["distance"] < RINGS[1]) | (landmarks["misses"] <= 3)
+            wanted[frame.index % 6 :: 6] = True
+        held_out = _NO_MASK if frame.held_out is None else frame.held_out
+        exposure = np.array([quad_from_square(quad), quad_from_square(quad + blur / 4)])
+        table = np.empty(len(levels) * len(landmarks), MATCH)
+        for level in _existing(frame, levels):
+            grid = self._grid(frame, quad, level, 2 ** (level - levels[0]))
+            view = smoothed(frame, level), held_out, 2.0**level, level_from_frame(level) @ exposure, grid
+            count += match_landmarks(*view, landmarks, self._patches, wanted, table[count:])
+        tolerance = max(self._config.tolerance_px, 3 * self.scatter_px)
+        return Matches(table[:count], landmarks.take(table["index"][:count]), tolerance)
+
+    def observe(self, matches: Matches, quad: np.ndarray, *, reference: float, shown: float) -> None:
+        """Learn from a frame in which the plane is known to be at this quad.
+
+        Args:
+            reference: The share of the reference's landmarks that agree.
+            shown: How well the quad's inside and its outline show, from 0 to 1 each, added up.
+        """
+        config = self._config
+        self._update_odds(matches, quad)
+        self._far_cells = float(np.interp(shown, [0.3, 0.8], [config.most_far_cells, config.least_far_cells]))
+        first = matches.landmarks["drift"] == 0
+        finest = first & (matches.table["correlation"] > 0.6) & (matches.table["pixel"] == matches.table["pixel"][:1])
+        if len(defocus := np.sort(matches.table["defocus"][finest])) > 10:
+            variance = abs(defocus[len(defocus) // 2])
+            change = int(variance > config.max_defocus) - int(variance < config.max_defocus / 6)
+            self._softer = min(max(self._softer + change, 0), 2)
+        own = matches.landmarks["inside"] & first & (matches.quality > 0.7)
+        if reference > 0.3 and (count := np.count_nonzero(own)) > 10:
+            median_px = math.sqrt(np.sort(matches.residuals(quad)[own])[count // 2]) * matches.tolerance
+            limited_px = min(max(median_px, config.least_scatter_px), config.most_scatter_px)
+            self.scatter_px += 0.3 * (limited_px - self.scatter_px)
+
+    def is_due(self, frame: Frame, move_px: float) -> bool:
+        """Count one more frame and its move, and say whether a keyframe should be added."""
+        self._staleness += 1 / self._config.keyframe_frames + move_px / self._config.keyframe_move / max(frame.size)
+        return self._staleness >= 1
+
+    def add_keyframe(
+        self,
+        frame: Frame,
+        quad: np.ndarray,
+        blur: np.ndarray,
+        matches: Matches,
+        error_px: float,
+        features: tuple[np.ndarray, np.ndarray],
+    ) -> None:
+        """Add a landmark to each cell that has none which agrees.
+
+        Args:
+            matches: Of the working level.
+            error_px: How far off the quad may be.
+            features: (N, 2) pixels, and the log-odds that what lies at each moves with the plane.
+        """
+        config, working = self._config, self.level_for(frame, quad, blur)
+        self.keyframes, self._staleness = self.keyframes + 1, 0.0
+        others = sorted({self.finest_level(frame, blur), working + 1, working + 2} - {working})
+        other = others[self.keyframes % len(others)]  # They take turns.
+        tried = {working: matches, other: self.match(frame, quad, blur, [other])}
+        self._update_odds(tried[other], quad)
+        self._prune()
+        for level in _existing(frame, list(tried)):
+            table, full = tried[level].table, np.zeros(CELLS, bool)
+            full[table["cell"][(table["pixel"] == 2**level) & (tried[level].agreement(quad) > 0.4)]] = True
+            points, new = self._candidates(frame, quad, level, full)
+            new["blur"], new["drift"] = blur_length(blur) / 2**level, error_px / extent(quad)
+            doubt = np.minimum(features[1][nearest(points * 2**level, features[0])], 0) if len(features[0]) else 0
+            new["odds"], new["added"], new["agreed"] = config.new_odds + doubt, self.keyframes, self.keyframes
+            kept = (doubt > -1.5) | (new["distance"] < RINGS[1])
+            self._append(new[kept], cut_patches(smoothed(frame, level), points[kept]))
+
+    def _update_odds(self, matches: Matches, quad: np.ndarray) -> None:
+        config, index = self._config, matches.table["index"]
+        near = 1 / (1 + np.square(matches.residuals(quad)))
+        change = matches.quality * (config.agreeing_odds * near + config.disagreeing_odds * (1 - near) ** 2)
+        odds, misses, agrees = self.landmarks["odds"], self.landmarks["misses"], matches.quality * near > 0.2
+        odds[index] = np.minimum(np.maximum(odds[index] + change, -config.odds_limit), config.odds_limit)
+        misses[index] = (misses[index] + 1) * ~agrees
+        self.landmarks["agreed"][index[agrees]] = self.keyframes
+
+    def _candidates(
+        self, frame: Frame, quad: np.ndarray, level: int, full: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The best point of each cell that is not full, in level pixels, and a landmark for each."""
+        image, grid = smoothed(frame, level), self._grid(frame, quad, level)
+        level_from_plane = level_from_frame(level) @ quad_from_square(quad)
+        plane_from_level = np.linalg.inv(level_from_plane)
+        tried = np.vstack([_NEAR, warp_points(plane_from_level, _PICTURE * image.shape[::-1])])
+        tried = tried[in_empty_cells(level_from_plane, tried, self.distance(tried), grid, full, False)]
+        found = cornerness(image, warp_points(level_from_plane, tried))
+        found = found[found[:, 0] > 4 * self._min_gradient**2]
+        # A corner is worth most, but an edge fixes one direction. A patch's middle lies between pixels.
+        points = np.floor(found[np.argsort(-found[:, 1] - 0.03 * found[:, 0]), 2:]) + 0.5
+        points = points[frame.contains((points + 0.5) * 2**level - 0.5, WINDOW / 2 * 2**level)]
+        plane = warp_points(plane_from_level, points)
+        first = in_empty_cells(level_from_plane, plane, self.distance(plane), grid, full, True)
+        new = np.zeros(np.count_nonzero(first), LANDMARK)
+        new["plane"], new["distance"] = plane[first], self.distance(plane[first])
+        new["patch_from_plane"] = local_linear(level_from_plane, plane[first])
+        new["inside"] = new["distance"] * extent(quad) < -WINDOW / 3 * 2**level
+        return points[first], new
+
+    def _append(self, new: np.ndarray, patches: np.ndarray) -> None:
+        self.landmarks = np.concatenate([self.landmarks, new], dtype=LANDMARK)
+        self._patches = np.concatenate([self._patches, patches])
+
+    def _prune(self) -> None:
+        """Drop landmarks that have stopped agreeing, and past the limit those longest unseen. The reference's stay."""
+        landmarks, config = self.landmarks, self._config
+        patience = np.where(landmarks["odds"] > config.proven_odds, config.proven_misses, config.unproven_misses)
+        kept = landmarks["misses"] < patience
+        kept[np.argsort(landmarks["agreed"], kind="stable")[: -config.max_landmarks]] = False
+        kept |= landmarks["drift"] == 0
+        self.landmarks, self._patches = landmarks.compress(kept), self._patches.compress(kept, 0)
+
+    def _grid(self, frame: Frame, quad: np.ndarray, level: int, scale: float = 1.0) -> Grid:
+        far = max(math.sqrt(frame.size[0] * frame.size[1] / self._far_cells) / 2**level, 1.5 * WINDOW)
+        near = max(min(extent(quad) / self._config.cells_across / 2**level, 0.7 * far, 6 * WINDOW), 0.6 * WINDOW)
+        x, y = ((quad[0] + quad[2]) / 2 ** (level + 1)).tolist()
+        return x, y, near * scale, far * scale
+
+
+def blur_length(blur: np.ndarray) -> float:
+    """Of the mean of four corners' (4, 2) moves."""
+    return math.hypot(*blur.sum(0).tolist()) / 4
+
+
+def _existing(frame: Frame, levels: Sequence[int]) -> list[int]:
+    return [level for level in levels if frame.level_for(2**level) == level]

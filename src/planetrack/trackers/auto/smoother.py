@@ -1,0 +1,120 @@
+"""Better estimates for earlier frames of a file: smoothing along a track, and following it back into a loss."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from planetrack.measure.frame import Frame
+from planetrack.trackers.auto.config import Config
+from planetrack.trackers.auto.motion_filter import Motion
+from planetrack.trackers.auto.state import State, remeasured
+
+# Pictures are kept for following back, up to either limit.
+KEPT_BYTES = 160_000_000
+KEPT_FRAMES = 120
+# Larger pictures than this (2K) are kept at half size.
+LARGEST_BYTES = 7_000_000
+# Frames tracked running before following back, so that the find is confirmed and its speed is known.
+SETTLED = 4
+# The smoother sees at least this many frames ahead.
+LAG = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What is kept of one frame's state."""
+
+    index: int
+    motion: Motion
+    confidence: float
+    shutter: float
+
+    @staticmethod
+    def of(state: State) -> "Sample":
+        return Sample(state.frame.index, state.motion, state.confidence, state.shutter.share)
+
+
+class Smoother:
+    """`step` follows a state into a neighbouring frame."""
+
+    def __init__(self, first: State, step: Callable[[State, Frame], State], config: Config) -> None:
+        self._step, self._config = step, config
+        self._level = next(level for level in count() if first.frame.image.nbytes <= LARGEST_BYTES * 4**level)
+        kept = KEPT_BYTES * 4**self._level // first.frame.image.nbytes
+        self._doubtful: deque[Frame] = deque(maxlen=min(kept, KEPT_FRAMES))
+        self._run, self._last, self._sure = [Sample.of(first)], first, 0
+        self._before = first
+        self._confidences: dict[int, float] = {}  # Of the frames that may yet be revised again.
+        self._revised: dict[int, tuple[np.ndarray, float]] = {}
+
+    def add(self, state: State) -> State:
+        """Take note of a frame's state, and return it, perhaps improved."""
+        if len(self._run) >= 2:
+            self._last, state = remeasured(self._before, self._last, state)
+            self._run[-1] = Sample.of(self._last)
+        self._before = self._last
+        if not state.followed:
+            self._offer(self._run)
+            self._run = []
+        if not state.lost:
+            self._run.append(Sample.of(state))
+        self._last, self._sure = state, self._sure + 1 if state.confidence > self._config.tracked else 0
+        if self._sure >= SETTLED and self._doubtful:
+            self._follow_back()
+        elif self._doubtful or not self._sure:
+            self._doubtful.append(state.frame.lightened(self._level))
+        if len(self._run) >= 4 * LAG:
+            self._offer(self._run)
+            del self._run[:-LAG]
+        return state
+
+    def finish(self) -> None:
+        """No more frames will come: do what was waiting for them."""
+        if self._sure and self._doubtful:
+            self._doubtful.pop()
+            self._follow_back()
+        self._offer(self._run)
+
+    def revisions(self) -> dict[int, tuple[np.ndarray, float]]:
+        """Quads with their confidences, by frame, that were found since the last call."""
+        revised, self._revised = self._revised, {}
+        if revised:
+            oldest = max(self._confidences) - KEPT_FRAMES - 4 * LAG
+            self._confidences = {index: score for index, score in self._confidences.items() if index >= oldest}
+        return revised
+
+    def _follow_back(self) -> None:
+        state = self._last.reversed()
+        run = [Sample.of(state)]
+        while self._doubtful and not (state := self._step(state, self._doubtful.pop())).lost:
+            run.append(Sample.of(state))
+        self._doubtful.clear()
+        self._offer(run)
+
+    def _offer(self, run: list[Sample]) -> None:
+        """Smooth a run, and keep each of its quads that is as sure as the one before."""
+        run = list(run)
+        for at in reversed(range(len(run) - 1)):
+            run[at] = replace(run[at], motion=run[at].motion.smoothed(run[at + 1].motion))
+        beliefs = [sample.motion.belief for sample in run]
+        for at, sample in enumerate(run):
+            quad = beliefs[at].quad
+            # A neighbour that is far less sure, as across a cut, says nothing of how the path curves.
+            if (
+                0 < at < len(run) - 1
+                and max(beliefs[at - 1].error_px, beliefs[at + 1].error_px) < 1 + 4 * beliefs[at].error_px
+            ):
+                quad = at_mid_exposure(quad, beliefs[at - 1].quad - 2 * quad + beliefs[at + 1].quad, sample.shutter)
+            if sample.index > 0 and sample.confidence >= self._confidences.get(sample.index, 0):
+                self._confidences[sample.index], self._revised[sample.index] = (
+                    sample.confidence,
+                    (quad, sample.confidence),
+                )
+
+
+def at_mid_exposure(quad: np.ndarray, acceleration: np.ndarray, shutter: float) -> np.ndarray:
+    """A picture shows the mean place during the exposure, which on a curving path is not the middle one."""
+    return quad - acceleration * shutter**2 / 24

@@ -1,0 +1,130 @@
+"""The track after one frame, and how a winning hypothesis carries it into the next."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from planetrack.geometry.quad import extent, is_view_of, share_in_picture
+from planetrack.measure.features import Features
+from planetrack.measure.frame import Frame
+from planetrack.measure.outline import Outline
+from planetrack.trackers.auto.camera import CameraMotion
+from planetrack.trackers.auto.hypotheses import History, Hypothesis
+from planetrack.trackers.auto.membership import Membership
+from planetrack.trackers.auto.motion_filter import Motion
+from planetrack.trackers.auto.plane_map import blur_length
+from planetrack.trackers.auto.scoring import Score, chance
+from planetrack.trackers.auto.shutter import Shutter
+
+SURE = Score(12.0, 12.0, 12.0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class State:
+    """Immutable, so that a copy can be followed backwards."""
+
+    features: Features
+    membership: Membership
+    motion: Motion  # While lost, as it last was.
+    outline: Outline
+    history: History
+    shutter: Shutter = field(default_factory=Shutter)
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros((4, 2)))  # The corners' last move.
+    usual_score: float = 4.0  # What recent frames have scored for being right.
+    winner: Hypothesis | None = None  # None in the reference frame, and while lost.
+    camera: CameraMotion | None = None  # Only while lost.
+
+    @property
+    def frame(self) -> Frame:
+        return self.features.frame
+
+    @property
+    def quad(self) -> np.ndarray:
+        return self.motion.belief.quad
+
+    @property
+    def lost(self) -> bool:
+        return self.camera is not None
+
+    @property
+    def followed(self) -> bool:
+        """Whether it continues the frame before, so that its velocity is known."""
+        return self.winner is not None and not self.winner.found
+
+    @property
+    def score(self) -> Score:
+        return SURE if self.winner is None else self.winner.score
+
+    @property
+    def confidence(self) -> float:
+        return 0.0 if self.lost else chance(self.score.near)
+
+    def move_to(self, quad: np.ndarray) -> np.ndarray:
+        """The corners' speed at the middle of the next exposure, if that finds them at this quad."""
+        move = quad - self.quad
+        return move + (move - self.velocity) / 2 * self.followed
+
+    def reversed(self) -> "State":
+        """The same moment, with time running the other way."""
+        features = replace(self.features, velocities=-self.features.velocities)
+        return replace(self, features=features, motion=self.motion.reversed(), velocity=-self.velocity)
+
+    def advanced(self, features: Features, best: Hypothesis) -> "State | None":
+        """The next frame's state; None if the filter can make nothing of this hypothesis."""
+        refiner, config = best.refiner, best.refiner.config
+        if refiner.flow is None:
+            velocity = features.scene_move(best.quad)
+            motion = self.motion.placed_at(best.quad, sigma_px=best.fit.error_px).moving(velocity.mean(0))
+            membership = Membership.unknown(features, config)
+        else:
+            motion = self.motion.corrected(best.fit, (refiner.plane_map.scatter_px / config.least_scatter_px) ** 2)
+            velocity = motion.belief.quad - self.quad
+            membership = refiner.flow.membership(motion.belief.quad)
+        if not is_view_of(motion.belief.quad, self.quad) or motion.belief.error_px > extent(motion.belief.quad):
+            return None
+        outline, gain = refiner.outline, best.score.right - self.usual_score
+        if best.edges is not None and chance(best.score.near) > config.learning:
+            outline = outline.taught(best.edges, best.quad)
+        return replace(
+            self,
+            features=features,
+            membership=membership,
+            motion=motion,
+            outline=outline,
+            history=self._history(best, blur_length(velocity)),
+            velocity=velocity,
+            usual_score=self.usual_score + (0.5 if gain > 0 else 0.2) * gain,
+            winner=best,
+            camera=None,
+        )
+
+    def _history(self, best: Hypothesis, move_px: float) -> History:
+        before, cues, frame = self.history, best.cues, best.refiner.frame
+        in_view = share_in_picture(best.quad, frame.size) > 0.9
+        # At first the history is only a guess. After that, a quad that is covered teaches nothing.
+        rate = in_view * chance(best.score.right) * max(0.06 * best.seen, (frame.index < 8) / (1 + frame.index))
+        apart = cues.missing_outside / (cues.missing_outside + cues.outside + 0.05)
+        return History(
+            reference=before.reference + rate * (cues.reference - before.reference),
+            outline=before.outline + rate * (cues.outline - before.outline),
+            departure=best.departure if best.departure > 0.7 and cues.ambiguity > 0.55 else 0.0,
+            travel_px=(before.travel_px + move_px) * (not best.seen),
+            parallax=before.parallax
+            + best.seen * (0.3 if apart > before.parallax else 0.01) * (apart - before.parallax),
+            drift_px=math.hypot(best.drift_px, 0.3 * min(best.fit.error_px, best.drift_px + 0.1)),
+        )
+
+
+def remeasured(first: State, second: State, third: State) -> tuple[State, State]:
+    """The last two of three states again, now that the third tells how the second's frame was really blurred."""
+    if second.winner is None or third.winner is None or not (second.followed and third.followed):
+        return second, third
+    # The slope, at the second frame, of the cubic through it, the next one and the two before.
+    before = first.velocity if first.followed else second.velocity
+    blur = third.shutter.share * (2 * third.velocity + 5 * second.velocity - before) / 6
+    if (winner := second.winner.refiner.deblurred(second.winner, blur)) is None:
+        return second, third
+    second = replace(second, motion=first.motion.corrected(winner.fit, second.motion.looseness))
+    motion = second.motion.corrected(third.winner.fit, third.motion.looseness)
+    return second, replace(third, motion=motion, velocity=motion.belief.quad - second.quad)

@@ -1,0 +1,109 @@
+"""The default method: when to follow, when to search, and what to report."""
+
+import math
+from time import perf_counter
+
+import numpy as np
+
+from planetrack.geometry.homography import quad_from_square, warp_points
+from planetrack.geometry.quad import is_convex, share_in_picture, signed_area
+from planetrack.measure.features import Features
+from planetrack.measure.frame import Frame
+from planetrack.measure.outline import Outline
+from planetrack.measure.outline_shape import snapped
+from planetrack.options import Options
+from planetrack.trackers.auto.config import Config
+from planetrack.trackers.auto.distortion import Distortion
+from planetrack.trackers.auto.hypotheses import History, Hypothesis
+from planetrack.trackers.auto.membership import Membership
+from planetrack.trackers.auto.motion_filter import Motion
+from planetrack.trackers.auto.plane_map import PlaneMap
+from planetrack.trackers.auto.repeats import Repeats
+from planetrack.trackers.auto.scoring import chance
+from planetrack.trackers.auto.search import BackgroundSearch, Search, View
+from planetrack.trackers.auto.smoother import Smoother, at_mid_exposure
+from planetrack.trackers.auto.state import State
+from planetrack.trackers.auto.step import Step
+from planetrack.trackers.base import LOST, Estimate, Method, Status
+
+
+class Auto(Method):
+    """It follows the clockwise quad of the real edges near the user's, whose corners ride on that plane.
+
+    Attributes:
+        state: The track after the latest frame.
+        tried: That frame's hypotheses.
+    """
+
+    def __init__(self, reference: Frame, quad: np.ndarray, options: Options, config: Config | None = None) -> None:
+        self._config = config = config or Config()
+        own, shape = snapped(reference, quad if signed_area(quad) > 0 else quad[::-1])
+        self._quad, self._corners = quad, warp_points(np.linalg.inv(quad_from_square(own)), quad)
+        outline, features = Outline.learn(reference, own, shape), Features.detect(reference)
+        self.state = State(
+            features=features,
+            membership=Membership.unknown(features, config),
+            motion=Motion.start(own, reference.size, outlined=outline.clean),
+            outline=outline,
+            history=History(outline=0.9 * float(outline.usual.mean())),
+        )
+        self.tried: list[Hypothesis] = []
+        self._map, self._repeats = PlaneMap(reference, own, config), Repeats(reference, own)
+        self._distortion = Distortion(own, reference.size)
+        self._search = (BackgroundSearch if options.mode == "live" else Search)(View(reference, own), config)
+        self._patience_s = config.live_patience_s if options.mode == "live" else math.inf
+        self._smoother = Smoother(self.state, self._followed, config) if options.mode == "file" else None
+
+    def update(self, frame: Frame) -> Estimate:
+        before, config, deadline = self.state, self._config, perf_counter() + self._patience_s
+        step = Step(before, frame, self._map, self._repeats, config)
+        step.follow(deadline)
+        if frame.index == 1 and step.best and self._map.allow_for_blur((step.best.quad - before.quad).mean(0)):
+            step = Step(before, frame, self._map, self._repeats, config)
+            step.follow(deadline)
+        if before.lost and step.best is not None:
+            self._search.rest()  # The scene is back, so a search is worth while at once.
+        if in_doubt := step.best is None or self._is_doubtful(step.best):
+            step.verify(self._search.proposals(before, step.features, lost=step.score < 0))
+        state, self.tried = step.finish(), step.tried
+        if not in_doubt or not (state.lost or state.followed):
+            self._search.rest()
+        sure = state.confidence > config.tracked and state.history.drift_px < 1
+        if sure and share_in_picture(state.quad, frame.size) > 0.8:
+            self._search.remember(View(frame, state.quad))
+        self.state = state = state if self._smoother is None else self._smoother.add(state)
+        if state.winner is None:
+            return LOST
+        acceleration = (state.velocity - before.velocity) * (state.followed and before.followed)
+        corners = self.users_corners(at_mid_exposure(state.quad, acceleration, state.shutter.share))
+        if state.confidence > config.learning:
+            self._distortion.observe(state.winner.matches, state.quad)
+            self.lens, bent = self._distortion.lens, self._distortion.corrected(self._quad, state.winner.matches)
+            corners = corners if bent is None else bent
+        return self._estimate(corners, state.confidence)
+
+    def revisions(self) -> dict[int, Estimate]:
+        revised = {} if self._smoother is None else self._smoother.revisions()
+        return {index: self._estimate(self.users_corners(quad), sure) for index, (quad, sure) in revised.items()}
+
+    def close(self) -> None:
+        self._search.close()
+        if self._smoother is not None:
+            self._smoother.finish()
+
+    def users_corners(self, own: np.ndarray) -> np.ndarray:
+        return warp_points(quad_from_square(own), self._corners)
+
+    def _is_doubtful(self, best: Hypothesis) -> bool:
+        """Also for a quad that should show and does not: it may have moved by itself, or have drifted while away."""
+        return chance(best.score.right) < self._config.doubtful or (not best.seen and best.missing > 0.4)
+
+    def _followed(self, state: State, frame: Frame) -> State:
+        step = Step(state, frame, self._map, self._repeats, self._config)
+        step.follow()
+        return step.finish()
+
+    def _estimate(self, corners: np.ndarray, confidence: float) -> Estimate:
+        if confidence < self._config.coarse or not is_convex(corners):
+            return LOST
+        return Estimate(Status.TRACKED if confidence > self._config.tracked else Status.COARSE, corners, confidence)
