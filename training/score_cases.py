@@ -73,23 +73,19 @@ def _with_card(shot: Shot, others: list[np.ndarray], rng: np.random.Generator) -
     is_screen, frozen, inner = rng.random(3) < [0.5, 0.5, 0.3]
     face, rim = cv2.resize(others[0], (320, 240)), 14 * int(is_screen or rng.random() < 0.3)
     scroll, rim_colour = rng.choice([0, 1, 2, 5], 2) * is_screen, [int(rng.choice([20, 40, 225]))] * 3
-    rest, plays, jump = rng.integers(0, 12), rng.integers(0, 20), rng.integers(3, 60)
+    rest, plays, jump = rng.integers([0, 0, 3], [12, 20, 60]).tolist()
     rates, sizes = rng.uniform(0.03, 0.3, 6), rng.uniform(0, 1, 6) * [0.2, 0.1, 0.2, 0.2, 0.4, 0.4]
     corners = np.array([[0, 0], [320, 0], [320, 240], [0, 240]]) + rim - 0.5
-    reported, share, backdrop = (
-        0.2 + 0.6 * UNIT_SQUARE if inner and not is_screen else UNIT_SQUARE,
-        rng.uniform(0.15, 0.35),
-        None,
-    )
+    reported = 0.2 + 0.6 * UNIT_SQUARE if inner and not is_screen else UNIT_SQUARE
+    share, backdrop = rng.uniform(0.15, 0.35), None
     for time, (image, _) in enumerate(shot):
         backdrop = image if backdrop is None or not frozen else backdrop
         height, width = image.shape[:2]
         x, y, zoom, *turns = sizes * np.sin(rates * max(time - rest, 0)) + [0.15 * (time >= jump), 0, 0, 0, 0, 0]
         view = np.array([x * width, y * width, np.log(share * width) + zoom, *turns, np.log(width), 0.288, 0, 0, 0])
         quad = rigid.project_with_jacobian(view)[0].reshape(4, 2) + np.array([width, height]) / 2
-        card = cv2.copyMakeBorder(
-            np.roll(face, scroll * max(time - plays, 0), (0, 1)), *[rim] * 4, cv2.BORDER_CONSTANT, value=rim_colour
-        )
+        shown = np.roll(face, scroll * max(time - plays, 0), (0, 1))
+        card = cv2.copyMakeBorder(shown, rim, rim, rim, rim, cv2.BORDER_CONSTANT, value=rim_colour)
         placing = quad_from_square(quad) @ np.linalg.inv(quad_from_square(corners))
         colour = cv2.warpPerspective(card, placing, (width, height), borderMode=cv2.BORDER_REPLICATE)
         alpha = cv2.warpPerspective(np.ones(card.shape[:2], np.float32), placing, (width, height))

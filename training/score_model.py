@@ -63,7 +63,8 @@ def hypotheses_of(case: Case) -> np.ndarray:
 
 def examples(files: list[Path], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """All rows with their weights; and pairs of rows from one frame, the nearer first, with theirs."""
-    tables, weights, pairs, pair_weights = [], [], list[tuple[int, int]](), list[float]()
+    tables, weights = list[np.ndarray](), list[np.ndarray]()
+    pairs, pair_weights = list[tuple[int, int]](), list[float]()
     for file in files:
         if not len(table := np.load(file)):
             continue

@@ -6,11 +6,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from planetrack.geometry.fit import Constraints
+from planetrack.geometry.homography import UNIT_SQUARE, local_linear, quad_from_square, warp_points
 from planetrack.measure.canvas import Canvas
 from planetrack.measure.filters import FLAT, band_pass, levelled, streak_kernel
 from planetrack.measure.frame import Frame
-from planetrack.geometry.fit import Constraints
-from planetrack.geometry.homography import UNIT_SQUARE, local_linear, quad_from_square, warp_points
 
 # The canvas stops short of the sides, where a loose click lets the background in.
 INSET = 0.015

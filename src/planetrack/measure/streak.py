@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from planetrack.measure.frame import Frame
 from planetrack.geometry.quad import extent
+from planetrack.measure.frame import Frame
 
 PATCH_PX = 256
 # Moves under this share of the target's size blur it too little to matter.

@@ -46,7 +46,8 @@ class Pursuit:
         in_view = warp_points(optics.view_from_undistorted, self._followed)
         unseen = not is_convex(in_view) or area_in_picture(in_view, reference.size) < MIN_WIDTH_PX**2
         if unseen and (region is not None or options.method != "auto" or not is_convex(in_view)):
-            raise InputError(f"the {'quad' if region is None else 'region'} lies outside the picture")
+            what = "quad" if region is None else "region"
+            raise InputError("the {} lies outside the {} x {} picture".format(what, *optics.size))
         if unseen:
             log.warning("the quad lies outside the picture, so it is carried by the nearest surface in it")
         if region is not None and not is_quad(region):
