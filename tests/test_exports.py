@@ -1,6 +1,7 @@
 """The hosts that cannot be run here are checked by parsers that are not ours."""
 
 import re
+import sys
 from dataclasses import replace
 from fractions import Fraction
 from unittest.mock import MagicMock
@@ -12,7 +13,7 @@ import pytest
 from known_tracks import QUAD, black, rectangle, sequence, track_of
 from media import encode
 
-from planetrack import InputError, export_track, save_tracks
+from planetrack import InputError, export_track, save_tracks, with_shape
 from planetrack.cli import main
 from planetrack.export.hosts import HOSTS
 from planetrack.geometry.homography import homography_between, warp_points
@@ -209,3 +210,32 @@ def test_a_varying_rate_is_warned_of_where_the_host_may_retime(tmp_path, caplog,
     track = track_of(encode(tmp_path / "plate.mkv", black(4), ticks=ticks), [QUAD] * 4)
     export_track(track, host)
     assert ("the host may retime" in caplog.text) == warned
+
+
+def test_a_full_frame_pin_carries_the_reference_frames_picture(track):
+    knob = nuke_knobs(export_track(track, "nuke", full_frame=True).text)
+    assert nuke_curves(knob("to3")) == [{1001: 200, 1002: 202}, {1001: 100, 1002: 99}] and "200 100" in knob("from3")
+
+
+def test_all_planes_go_in_one_export(track, gappy, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    save_tracks(tracks := [track, replace(gappy, name="sign")], "a.json")
+    assert main(["export", "a.json", "--to", "nuke", "--all-planes", "-o", "a.nk"]) == 0
+    assert "sign: Lost: 1001, 1003" in capsys.readouterr().out
+    nodes = nkparser.Script.from_string((tmp_path / "a.nk").read_text()).nodes
+    assert [node.knob("name").value.raw for node in nodes] == ["planetrack_plane1", "planetrack_sign"]
+    with pytest.raises(InputError, match="one pin at a time"):
+        export_track(tracks, "after-effects")
+
+
+def test_shapes_become_keyed_roto_points(gappy, monkeypatch):
+    nuke = MagicMock()
+    monkeypatch.setitem(sys.modules, "nuke", nuke)
+    monkeypatch.setitem(sys.modules, "nuke.rotopaint", paint := nuke.rotopaint)
+    paint.CVec2 = lambda x, y: (x, y)
+
+    exec(export_track(with_shape(gappy, 'a "logo"', 1002, FIRST[:3]), "nuke", shapes=True).text, {})
+
+    keys = [call.args for call in paint.ShapeControlPoint().center.addPositionKey.call_args_list]
+    assert len(keys) == 12 and keys[:4] == [(1001, (20, 90)), (1002, (20, 90)), (1003, (20, 90)), (1004, (22, 89))]
+    assert [call.args[1] for call in paint.Shape().setVisible.call_args_list] == [False, True, False, True]

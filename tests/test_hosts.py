@@ -14,7 +14,7 @@ from known_tracks import MOVE, QUAD, SIZE, black, blob_error, blob_insert, blobs
 from media import encode, write_images
 from programs import program
 
-from planetrack import Footage, export_track
+from planetrack import Footage, export_track, with_shape
 
 QUADS = [QUAD, QUAD + MOVE, None, QUAD + 3 * MOVE]
 # A name that would break out of a careless script or command.
@@ -183,3 +183,34 @@ def test_blender_leaves_the_plate_alone_under_transparent_pixels(tmp_path, dtype
 
     # Half of white over the plate, in linear light, is 191.
     np.testing.assert_allclose(results(tmp_path)[0][100, [95, 155, 220], 1], [60, 191, 255], atol=2)
+
+
+def test_blender_puts_all_planes_over_one_another(tmp_path):
+    plate, quads = sequence(tmp_path / "plate", black(1)), [QUAD / 2, QUAD / 2 + (150, 90)]
+    export = export_track(
+        [track_of(plate, [quad], name=name) for name, quad in zip("ab", quads, strict=True)], "blender"
+    )
+    second = f'tree.nodes["Insert.001"].image = bpy.data.images.load({str(blob_insert(tmp_path))!r})\n'
+
+    run_blender(replace(export, text=export.text + second), blob_insert(tmp_path), tmp_path)
+
+    assert blob_error(results(tmp_path)[0], np.concatenate([blobs_on(quad) for quad in quads])) < 0.5
+
+
+def test_blenders_mask_follows_the_shape_and_is_empty_while_the_plane_is_lost(tmp_path):
+    triangle = np.array([[120.0, 70], [200, 80], [150, 130]])
+    track = with_shape(track_of(sequence(tmp_path / "plate", black(4)), QUADS), "logo", 1001, triangle)
+    pin, shapes = export_track(track, "blender", stabilize=True), export_track(track, "blender", shapes=True)
+    shown = 'node = tree.nodes.new("CompositorNodeMask")\nnode.mask = mask\n'
+    shown += 'tree.links.new(node.outputs[0], tree.nodes["Output"].inputs[0])\n'
+
+    run_blender(replace(pin, text=pin.text + shapes.text + shown), "", tmp_path)
+
+    for image, result in zip(results(tmp_path), track, strict=True):
+        moments = cv2.moments(np.float32(image[..., 0] > 187))
+        if result.homography is None:
+            assert not moments["m00"]
+            continue
+        expected = cv2.perspectiveTransform(triangle[None], result.homography)[0]
+        assert moments["m00"] == pytest.approx(cv2.contourArea(np.float32(expected)), rel=0.08)
+        assert np.linalg.norm(np.array([moments["m10"], moments["m01"]]) / moments["m00"] - expected.mean(0)) < 1

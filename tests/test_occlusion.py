@@ -3,10 +3,11 @@
 import cv2
 import numpy as np
 import pytest
+from filmed import INSIDE, X, filmed, finger, picture, rendered, saved, wall_with
 from known_tracks import sequence, track_of
 from media import write_images
 
-from planetrack import ModelError, open_render
+from planetrack import ModelError, open_render, with_click
 from planetrack.demo.scene import Scene
 
 SIZE = (640, 360)
@@ -57,3 +58,36 @@ def test_a_missing_model_names_the_way_round_it(tmp_path):
         pytest.raises(ModelError, match="--no-occlusion"),
     ):
         render.frame(2)
+
+
+def thumb_shot(tmp_path, face, *, bezel, frames=4):
+    """A thumb that never leaves, with grain."""
+    lights = [finger(wall_with(face(t), bezel), 190) for t in range(frames)]
+    return filmed(tmp_path, lights, grain=2), finger(np.zeros_like(lights[0]), 190)[..., 0] == 0
+
+
+def test_a_thumb_that_is_always_on_a_playing_screen_stays_in_front_and_does_not_flicker(tmp_path):
+    track, clear = thumb_shot(tmp_path, lambda t: picture(10 + t) * np.float32([0.6, 0.9, 1]), bezel=True)
+    mattes = rendered(track, "matte", mask_size=224)[:, *INSIDE]
+    assert min(overlap(1 - matte, ~clear[INSIDE]) for matte in mattes) > 0.9
+    assert (np.abs(np.diff(mattes, axis=0)) > 0.3).sum((1, 2)).max() < 30
+
+
+def test_clicks_are_carried_both_ways(tmp_path):
+    track, clear = thumb_shot(tmp_path, lambda t: picture(2) * np.float32([0.6, 0.9, 1]), bezel=False)
+    assert rendered(track, "matte", **NO_MODEL)[:, 100, 210].min() > 0.99  # Nothing tells it from the print.
+    mattes = rendered(with_click(track, 2, (215, 100), in_front=True), "matte", mask_size=224)[:, *INSIDE]
+    assert min(overlap(1 - matte, ~clear[INSIDE]) for matte in mattes) > 0.9
+
+
+def test_a_click_on_the_surface_overrules_what_was_found(tmp_path):
+    track, _ = thumb_shot(tmp_path, lambda t: picture(10 + t), bezel=True, frames=2)
+    assert rendered(with_click(track, 1, (215, 100), in_front=False), "matte", mask_size=224)[:, 100, 210].min() > 0.99
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("replace", [0, 1, 1]), ("limit", [0, 1, 0]), ("add", [1, 1, 1])])
+def test_a_users_matte_is_combined_with_the_automatic_one(tmp_path, mode, expected):
+    track, _ = thumb_shot(tmp_path, lambda t: np.float32([0.04, 0.55, 0.03]), bezel=True, frames=1)
+    own = saved(tmp_path, np.float32(X > 120))
+    [matte] = rendered(track, "matte", matte=own, matte_mode=mode)
+    np.testing.assert_allclose(matte[100, [100, 150, 210]], expected, atol=0.02)

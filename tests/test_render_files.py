@@ -21,7 +21,7 @@ GREEN = (20, 191, 40)
 def insert(tmp_path):
     image = write_images(tmp_path / "art", {"a.png": np.full((32, 32, 3), GREEN, np.uint8)}) / "a.png"
     return lambda track, name, **more: render_track(
-        track, "insert", tmp_path / name, image=image, occlusion=False, **more
+        track, "insert", tmp_path / name, image=image, occlusion=False, match=False, **more
     )
 
 
@@ -153,7 +153,7 @@ def test_ffmpegs_dpx_is_not_taken_for_linear_light(tmp_path):
     encode(tmp_path / "plate/a.%04d.dpx", black(1), codec="dpx", pixel_format="gbrp10le")
     grey = write_images(tmp_path / "art", {"a.png": np.full((32, 32, 3), 128, np.uint8)}) / "a.png"
     written = render_track(
-        track_of(tmp_path / "plate", [QUAD]), "insert", tmp_path / "a.png", image=grey, occlusion=False
+        track_of(tmp_path / "plate", [QUAD]), "insert", tmp_path / "a.png", image=grey, occlusion=False, match=False
     )
     np.testing.assert_allclose(read(written)[1][0].image[100, 150] / 257, 128, atol=0.5)
 
@@ -183,6 +183,9 @@ def test_no_input_is_replaced_and_changed_footage_is_refused(tmp_path, insert):
     ("line", "written"),
     [
         ("insert --image plate/shot.1001.png --no-occlusion -o a.mov", "a.mov"),
+        ("remove --range 1002- -o a.dpx", "a.1003.dpx"),
+        ("blur -o a.mp4", "a.mp4"),
+        ("stabilize --smooth 5 -o a.mp4", "a.mp4"),
         ("stabilize --hold 1003 -o a.mp4", "a.mp4"),
         ("unwarp --size 64x32 -o a.####.tiff", "a.1003.tiff"),
         ("matte -o a.png", "a.1003.png"),
@@ -208,6 +211,10 @@ def test_each_kind_renders_from_the_command_line(tmp_path, monkeypatch, capsys, 
         ("stmap -o a.png", "must end in .exr"),
         ("stabilize --hold 1002 -o a.mp4", "lost in frame 1002"),
         ("matte --shutter 180 -o a.mp4", "from 0 to 1"),
+        ("matte --range 5-9 -o a.mp4", "there is no frame 5"),
+        ("matte --shape logo -o a.mp4", "has no shape 'logo'"),
+        ("matte --surface green -o a.mp4", "is not green"),
+        ("insert --image plate --alone -o a.mp4", "has no alpha"),
         ("unwarp --size 9000x10 -o a.mp4", "each side must be"),
         ("overlay -o no/such/a.png", "cannot make the folder"),
     ],

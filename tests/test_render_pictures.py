@@ -40,7 +40,7 @@ def plate(tmp_path_factory):
 
 
 def drawn(track, kind, frame=0, **options):
-    with open_render(track, kind, **{"occlusion": False, "shutter": 0} | options) as render:
+    with open_render(track, kind, **{"occlusion": False, "match": False, "shutter": 0} | options) as render:
         return render.frame(frame)
 
 
@@ -172,7 +172,7 @@ def test_a_supplied_matte_holds_the_insert_back(plate, tmp_path):
 def test_a_movie_plays_at_its_own_speed_and_holds_its_end(tmp_path, caplog):
     track = track_of(encode(tmp_path / "plate.mp4", black(8), rate=Fraction(50)), [rectangle(0, 0, 192, 128)] * 8)
     movie = encode(tmp_path / "insert.mkv", map(numbered_image, range(3)), rate=Fraction(25))
-    with open_render(track, "insert", image=movie, occlusion=False) as render:
+    with open_render(track, "insert", image=movie, occlusion=False, match=False) as render:
         shown = [round(image[16:48, 16:48].mean() / 6) - 2 for _, image in render.frames()]
     assert shown == [0, 0, 1, 1, 2, 2, 2, 2] and "ends before frame 6" in caplog.text
 

@@ -118,7 +118,7 @@ def test_a_premultiplied_insert_has_no_dark_fringe(tmp_path):
     white = np.dstack([np.ones((40, 56, 3)), cv2.GaussianBlur(1.0 * (COLUMNS > 28), (0, 0), 6)])
     image = write_tiff(tmp_path / "a.tif", premultiplied(white), "u1", "assocalpha")
     track = track_of(sequence(tmp_path / "plate", [np.full((*SIZE[::-1], 3), 255, np.uint8)]), [QUAD])
-    with open_render(track, "insert", image=image, occlusion=False) as render:
+    with open_render(track, "insert", image=image, occlusion=False, match=False) as render:
         assert render.frame(1001).min() >= 254
 
 

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from planetrack.measure.flow import Flow
     from planetrack.options import Options
     from planetrack.render.options import RenderOptions
-    from planetrack.render.rendering import open_render, render_track, write_preview
+    from planetrack.render.rendering import open_render, preview_frame, render_track, write_preview
     from planetrack.shot.live import LiveResult, track_live
+    from planetrack.shot.marking import with_click, with_shape
     from planetrack.shot.marks import DrawnHoldout, MatteClick, PointKey, Shape
     from planetrack.shot.plane import Plane
     from planetrack.shot.quad_file import load_quads
@@ -67,6 +68,7 @@ __all__ = [
     "load_quads",
     "load_tracks",
     "open_render",
+    "preview_frame",
     "render_track",
     "retrack",
     "run_batch",
@@ -74,6 +76,8 @@ __all__ = [
     "track",
     "track_live",
     "track_planes",
+    "with_click",
+    "with_shape",
     "write_preview",
 ]
 
@@ -107,6 +111,9 @@ _MODULES = {
     "Shape": "shot.marks",
     "load_tracks": "shot.track",
     "open_render": "render.rendering",
+    "preview_frame": "render.rendering",
+    "with_click": "shot.marking",
+    "with_shape": "shot.marking",
     "render_track": "render.rendering",
     "retrack": "shot.run",
     "run_batch": "jobs.batch.run",

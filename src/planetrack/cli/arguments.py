@@ -9,9 +9,10 @@ from typing import Any, NoReturn
 from planetrack import __version__
 from planetrack.cli.batch_arguments import add_batch_command
 from planetrack.cli.eval_arguments import add_eval_command
-from planetrack.cli.export_arguments import add_finishing_commands
+from planetrack.cli.export_arguments import add_exchange_commands
 from planetrack.cli.footage_arguments import add_footage_arguments, add_info_command, add_moved_footage
 from planetrack.cli.parsing import add_command
+from planetrack.cli.render_arguments import add_render_commands
 from planetrack.cli.track_arguments import add_shot_arguments, with_numbers_attached
 from planetrack.cli.ui_arguments import add_ui_command
 from planetrack.footage.address import is_live, without_secrets
@@ -59,7 +60,8 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
     add_info_command(commands)
 
-    add_finishing_commands(commands)
+    add_exchange_commands(commands)
+    add_render_commands(commands)
 
     _add_options(add_batch_command(commands))
 

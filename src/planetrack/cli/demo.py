@@ -52,10 +52,10 @@ def run(arguments: Namespace) -> None:
     print(f"Putting {card} on the screen, behind the hand", flush=True)
     settings = {"image": card, **{name: options[name] for name in ("mask_size", "device", "sam_model")}}
     try:
-        render_to_file(track, "insert", result, settings | {"shutter": 0})  # The scene has no motion blur to match.
+        render_to_file([track], "insert", result, settings)
     except ModelError as error:
         log.warning("going on without the segmenter, so the insert will cover the hand: %s", error)
-        render_to_file(track, "insert", result, settings | {"shutter": 0, "occlusion": False})
+        render_to_file([track], "insert", result, settings | {"occlusion": False})
 
 
 def _print_errors(track: Track, scene: Scene) -> None:

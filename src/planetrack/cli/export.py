@@ -1,16 +1,21 @@
 """`planetrack export`."""
 
 from argparse import Namespace
+from functools import partial
 
+from planetrack.errors import InputError
 from planetrack.export.exporting import export_track
 from planetrack.outputs import check_outputs
-from planetrack.shot.track import Track
+from planetrack.shot.track import Track, load_tracks
 
-SETTINGS = ("stabilize", "first_frame", "insert_size", "insert_aspect", "rate", "keep_coarse")
+SETTINGS = ("stabilize", "full_frame", "shapes", "first_frame", "insert_size", "insert_aspect", "rate", "keep_coarse")
 
 
 def run(arguments: Namespace) -> None:
-    track = Track.load(arguments.track, arguments.plane, footage=arguments.moved)
+    if arguments.all_planes and arguments.plane is not None:
+        raise InputError("give --plane or --all-planes, not both")
+    load = load_tracks if arguments.all_planes else partial(Track.load, name=arguments.plane)
+    track = load(arguments.track, footage=arguments.moved)
     check_outputs([arguments.output], [arguments.track])
     export = export_track(track, arguments.to, **{name: getattr(arguments, name) for name in SETTINGS})
     export.save(arguments.output)

@@ -103,8 +103,7 @@ class Segmenter:
         return load_network(self._options.sam_model, SAM, self._size, self._options.device)
 
     def _features(self, frame: Frame) -> list[np.ndarray]:
-        key = (self._options.sam_model, self._size, self._options.device)
-        return frame.derived(key, lambda: self._network.run("encode", image=square_image(frame.image, self._size)))
+        return _encoded(frame, self._network, self._options, self._size)
 
     def _memorise(self, features: np.ndarray, mask: np.ndarray) -> np.ndarray:
         return self._network.run("memorise", features=features, mask=mask)[0]
@@ -151,6 +150,20 @@ class Segmenter:
             "pointers": np.stack([contents[0][1], *pointers]),
             "ages": np.array([abs(index - self._reference.index), *range(1, len(pointers) + 1)], np.float32),
         }
+
+
+def masks_holding(frame: Frame, points: np.ndarray, options: Options, size: int) -> list[tuple[np.ndarray, float]]:
+    """Three guesses at what (5, 2) points of a frame lie on, each a boolean mask with its quality from 0 to 1."""
+    network = load_network(options.sam_model, SAM, size, options.device)
+    fine, middle, features = _encoded(frame, network, options, size)
+    places = (2 * (points + 0.5) / frame.size - 1).clip(-1, 1).astype(np.float32)
+    logits, qualities = network.run("points", fine=fine, middle=middle, features=features, places=places)
+    return [(cv2.resize(logits[..., index], frame.size) > 0, float(quality)) for index, quality in enumerate(qualities)]
+
+
+def _encoded(frame: Frame, network: Network, options: Options, size: int) -> list[np.ndarray]:
+    key = (options.sam_model, size, options.device)
+    return frame.derived(key, lambda: network.run("encode", image=square_image(frame.image, size)))
 
 
 def _places(slot: int, size: int) -> np.ndarray:

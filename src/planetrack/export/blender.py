@@ -147,9 +147,22 @@ if fresh:
     scene.frame_start, scene.frame_end = min(KEYS), max(KEYS)
     scene.view_settings.view_transform = "Standard"
 """
+# Each further plane goes over the one before, and takes over whatever that fed.
+CHAINED = """
+earlier = None if STABILIZE else under.node
+{script}
+if earlier:
+    for socket in [link.to_socket for link in earlier.outputs[0].links]:
+        tree.links.new(under.node.outputs[0], socket)
+    tree.links.new(earlier.outputs[0], under)
+"""
 
 
-def text(pin: Pin) -> str:
+def text(*pins: Pin) -> str:
+    return "".join([_script(pins[0]), *(CHAINED.format(script=_script(pin)) for pin in pins[1:])])
+
+
+def _script(pin: Pin) -> str:
     footage = pin.footage
     quads = pin.picture_corners(inverse=True) if pin.stabilize else pin.quads
     with Footage(footage.path) as clip:

@@ -1,9 +1,11 @@
 """A track as a host's file."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
@@ -17,7 +19,8 @@ from planetrack.geometry.picture import unmirrored_order
 from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
 from planetrack.ranges import Range, ranges_of
 from planetrack.shot.delivery import delivered, delivery_notes
-from planetrack.shot.track import Track, check_deliverable, checked_track
+from planetrack.shot.marking import shape_positions
+from planetrack.shot.track import Track, check_deliverable, checked_tracks
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +28,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, eq=False)
 class Export:
     text: str  # For a file or the clipboard.
-    pin: Pin
+    pin: Pin  # The first plane's.
     notes: list[str]  # Which frames are lost or coarse, in the host's numbers.
 
     @property
@@ -33,25 +36,29 @@ class Export:
         """The stretches where the pin only holds still, in the host's frame numbers."""
         return ranges_of(frame for frame, found in zip(self.pin.frames, self.pin.found, strict=True) if not found)
 
+    @property
+    def suffix(self) -> str:
+        return ".py" if self.pin.shapes else HOSTS[self.pin.host].suffix
+
     def steps(self, file: PathLike | None = None) -> list[str]:
         """How to use it in its host, once saved as `file`."""
-        host = HOSTS[self.pin.host]
-        file = Path(file or self.pin.name + host.suffix)
-        return import_module(f"planetrack.export.{host.module}").steps(self.pin, file)
+        return _writer(self.pin).steps(self.pin, Path(file or self.pin.name + self.suffix))
 
     def save(self, path: PathLike) -> None:
         """The name must end as the host's files do, so that a slip cannot turn a movie or a table into a pin."""
         check_outputs([path := Path(path)], self.pin.footage.files())
-        check_suffix(path, [HOSTS[self.pin.host].suffix])
+        check_suffix(path, [self.suffix])
         with atomic_output(path) as scratch:
             scratch.write_bytes(self.text.encode())
 
 
 def export_track(
-    track: Track,
+    track: Track | Sequence[Track],
     to: str,
     *,
     stabilize: bool = False,
+    full_frame: bool = False,
+    shapes: bool = False,
     first_frame: int | None = None,
     insert_size: tuple[int, int] | None = None,
     insert_aspect: float = 1.0,
@@ -61,44 +68,65 @@ def export_track(
     """A corner pin that moves an insert with the plane or, with `stabilize`, moves the footage against it.
 
     Args:
+        track: One plane, or several of the same footage.
         to: One of `HOSTS`.
+        full_frame: The insert is as large as the footage, and lies on it as it does in the reference frame.
+        shapes: Write the planes' shapes, for Nuke or Blender, and no pin.
         first_frame: The host's number for the footage's first frame, if not its usual one.
         insert_size: (width, height), for Nuke and Natron. The other hosts fit the insert to the footage.
         insert_aspect: The insert's pixel aspect, for Natron.
         rate: Frames a second, for After Effects, Blender and FFmpeg. The default is the footage's, or else 24.
         keep_coarse: Use every coarse frame. Otherwise those that may be far off are treated as lost.
     """
-    track, to = checked_track(track), host_named(to)
+    tracks, to = checked_tracks(track), host_named(to)
+    host, footage, pins, notes = HOSTS[to], tracks[0].footage, [], []
     if not all(0 < value < np.inf for value in (*(insert_size or ()), insert_aspect, 1 if rate is None else rate)):
         raise InputError("the insert's size and pixel aspect, and the frame rate, must be above 0")
-    check_deliverable(track)
-    host, footage, corners = HOSTS[to], track.footage, delivered(track, keep_coarse=keep_coarse).corners
-    if host.reads_footage:
-        track.footage_path()
-    found = np.isfinite(corners).all((1, 2))
-    if not found.any():
-        raise InputError(f"there is nothing to export: {track.name!r} is lost in every frame")
+    if stabilize + full_frame + shapes > 1:
+        raise InputError("an export stabilises, or moves a full frame, or holds shapes: choose one")
+    if len(tracks) > 1 and not host.holds_several:
+        raise InputError(f"{host.title} takes one pin at a time: export each plane with --plane")
     if first_frame is None:
         first_frame = host.start(footage.first_frame if is_sequence(footage.path) else None)
-    begin = track.results[0].frame - footage.first_frame + first_frame
-    order = unmirrored_order(track.keys[track.reference_frame])
-    pin = Pin(
-        host=to,
-        name=identifier(track.name),
-        footage=footage,
-        start=first_frame,
-        frames=range(begin, begin + len(track)),
-        quads=held_quads(corners, found)[:, order],
-        found=found,
-        reference=track.keys[track.reference_frame][order],
-        stabilize=stabilize,
-        insert_size=insert_size,
-        insert_aspect=insert_aspect,
-        rate=float(rate or footage.rate or SEQUENCE_RATE),
-    )
-    _warn(track, to)
-    notes = delivery_notes(track, keep_coarse=keep_coarse, offset=first_frame - footage.first_frame)
-    return Export(import_module(f"planetrack.export.{host.module}").text(pin), pin, notes)
+    for each in tracks:
+        check_deliverable(each)
+        if host.reads_footage and not shapes:
+            each.footage_path()
+        corners = delivered(each, keep_coarse=keep_coarse).corners
+        if not (found := np.isfinite(corners).all((1, 2))).any():
+            raise InputError(f"there is nothing to export: {each.name!r} is lost in every frame")
+        begin, quads = each.span[0] - footage.first_frame + first_frame, held_quads(corners, found)
+        order = unmirrored_order(each.keys[each.reference_frame])
+        pin = Pin(
+            host=to,
+            name=identifier(each.name),
+            footage=footage,
+            start=first_frame,
+            frames=range(begin, begin + len(each)),
+            quads=quads[:, order],
+            found=found,
+            reference=each.keys[each.reference_frame][order],
+            stabilize=stabilize,
+            insert_size=footage.size if full_frame else insert_size,
+            insert_aspect=float(footage.pixel_aspect) if full_frame else insert_aspect,
+            rate=float(rate or footage.rate or SEQUENCE_RATE),
+            shapes=_shapes(each, quads) if shapes else {},
+        )
+        pins.append(replace(pin, quads=pin.picture_corners(inverse=False)) if full_frame else pin)
+        _warn(each, to)
+        own = delivery_notes(each, keep_coarse=keep_coarse, offset=first_frame - footage.first_frame)
+        notes += own if len(tracks) == 1 else [f"{each.name}: {note}" for note in own]
+    return Export(_writer(pins[0]).text(*pins), pins[0], notes)
+
+
+def _shapes(track: Track, quads: np.ndarray) -> dict[str, np.ndarray]:
+    """Its shapes or, if it has none, its quad."""
+    paths = {f"{track.name}_{it.name}": [shape_positions(track, it, quad) for quad in quads] for it in track.shapes}
+    return {name: np.array(path) for name, path in paths.items()} or {track.name: quads}
+
+
+def _writer(pin: Pin) -> ModuleType:
+    return import_module(f"planetrack.export.{'shapes' if pin.shapes else HOSTS[pin.host].module}")
 
 
 def _warn(track: Track, to: str) -> None:

@@ -32,7 +32,11 @@ if not STABILIZE:
 """
 
 
-def text(pin: Pin) -> str:
+def text(*pins: Pin) -> str:
+    return "\n".join(map(_script, pins))
+
+
+def _script(pin: Pin) -> str:
     height, aspect = pin.footage.size[1], (float(pin.footage.pixel_aspect), 1)
     if pin.stabilize:
         source = y_up(pin.reference, height) * aspect

@@ -11,7 +11,12 @@ from planetrack.geometry.picture import picture_edges
 INPUT_RECTANGLE = ["0 0", "{width} 0", "{width} {height}", "0 {height}"]
 
 
-def text(pin: Pin) -> str:
+def text(*pins: Pin) -> str:
+    """A node takes the one before as its input, unless it says that it has none."""
+    return "".join(_node(pin, ["inputs 0"] * (len(pins) > 1)) for pin in pins)
+
+
+def _node(pin: Pin, first: list[str]) -> str:
     height = pin.footage.size[1]
     lines = [
         f"to{corner} {{{_curve('L', pin.frames, path[:, 0])} {_curve('L', pin.frames, path[:, 1])}}}"
@@ -29,7 +34,7 @@ def text(pin: Pin) -> str:
         "addUserKnob {7 found}",
         f"found {{{_curve('K', pin.frames, pin.found.astype(float))}}}",
     ]
-    return "CornerPin2D {\n" + "".join(f" {line}\n" for line in lines) + "}\n"
+    return "CornerPin2D {\n" + "".join(f" {line}\n" for line in first + lines) + "}\n"
 
 
 def steps(pin: Pin, file: Path) -> list[str]:

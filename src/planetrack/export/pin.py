@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +37,7 @@ class Pin:
     insert_size: tuple[int, int] | None
     insert_aspect: float
     rate: float
+    shapes: Mapping[str, np.ndarray]  # Each (N, K, 2). Empty unless they are what is exported.
 
     def picture_corners(self, *, inverse: bool) -> np.ndarray:
         """(N, 4, 2): the picture's corners carried along with the plane or, with `inverse`, against it."""
@@ -46,8 +48,8 @@ class Pin:
             if not is_convex(carried[-1]):
                 frame = self.frames[index] - self.start + self.footage.first_frame
                 raise InputError(
-                    f"a corner pin cannot stabilise frame {frame}, where the plane's horizon crosses the picture: "
-                    "use `planetrack render stabilize`"
+                    f"a corner pin cannot carry the whole picture in frame {frame}, where the plane's horizon "
+                    "crosses the picture: use `planetrack render`"
                 )
         return np.array(carried)
 

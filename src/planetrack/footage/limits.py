@@ -36,4 +36,5 @@ def checked_rate(rate: Fraction | float) -> Fraction:
     if not RATE_RANGE[0] <= rate <= RATE_RANGE[1]:
         raise InputError("the frame rate must be from {:g} to {:g}, not {:g}".format(*RATE_RANGE, float(rate)))
     ntsc = Fraction(1000 * round(rate), 1001)
-    return ntsc if abs(rate - ntsc) < abs(rate - round(rate)) / 4 else Fraction(rate).limit_denominator(1001)
+    given = Fraction(rate).limit_denominator(1001)
+    return ntsc if abs(given - ntsc) < abs(given - round(rate)) / 4 else given

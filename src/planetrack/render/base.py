@@ -1,7 +1,7 @@
 """What every kind of render has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
@@ -12,10 +12,12 @@ from planetrack.errors import FootageError, InputError
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.description import SEQUENCE_RATE
 from planetrack.footage.reader import Footage, Picture
-from planetrack.render.colour import space_of
+from planetrack.render.colour import SRGB, for_display, from_fraction, space_of
 from planetrack.render.options import RenderOptions
 from planetrack.render.placement import Placement
 from planetrack.shot.track import Track
+from planetrack.trackers.base import LOST
+from planetrack.trackers.result import Result
 
 RENDER_AHEAD_FRAMES = 2
 
@@ -27,6 +29,7 @@ class Render(ABC):
         size: (width, height) of its pictures.
         pixel_aspect: Of its pictures.
         encoding: How the footage is stored.
+        span: The first and last frame of `frames`.
         space: The footage's colour space.
         inputs: The files that it reads, which no output may replace.
     """
@@ -39,9 +42,12 @@ class Render(ABC):
     is_retouch = False
     # Whether `_draw` looks at the footage.
     reads_footage = True
+    # Whether it draws all of `tracks`, over all their frames.
+    takes_several = False
 
-    def __init__(self, track: Track, options: RenderOptions) -> None:
-        self.track, self.options, self.placement = track, options, Placement(track)
+    def __init__(self, tracks: Sequence[Track], options: RenderOptions) -> None:
+        self.tracks, self.options, track = tracks, options, tracks[0]
+        self.track, self.placement = track, Placement(track)
         info = track.footage
         self.size, self.pixel_aspect = info.size, info.pixel_aspect
         with ExitStack() as self._resources:
@@ -50,23 +56,50 @@ class Render(ABC):
                     track.footage_path(), precise=self.is_precise, deinterlace=False, rate=options.rate or info.rate
                 )
             )
-            first, last = track.results[0].frame, track.results[-1].frame
+            first, last = min(each.span[0] for each in tracks), max(each.span[1] for each in tracks)
             if footage.info.size != info.size or footage.info.first_frame > first or footage.last_frame < last:
                 raise FootageError(f"{info.path} is no longer the footage that was tracked")
+            start, end = options.frames
+            self.span = (
+                self.result(first if start is None else start).frame,
+                self.result(last if end is None else end).frame,
+            )
+            if self.span[0] > self.span[1]:
+                raise InputError("frames {} to {} run backwards: give the earlier one first".format(*self.span))
             self.encoding, self.space = footage.encoding, space_of(footage, options.colorspace)
             self.rate = footage.info.rate or SEQUENCE_RATE
-            self.inputs: list[Path] = track.files()
+            self.inputs: list[Path] = [file for each in tracks for file in each.files()]
             self._prepare()
             self._resources = self._resources.pop_all()
 
     def frame(self, number: int) -> np.ndarray:
         """Any one frame: (H, W, 3 or 4) as from `Footage(precise=True)`, or float32 data."""
-        result = self.track.at(number)
-        return self._draw(self.footage.frame(number) if self.reads_footage else Picture(number, result.time, None))
+        time = self.result(number).time
+        return self._draw(self.footage.frame(number) if self.reads_footage else Picture(number, time, None))
+
+    def preview(self, number: int) -> np.ndarray:
+        """The same as (H, W, 3 or 4) uint8 sRGB, for a display."""
+        image = self.frame(number)
+        if self.is_data:
+            return from_fraction(np.dstack([image] * 3) if image.ndim == 2 else image, np.dtype(np.uint8))
+        return for_display(image, self.space if self.is_precise else SRGB, np.dtype(np.uint8))
+
+    def result(self, frame: int) -> Result:
+        """That of the first plane which has the frame. Between two planes' frames, it is lost."""
+        spans = np.array([each.span for each in self.tracks])
+        if (holding := np.flatnonzero((spans[:, 0] <= frame) & (frame <= spans[:, 1]))).size:
+            return self.tracks[holding[0]].at(frame)
+        if not spans.min() <= frame <= spans.max():
+            raise InputError(f"there is no frame {frame}: the track runs from {spans.min()} to {spans.max()}")
+        return Result.from_estimate(LOST, self.track.keys[self.track.reference_frame], frame, None, size=self.size)
 
     def frames(self) -> ReadAhead[tuple[Picture, np.ndarray]]:
         """Every frame in order, drawn a little ahead in another thread. The `Picture` gives its number and time."""
         return self._resources.enter_context(closing(ReadAhead(self._each(), RENDER_AHEAD_FRAMES)))
+
+    def notes(self) -> list[str]:
+        """What the user should know of how it was made."""
+        return []
 
     def close(self) -> None:
         self._resources.close()
@@ -86,9 +119,13 @@ class Render(ABC):
 
     def _each(self) -> Iterator[tuple[Picture, np.ndarray]]:
         if self.reads_footage:
-            pictures: Iterator[Picture] = self.footage.frames(self.track.results[0].frame, self.track.results[-1].frame)
+            pictures: Iterator[Picture] = self.footage.frames(*self.span)
         else:
-            pictures = (Picture(result.frame, result.time, None) for result in self.track)
+            pictures = (
+                Picture(result.frame, result.time, None)
+                for result in self.track
+                if self.span[0] <= result.frame <= self.span[1]
+            )
         return ((picture, self._draw(picture)) for picture in pictures)
 
     def _image(self, picture: Picture) -> np.ndarray:

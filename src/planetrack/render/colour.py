@@ -46,12 +46,18 @@ class Space:
 
     def light(self, image: np.ndarray) -> np.ndarray:
         """New float32 light, all of it finite."""
-        if image.dtype == np.uint8:
+        if image.dtype == np.uint8 and image.size:
             return cv2.LUT(image, self._table[::257].copy()).reshape(image.shape)
-        if image.dtype == np.uint16:
+        if image.dtype != np.float32:
             return self._table.take(image)
         finite = np.nan_to_num(image, posinf=float(np.finfo(np.float16).max), neginf=0)
         return finite if self._curve is None else self._curve(finite)
+
+    def tone(self, image: np.ndarray) -> np.ndarray:
+        """The square root of that light, where it is above 0."""
+        if image.dtype == np.uint8:
+            return cv2.LUT(image, np.sqrt(self._table[::257].clip(0))).reshape(image.shape)
+        return np.sqrt(np.maximum(self.light(image), 0))
 
     def stored(self, light: np.ndarray, dtype: np.dtype) -> np.ndarray:
         """The reverse, clipped to what integers can hold."""
@@ -133,6 +139,14 @@ def premultiplied_light(image: np.ndarray, source: Space, target: Space) -> np.n
         if image.dtype != np.float32:
             light[..., :3] *= light[..., 3:]
     return in_primaries(light, source, target)
+
+
+def for_display(image: np.ndarray, space: Space, dtype: np.dtype) -> np.ndarray:
+    """RGB or RGBA as sRGB integers with straight alpha. What is brighter than white is clipped."""
+    light, alpha = space.light(np.ascontiguousarray(image[..., :3])), as_fraction(image[..., 3:])
+    if alpha.size and image.dtype == np.float32:
+        light /= np.where(alpha > 0, alpha, 1)
+    return np.dstack([SRGB.stored(in_primaries(light, space, SRGB), dtype), from_fraction(alpha, dtype)])
 
 
 def in_primaries(light: np.ndarray, source: Space, target: Space) -> np.ndarray:

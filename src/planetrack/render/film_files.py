@@ -69,7 +69,7 @@ def _attributes(header: dict[str, Any]) -> dict[str, Any]:
 def _replace_picture(header: dict[str, Any], planes: dict[str, np.ndarray], image: np.ndarray) -> None:
     """The data window grows if the new picture has anything outside it."""
     display, data = np.array([header["displayWindow"], header["dataWindow"]])
-    drawn = [np.flatnonzero(image.any(2).any(axis)) for axis in (0, 1)]
+    drawn = [np.flatnonzero(image.any((axis, 2))) for axis in (0, 1)]
     used = display[0] + np.array([each[[0, -1]] for each in drawn]).T if len(drawn[0]) else data
     start, end = np.minimum(data[0], used[0]), np.maximum(data[1], used[1])
     header["dataWindow"] = start.astype(np.int32), end.astype(np.int32)

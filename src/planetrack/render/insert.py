@@ -1,79 +1,28 @@
-"""A picture put on the plane, and the matte that says where it shows."""
+"""A picture put on the plane, in the plane's own light."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from functools import partial
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
 
 from planetrack.errors import InputError
-from planetrack.footage.limits import is_same_shape
 from planetrack.footage.reader import Picture
-from planetrack.render.base import Render
-from planetrack.render.colour import Space, as_fraction, from_fraction, premultiplied_light, space_of
-from planetrack.render.occlusion.finder import OcclusionFinder
-from planetrack.render.sources import Companion, matte_values
+from planetrack.geometry.quad import side_lengths
+from planetrack.render.canvas import blurred, grey
+from planetrack.render.colour import premultiplied_light, space_of
+from planetrack.render.composite import ALPHA_SLACK, Places, merge, places_of, with_alpha, without_fringe
+from planetrack.render.covering import Cover, Covering
+from planetrack.render.look.lighting import Lighting, LightMeter
+from planetrack.render.matte.outline import spill_px
+from planetrack.render.placement import Exposure, Moment
+from planetrack.render.sources import Companion
 from planetrack.render.texture import Texture
-from planetrack.render.warp import Window
 
-# Alpha within this of 0 or of 1 is taken for it, so that pixels outside the insert are not touched at all.
-ALPHA_SLACK = 2e-4
-# How far an occluder's own colour is spread into its soft edge, as a share of the picture's shorter side.
-EDGE_COLOUR_REACH = 0.004
-# A pixel that shows less of the plane than this is the occluder's own colour.
-SOLID_VISIBLE = 0.02
-
-
-class Covering(Render):
-    """Knows what stands in front of the plane."""
-
-    def _prepare(self) -> None:
-        self._matte, self._finder = None, None
-        if self.options.matte is not None:
-            self._matte = self._open(Companion(self.options.matte, self.track, is_matte=True))
-            if not is_same_shape(own := self._matte.info.size, self.size):
-                raise InputError("the matte is {} x {}, and the footage {} x {}".format(*own, *self.size))
-        elif self.options.occlusion:
-            clear = self.footage.frame(self._found_frame(self.options.clear_frame, "as the clear frame"))
-            self._finder = OcclusionFinder(
-                self._image(clear), clear.frame, self.placement, self.options.for_segmenter()
-            )
-
-    @property
-    def segmented_frames(self) -> int:
-        """How many frames have needed the segmenter so far."""
-        return self._finder.segmented_frames if self._finder else 0
-
-    def _open(self, companion: Companion) -> Companion:
-        self._resources.enter_context(closing(companion))
-        self.inputs += companion.files
-        return companion
-
-    def _visible(self, picture: Picture, window: Window) -> np.ndarray | None:
-        """From 0 where the plane is covered to 1, over a window. None if nothing covers it."""
-        if self._matte is not None:
-            return window.of(cv2.resize(matte_values(self._matte.image(picture.frame)), self.size))
-        if self._finder is None or picture.image is None:
-            return None
-        return self._finder.visible(picture.image, picture.frame, window)
-
-
-class Matte(Covering):
-    is_data = True
-
-    def _prepare(self) -> None:
-        super()._prepare()
-        self.reads_footage = self._finder is not None
-        self._white = Texture(np.ones((256, 256), np.float32))
-
-    def _draw(self, picture: Picture) -> np.ndarray:
-        matte = np.zeros(self.size[::-1], np.float32)
-        if placed := self.placement.layer(self._white, picture.frame, self.options.shutter, self.options.grow):
-            window, area = placed
-            visible = self._visible(picture, window)
-            window.of(matte)[:] = (area if visible is None else area * visible).clip(0, 1)
-        return matte
+# A picture is the plane's own, painted on, if its tones are mostly this near and its detail correlates this well.
+PAINT_TONE, PAINT_CORRELATION = 0.02, 0.5
+# What resampling onto the canvas blurs by, as a variance in the footage's pixels.
+RESAMPLING_VARIANCE = 0.2
 
 
 class Insert(Covering):
@@ -83,57 +32,189 @@ class Insert(Covering):
         if self.options.image is None:
             raise InputError("an insert needs an image")
         self._source = self._open(Companion(self.options.image, self.track, rate=self.footage.info.rate))
-        self._source_space = space_of(self._source.footage, self.options.image_colorspace)
+        source_space = space_of(self._source.footage, self.options.image_colorspace)
+        self._light = partial(premultiplied_light, source=source_space, target=self.space)
         self._loader = self._resources.enter_context(ThreadPoolExecutor(1, thread_name_prefix="planetrack-insert"))
         self._textures: dict[int, Future[Texture]] = {}
+        self.is_retouch = not self.options.alone
         super()._prepare()
 
-    def _draw(self, picture: Picture) -> np.ndarray:
-        image, frame = self._image(picture).copy(), picture.frame
-        if self.placement.quad(frame) is None:
-            return image
-        if placed := self.placement.layer(self._texture(frame), frame, self.options.shutter, self.options.grow):
-            window, layer = placed
-            plate = under = window.of(image)
-            if (visible := self._visible(picture, window)) is not None:
-                if self._finder is not None:
-                    under = _without_fringe(plate, visible, layer[..., 3], EDGE_COLOUR_REACH * min(self.size))
-                layer *= visible[..., None]
-            _merge(layer, under, plate, self.space.working)
-        return image
+    def notes(self) -> list[str]:
+        if not self.options.match:
+            return super().notes()
+        kinds = {"print": "a print", "still": "a screen", "dark": "a dark screen"}
+        kind = self.survey.surface.kind
+        what = "paint on the plane's own picture" if self._is_paint else kinds.get(kind, f"a {kind} screen")
+        return [f"Matched as {what}, with a shutter of {self._shutter:.2g}", *super().notes()]
+
+    def _background(self, picture: Picture) -> np.ndarray:
+        image = self._image(picture)
+        return image.copy() if self.is_retouch else np.zeros((*image.shape[:2], 4), image.dtype)
+
+    def _draw_moment(self, moment: Moment, result: np.ndarray) -> None:
+        options, space, texture = self.options, self.space.working, self._texture(moment.frame)
+        view, hidden = self._sight(moment)
+        # Paint that was unwarped frame by frame has each frame's own light and blur already.
+        is_lit = self._is_paint and not self._source.is_still
+        lighting = Lighting(np.ones(3))
+        if view and options.match and not is_lit and not self._key:
+            lighting = self._meter.read(view, hidden)
+        shutter = 0.0 if is_lit and options.shutter is None else self._shutter
+        defocus_px = self._defocus_for(moment, lighting, shutter)
+        if (exposure := self._exposure(moment, defocus_px, shutter)) is None:
+            return
+        cover, layer = self._cover(moment, view, hidden, exposure, defocus_px), exposure.layer(texture)
+        if cover.keyed:
+            lighting = Lighting(np.ones(3), cover.keyed.shading, cover.keyed.reflection)
+        light, opacity = self._straight(blurred(layer, defocus_px), exposure)
+        tone = cv2.sqrt(self._lit(light, lighting, moment, exposure) if options.match and options.light else light)
+        if options.match and not self._is_paint and (grain := self.survey.grain):
+            tone = cv2.scaleAdd(grain.of(exposure.window.size, moment.frame), options.grain, tone)
+        alpha, plate = cover.share * opacity, exposure.window.of(result)
+        if options.alone:
+            plate[:] = with_alpha(tone, alpha, space, plate.dtype)
+        else:
+            merge(
+                tone,
+                alpha,
+                plate,
+                space,
+                self._under(moment, plate, cover, opacity, exposure.smear_px + 3 * defocus_px),
+            )
+
+    def _straight(self, layer: np.ndarray, exposure: Exposure) -> tuple[np.ndarray, np.ndarray]:
+        """The picture's light, and how opaque it is."""
+        light = cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB) if layer.shape[2] == 4 else layer
+        opacity = np.full(layer.shape[:2], self.options.opacity, np.float32)
+        if self._has_alpha:
+            alpha = layer[..., 3].clip(0, 1)
+            light, opacity = light / np.maximum(alpha, ALPHA_SLACK)[..., None], opacity * alpha
+        return np.maximum(light, 0, out=light), opacity * exposure.layer(self._fade).clip(
+            0, 1
+        ) if self._fade else opacity
+
+    def _lit(self, light: np.ndarray, lighting: Lighting, moment: Moment, exposure: Exposure) -> np.ndarray:
+        """Between the plane's black and its white, under its shadows and its reflections."""
+        surface, onto = self.survey.surface, partial(self.survey.canvas.onto, quad=moment.quad, window=exposure.window)
+        black, white = (np.zeros(3), np.ones(3)) if self._is_paint else (surface.black, surface.white)
+        black = (
+            np.maximum(black**2 - self._own_black, 0) if self.options.black is None else np.full(3, self.options.black)
+        )
+        white = white**2 if self.options.white is None else np.full(3, self.options.white)
+        light = cv2.transform(light, lighting.exposure[:, None] ** 2 * np.column_stack([np.diag(white - black), black]))
+        if lighting.shading is not None:
+            light *= onto(lighting.shading**2)
+        if lighting.reflection is not None:
+            light += onto(lighting.reflection)
+        return np.maximum(light, 0, out=light)
+
+    def _under(
+        self, moment: Moment, plate: np.ndarray, cover: Cover, opacity: np.ndarray, blur_px: float
+    ) -> tuple[Places, np.ndarray] | None:
+        """The light behind the insert's soft edge, without the old surface's."""
+        space = self.space.working
+        if cover.keyed and cover.garbage is not None:
+            places = places_of((cover.garbage > ALPHA_SLACK) & (cover.share < 1 - ALPHA_SLACK))
+            garbage, share = cover.garbage[places][:, None], cover.share[places][:, None]
+            light = (garbage * cover.keyed.front[places] + (1 - garbage) * space.light(plate[places][:, :3])) / (
+                1 - share
+            )
+        elif self._is_paint or not (self.options.match or self._finder):
+            return None
+        else:
+            glow_px = round(self._spill * self.survey.canvas.step_px(moment.quad)) + self.survey.surface.is_screen
+            places, light = without_fringe(plate, cover.share, space, glow_px=glow_px, reach_px=3 + blur_px)
+        own = space.light(plate[places][:, :3])
+        return places, own + opacity[places][:, None] * (light - own)
+
+    def _defocus_for(self, moment: Moment, lighting: Lighting, shutter: float) -> float:
+        """What the samples say, or what this frame says beside the clean view if that is more."""
+        if self.options.defocus is not None or not self.options.match:
+            return self._defocus_px(moment.frame)
+        canvas, clean = self.survey.canvas, self._meter.clean.moment
+        step, base = canvas.step_px(moment.quad), self.survey.defocus_px(clean.frame)
+        # A plane that has receded looks softer from the front, and so does one that moves.
+        explained = max((base**2 + RESAMPLING_VARIANCE) * (1 - (step / canvas.step_px(clean.quad)) ** 2), 0)
+        explained += np.square(shutter * moment.velocity).sum(1).mean() / 24
+        added = max((lighting.blur_px * step) ** 2 - explained, 0)
+        if self._is_paint:
+            return added**0.5
+        return max((self._defocus_px(clean.frame) ** 2 + added) ** 0.5, self._defocus_px(moment.frame))
+
+    @cached_property
+    def _spill(self) -> float:
+        survey = self.survey
+        return 0.0 if survey.bezel is None else spill_px(survey.views, survey.bezel, survey.canvas)
+
+    @cached_property
+    def _meter(self) -> LightMeter:
+        return LightMeter(self.survey, self.survey.clear if self._is_paint else self.survey.clean)
+
+    @cached_property
+    def _small(self) -> np.ndarray:
+        """The light of the picture for the clear frame, at the canvas's size."""
+        image = self._source.image(self._clear_frame)
+        return np.maximum(
+            self._light(cv2.resize(image, self.survey.canvas.plane_size, interpolation=cv2.INTER_AREA)), 0
+        )
+
+    @cached_property
+    def _own_black(self) -> float:
+        """A still that is nowhere darker than the footage needs no lifting."""
+        return float(np.quantile(grey(self._small[..., :3]), 0.002)) if self._source.is_still else 0.0
+
+    @cached_property
+    def _is_paint(self) -> bool:
+        """Whether the picture is the plane's own, as from `unwarp`. It has been through the light and the lens."""
+        if not self.options.match:
+            return False
+        clear, canvas = self.survey.clear, self.survey.canvas
+        ours = blurred(grey(np.sqrt(self._small[..., :3])), 1)
+        theirs, seen = blurred(clear.grey[canvas.inside], 1), clear.seen[canvas.inside]
+        alike = seen & (np.abs(ours - theirs) < PAINT_TONE)
+        first, second = ((each - blurred(each, 4))[alike] for each in (ours, theirs))
+        correlates = first @ second > PAINT_CORRELATION * np.linalg.norm(first) * np.linalg.norm(second)
+        return bool(alike.sum() > seen.sum() / 2 and correlates)
+
+    @cached_property
+    def _has_alpha(self) -> bool:
+        is_screen = self.options.match and self.survey.surface.is_screen
+        return self._source.encoding.has_alpha or (self.options.fit == "contain" and not is_screen)
+
+    @cached_property
+    def _spare(self) -> list[int]:
+        """What `fit` adds to each end of the picture's width and height. Less than 0 is cropped."""
+        size = np.array(self._source.info.size)
+        ratio = np.divide(*self._outline_size) / float(self._source.info.pixel_aspect) / np.divide(*size)
+        if self.options.fit == "stretch":
+            return [0, 0]
+        scales = (np.maximum if self.options.fit == "contain" else np.minimum)([ratio, 1 / ratio], 1)
+        return np.trunc(size * (scales - 1) / 2).astype(int).tolist()
 
     def _texture(self, frame: int) -> Texture:
         """This frame's picture. The next is got ready meanwhile."""
-        wanted = {self._source.number(each): each for each in (frame, min(frame + 1, self.track.results[-1].frame))}
+        wanted = {self._source.number(each): each for each in (frame, min(frame + 1, self.track.span[1]))}
+        load = partial(self._load, is_paint=self._is_paint, spare=self._spare, has_alpha=self._has_alpha)
         self._textures = {
-            number: self._textures.get(number) or self._loader.submit(self._load, each)
-            for number, each in wanted.items()
+            number: self._textures.get(number) or self._loader.submit(load, each) for number, each in wanted.items()
         }
         return self._textures[self._source.number(frame)].result()
 
-    def _load(self, frame: int) -> Texture:
-        light = partial(premultiplied_light, source=self._source_space, target=self.space)
-        return Texture(self._source.image(frame), light=light, moving=not self._source.is_still)
-
-
-def _merge(layer: np.ndarray, under: np.ndarray, result: np.ndarray, space: Space) -> None:
-    """Put premultiplied RGBA light over stored pixels, writing only those of `result` that it touches."""
-    alpha, light = cv2.extractChannel(layer, 3), cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB)
-    touched = alpha > ALPHA_SLACK
-    mixed = np.unravel_index(np.flatnonzero(touched & (alpha < 1 - ALPHA_SLACK)), alpha.shape)
-    if len(mixed[0]):
-        light[mixed] += space.light(under[mixed][:, :3]) * (1 - alpha[mixed][:, None])
-    stored = space.stored(light, result.dtype)
-    if result.shape[2] == 4:
-        stored = np.dstack([stored, from_fraction(alpha + as_fraction(under[..., 3]) * (1 - alpha), result.dtype)])
-    cv2.copyTo(stored, touched.view(np.uint8), result)
-
-
-def _without_fringe(plate: np.ndarray, visible: np.ndarray, alpha: np.ndarray, reach_px: float) -> np.ndarray:
-    """An occluder's soft edge holds some of the old surface. Give it the occluder's own colour instead."""
-    solid = ((visible < SOLID_VISIBLE) & (alpha > 0.5)).astype(np.float32)
-    colours = np.nan_to_num(plate.astype(np.float32))
-    weight = cv2.GaussianBlur(solid, (0, 0), reach_px)[..., None]
-    spread = cv2.GaussianBlur(colours * solid[..., None], (0, 0), reach_px) / (weight + 1e-6)
-    share = (np.minimum(6 * visible, 1) * alpha)[..., None] * np.minimum(50 * weight, 1)
-    return (colours + share * (spread - colours)).astype(plate.dtype)
+    def _load(self, frame: int, *, is_paint: bool, spare: list[int], has_alpha: bool) -> Texture:
+        image, (across, down) = self._source.image(frame), spare
+        if has_alpha and image.shape[2] == 3:
+            image = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
+        if max(spare) > 0:
+            image = cv2.copyMakeBorder(image, down, down, across, across, cv2.BORDER_CONSTANT)
+        elif min(spare) < 0:
+            image = image[-down : len(image) + down, -across : image.shape[1] + across]
+        detail = None
+        if is_paint:
+            quad = self.placement.quad(
+                self._clear_frame if self._source.is_still else self.placement.nearest_found(frame)
+            )
+            assert quad is not None
+            detail = np.maximum(image.shape[1::-1] / side_lengths(quad).reshape(2, 2).min(0), 1)
+        return Texture(
+            image, light=self._light, moving=not self._source.is_still, texels_per_detail=detail, bleeds=True
+        )

@@ -1,7 +1,5 @@
 """A result drawn over its frame, for review."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
@@ -10,7 +8,6 @@ from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_p
 from planetrack.geometry.lens import Lens, distorted, undistorted
 from planetrack.geometry.quad import NEXT
 from planetrack.render.base import Render
-from planetrack.shot.track import Track
 from planetrack.trackers.base import Status
 from planetrack.trackers.result import Result
 
@@ -32,18 +29,15 @@ Words = list[tuple[str, tuple[int, int, int]]]  # Each with its colour.
 
 
 class Overlay(Render):
-    """`others` are more planes of the same footage, to draw with the track's own."""
-
-    is_precise = False
-    others: Sequence[Track] = ()
+    is_precise, takes_several = False, True
 
     def _draw(self, picture: Picture) -> np.ndarray:
         image, frame = self._image(picture), picture.frame
-        if not self.others:
+        if len(self.tracks) == 1:
             draw_result(image, self.track.at(frame), self.placement.lens)
             return image
         lines = [[(f"frame {frame}", WHITE)]]
-        for track in (self.track, *self.others):
+        for track in self.tracks:
             if track.results[0].frame <= frame <= track.results[-1].frame:
                 _draw_quad(image, result := track.at(frame), track.lens, track.name)
                 lines.append([(track.name, WHITE), _verdict(result)])

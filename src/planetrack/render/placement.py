@@ -1,16 +1,19 @@
 """Where a picture goes in each frame of a track, and how it moves while the shutter is open."""
 
 import math
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
+from planetrack.footage.fields import Field, line_doubled
 from planetrack.geometry.homography import UNIT_SQUARE, homography_between, quad_from_square, warp_points
-from planetrack.geometry.lens import distorted, undistorted
+from planetrack.geometry.lens import Lens, distorted, undistorted
 from planetrack.geometry.picture import picture_edges, true_aspect, unmirrored_order
 from planetrack.geometry.quad import NEXT, is_view_of, side_lengths
 from planetrack.render.texture import Texture
 from planetrack.render.warp import Warp, Window
+from planetrack.shot.marking import shape_named
 from planetrack.shot.track import Track
 
 # A blur is built from copies at most this far apart, and their count doubles with each pass.
@@ -27,6 +30,52 @@ FOCAL_RANGE = (0.3, 4.0)
 SHAPE_VIEWS = 200
 # The unit square's rim, finely enough to follow a lens.
 RIM = np.linspace(UNIT_SQUARE, UNIT_SQUARE[NEXT], 9).reshape(-1, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """The plane at one time: in a frame, or in one of its fields."""
+
+    frame: int
+    image: np.ndarray | None
+    quad: np.ndarray
+    velocity: np.ndarray  # (4, 2) pixels a frame.
+
+    def field(self, field: Field) -> "Moment":
+        """With an image that is made from that field alone."""
+        assert self.image is not None
+        return replace(self, image=line_doubled(self.image[int(field == "bottom") :: 2], field, len(self.image)))
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """A quad that moves by `travel` while the shutter is open, and the window of the footage that it can touch."""
+
+    quad: np.ndarray
+    travel: np.ndarray
+    window: Window
+    lens: Lens | None
+
+    @property
+    def smear_px(self) -> float:
+        return float(np.hypot(*self.travel.T).max())
+
+    def layer(self, texture: Texture) -> np.ndarray:
+        """The texture as the camera would have filmed it there."""
+        quad, travel, window = self.quad, self.travel, self.window
+        passes = min(math.ceil(math.log2(max(self.smear_px / BLUR_STEP_PX, 1))), MAX_BLUR_PASSES)
+        # Each pass adds as many copies again. The first adds them later, and the rest earlier, so that the copy that
+        # is drawn exactly stands near the middle of the exposure.
+        shares = 0.5 ** np.arange(1, passes + 1) * np.where(np.arange(passes), -1, 1)
+        start = homography_between(quad - travel * shares.sum() / 2, picture_edges(texture.size))
+        layer = texture.warped(Warp(start, target_lens=self.lens), window, rough=passes > 0)
+        for share in shares:
+            ends = (distorted(self.lens, quad + way * share * travel) - window.origin for way in (0.5, -0.5))
+            later = Warp(homography_between(*ends)).sample(
+                layer, Window(0, 0, *window.size), border=cv2.BORDER_REPLICATE
+            )
+            cv2.addWeighted(layer, 0.5, later, 0.5, 0, layer)
+        return layer
 
 
 class Placement:
@@ -81,30 +130,38 @@ class Placement:
         """From a picture of (width, height) to the footage, with its edges on a quad."""
         return Warp(homography_between(quad, picture_edges(size)), target_lens=self.lens)
 
-    def layer(self, texture: Texture, frame: int, shutter: float, grow_px: float) -> tuple[Window, np.ndarray] | None:
-        """The texture as the camera would have filmed it on the plane. None where the plane is lost or out of view."""
-        if (quad := self.quad(frame)) is None:
+    def moment(self, frame: int, image: np.ndarray | None) -> Moment | None:
+        """None where the plane is lost."""
+        return None if (quad := self.quad(frame)) is None else Moment(frame, image, quad, self.velocity(frame))
+
+    def halfway(self, frame: int) -> np.ndarray:
+        """The quad half a frame after one that has the plane."""
+        here, after = self.quad(frame), self.quad(frame + 1)
+        assert here is not None
+        onwards = here + self.velocity(frame) / 2
+        if after is None or np.abs(after - 2 * onwards + here).max() > MIN_JUMP_PX:
+            return onwards
+        return (onwards + after - self.velocity(frame + 1) / 2) / 2
+
+    def places_of(self, name: str) -> np.ndarray:
+        """One of the track's shapes, in the unit square of these quads."""
+        places = np.array(shape_named(self._track, name).places)
+        return places if unmirrored_order(self._track.keys[self._track.reference_frame])[1] == 1 else places[:, ::-1]
+
+    def exposure(
+        self, moment: Moment, shutter: float, grow_px: float, margin_px: float, bounds: np.ndarray = UNIT_SQUARE
+    ) -> Exposure | None:
+        """Of a rectangle of places on the plane. None where that is out of view."""
+        quad, moved = (warp_points(quad_from_square(moment.quad + step), bounds) for step in (0, moment.velocity / 100))
+        if not is_view_of(quad, moment.quad):
             return None
+        travel = 100 * shutter * (moved - quad)
         if grow_px:
             reach = np.minimum(grow_px / side_lengths(quad).reshape(2, 2).mean(0), MAX_GROWTH)
             quad = warp_points(quad_from_square(quad), UNIT_SQUARE + (2 * UNIT_SQUARE - 1) * reach)
-        travel = shutter * self.velocity(frame)
         if not all(is_view_of(quad + way * travel, quad) for way in (-0.5, 0.5)):
             travel = np.zeros((4, 2))
-        smear = float(np.hypot(*travel.T).max())
         rim = distorted(self.lens, warp_points(quad_from_square(quad), RIM))
-        if (window := Window.around(rim, EDGE_MARGIN_PX + smear / 2, self._track.footage.size)) is None:
-            return None
-        passes = min(math.ceil(math.log2(max(smear / BLUR_STEP_PX, 1))), MAX_BLUR_PASSES)
-        # Each pass adds as many copies again. The first adds them later, and the rest earlier, so that the copy that
-        # is drawn exactly stands near the middle of the exposure.
-        shares = 0.5 ** np.arange(1, passes + 1) * np.where(np.arange(passes), -1, 1)
-        start = self.warp_onto(quad - travel * shares.sum() / 2, texture.size)
-        layer = texture.warped(start, window, rough=passes > 0)
-        for share in shares:
-            ends = (distorted(self.lens, quad + way * share * travel) - window.origin for way in (0.5, -0.5))
-            later = Warp(homography_between(*ends)).sample(
-                layer, Window(0, 0, *window.size), border=cv2.BORDER_REPLICATE
-            )
-            cv2.addWeighted(layer, 0.5, later, 0.5, 0, layer)
-        return window, layer
+        margin_px += EDGE_MARGIN_PX + np.hypot(*travel.T).max() / 2
+        window = Window.around(rim, margin_px, self._track.footage.size)
+        return window and Exposure(quad, travel, window, self.lens)

@@ -1,37 +1,49 @@
 """Rendering a track to a file, or opening a render to draw single frames."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from planetrack.blas import one_blas_thread
 from planetrack.errors import InputError
 from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
 from planetrack.render.base import Render
+from planetrack.render.covering import Matte
 from planetrack.render.images import CODECS, Numbering, write_png
-from planetrack.render.insert import Insert, Matte
+from planetrack.render.insert import Insert
 from planetrack.render.movie import CONTAINERS
+from planetrack.render.obscure import Obscure
 from planetrack.render.options import KINDS, RenderOptions, kind_named
 from planetrack.render.overlay import Overlay
 from planetrack.render.plot import plot_track
+from planetrack.render.remove import Remove
 from planetrack.render.views import Stabilize, StMap, Unwarp
 from planetrack.render.writing import Progress, write_as_images, write_as_movie
 from planetrack.shot.delivery import delivered, delivery_notes
-from planetrack.shot.track import Track, check_deliverable, checked_track
+from planetrack.shot.track import Track, check_deliverable, checked_track, checked_tracks
+
+log = logging.getLogger(__name__)
 
 RENDERS: dict[str, type[Render]] = {
     "insert": Insert,
+    "remove": Remove,
+    "blur": Obscure,
     "stabilize": Stabilize,
     "unwarp": Unwarp,
     "matte": Matte,
     "stmap": StMap,
     "overlay": Overlay,
 }
-# These show the track itself, with every coarse frame.
-REVIEWS = ("overlay", "plot")
+# These use every coarse frame: two show the track itself, and a blur covers more where it is in doubt.
+WITH_COARSE = ("overlay", "plot", "blur")
+# `blur` and `overlay` take several planes of one footage.
+Tracks = Track | Sequence[Track]
 
 
-def open_render(track: Track, kind: str, *, keep_coarse: bool = False, **options: Any) -> Render:
+def open_render(track: Tracks, kind: str, *, keep_coarse: bool = False, **options: Any) -> Render:
     """A render whose frames can be drawn one at a time, in any order.
 
     Args:
@@ -41,17 +53,32 @@ def open_render(track: Track, kind: str, *, keep_coarse: bool = False, **options
     if (kind := kind_named(kind)) not in RENDERS:
         reason = "a plot has no frames" if kind in KINDS else f"unknown render {kind!r}"
         raise InputError(f"{reason}: choose one of {', '.join(RENDERS)}")
-    check_deliverable(checked_track(track))
-    return RENDERS[kind](delivered(track, keep_coarse=keep_coarse or kind in REVIEWS), RenderOptions(**options))
+    tracks = checked_tracks(track)
+    if len(tracks) > 1 and not RENDERS[kind].takes_several:
+        raise InputError(f"{kind} takes one plane at a time")
+    for each in tracks:
+        check_deliverable(each)
+    tracks = [delivered(each, keep_coarse=keep_coarse or kind in WITH_COARSE) for each in tracks]
+    return RENDERS[kind](tracks, RenderOptions(**options))
+
+
+@one_blas_thread()
+def preview_frame(track: Tracks, kind: str, frame: int, **options: Any) -> np.ndarray:
+    """One frame of a render, as (H, W, 3 or 4) uint8 sRGB for a display.
+
+    Each call surveys the shot. For many frames with the same options, keep an `open_render` and call its `preview`.
+    """
+    with open_render(track, kind, **options) as render:
+        return render.preview(frame)
 
 
 def render_notes(track: Track, kind: str, *, keep_coarse: bool = False) -> list[str]:
     """Which frames of a render are lost or coarse."""
-    return delivery_notes(track, keep_coarse=keep_coarse or kind_named(kind) in REVIEWS)
+    return delivery_notes(track, keep_coarse=keep_coarse or kind_named(kind) in WITH_COARSE)
 
 
 @one_blas_thread()
-def render_track(track: Track, kind: str, path: PathLike, *, progress: Progress | None = None, **options: Any) -> Path:
+def render_track(track: Tracks, kind: str, path: PathLike, *, progress: Progress | None = None, **options: Any) -> Path:
     """Write one of `KINDS` for every frame of a track, in the format that the name says.
 
     Args:
@@ -61,35 +88,34 @@ def render_track(track: Track, kind: str, path: PathLike, *, progress: Progress 
     Returns:
         The file, or a sequence's pattern.
     """
-    track, kind, path = checked_track(track), kind_named(kind), Path(path)
+    kind, path = kind_named(kind), Path(path)
+    checked_tracks(track)
     suffix = check_suffix(path, {"plot": [".png"], "stmap": [".exr"]}.get(kind, [*CONTAINERS, *CODECS]))
+    if options.get("alone") and suffix in CONTAINERS.keys() - {".mov"}:
+        raise InputError("H.264 has no alpha: write the insert alone as .mov, or as a sequence")
     if kind == "plot":
-        check_outputs([path], track.files())
+        check_outputs([path], (track := checked_track(track)).files())
         check_deliverable(track)
         write_png(path, plot_track(track))
         return path
-    if suffix in CONTAINERS:
-        with atomic_output(path, sole=True) as scratch, open_render(track, kind, **options) as render:
+    numbering = None if suffix in CONTAINERS else Numbering.of(path)
+    output = numbering.output() if numbering else atomic_output(path, sole=True)
+    with output as scratch, open_render(track, kind, **options) as render:
+        if isinstance(scratch, Path):
             check_outputs([path], render.inputs)
             write_as_movie(render, scratch, progress)
-        return path
-    numbering = Numbering.of(path)
-    with numbering.output() as scratches, open_render(track, kind, **options) as render:
-        check_outputs({*numbering.existing(), *map(numbering.file, track.frames.tolist())}, render.inputs)
-        write_as_images(render, scratches, progress)
-    return numbering.pattern
+        else:
+            names = Numbering.of(path)
+            check_outputs(
+                {*names.existing(), *map(names.file, range(render.span[0], render.span[1] + 1))}, render.inputs
+            )
+            write_as_images(render, scratch, progress)
+        for note in render.notes():
+            log.log(logging.WARNING if kind == "blur" else logging.INFO, "%s", note)
+    return numbering.pattern if numbering else path
 
 
-@one_blas_thread()
-def write_preview(track: Track | Sequence[Track], path: PathLike, *, progress: Progress | None = None) -> None:
+def write_preview(track: Tracks, path: PathLike, *, progress: Progress | None = None) -> None:
     """The `overlay` render, as a movie. Several planes of one footage are all drawn, on the first one's frames."""
-    check_suffix(path := Path(path), CONTAINERS)
-    first, *others = [track] if isinstance(track, Track) else map(checked_track, track)
-    if any(other.footage != first.footage for other in others):
-        raise InputError("the tracks in one preview must be of the same footage")
-    for each in (first, *others):
-        check_deliverable(each)
-    with atomic_output(path, sole=True) as scratch, Overlay(first, RenderOptions()) as render:
-        render.others = others
-        check_outputs([path], [file for each in (first, *others) for file in each.files()])
-        write_as_movie(render, scratch, progress)
+    check_suffix(Path(path), CONTAINERS)
+    render_track(track, "overlay", path, progress=progress, frames=checked_tracks(track)[0].span)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from planetrack.geometry.homography import resizing, translation
 from planetrack.geometry.picture import picture_edges
@@ -44,11 +45,13 @@ Light = Callable[[np.ndarray], np.ndarray]
 class Texture:
     """A float32 picture of up to four channels, premultiplied if one is alpha. Beyond its edges it is 0.
 
-    RGB that is not `filmed` is warped to RGBA, whose alpha says where it lies.
+    RGB that has not been through a camera is warped to RGBA, whose alpha says where it lies.
 
     Args:
         image: The picture.
-        filmed: It has been through a camera, so it is blurred only where it shrinks.
+        texels_per_detail: For a picture that has been through a camera: how many texels, across and down, one of the
+            camera's pixels spans. It is blurred only where it shrinks by more than that.
+        bleeds: Its edges repeat outwards, so that a matte can cut it.
         light: Makes those floats from any rows of the picture, if it is stored otherwise.
         moving: It is one frame of a movie.
     """
@@ -57,11 +60,14 @@ class Texture:
         self,
         image: np.ndarray,
         *,
-        filmed: bool = False,
+        texels_per_detail: ArrayLike | None = None,
+        bleeds: bool = False,
         light: Light = np.asarray,
         moving: bool = False,
     ) -> None:
-        self._image, self._filmed, self._light = image, filmed, light
+        self._image, self._filmed, self._light = image, texels_per_detail is not None, light
+        self._detail = np.asarray(1 if texels_per_detail is None else texels_per_detail)
+        self._border = cv2.BORDER_REPLICATE if bleeds else cv2.BORDER_CONSTANT
         self._min_texels = MIN_MOVIE_TEXELS_PER_PX if moving else MIN_TEXELS_PER_PX
         self.size = (image.shape[1], image.shape[0])
         self._resized: dict[tuple[int, int], np.ndarray] = {}
@@ -73,7 +79,7 @@ class Texture:
 
         def sampled(shrinking: np.ndarray) -> np.ndarray:
             copy, copy_from_image = self._copy(shrinking)
-            return warp.sample(copy, window, copy_from_image, interpolation=interpolation)
+            return warp.sample(copy, window, copy_from_image, interpolation=interpolation, border=self._border)
 
         probes = _grid(window.size) + window.origin
         places, shrinking = warp.points(probes), _shrinking(warp, probes)
@@ -114,19 +120,19 @@ class Texture:
     def _blurred(self, texels_per_px: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A copy for this much shrinking across and down, and its texels from the picture's."""
         size = np.array(self.size)
-        halvings = np.floor(np.log2(texels_per_px / self._min_texels))
+        halvings = np.floor(np.log2(texels_per_px / self._detail / self._min_texels))
         fewest = 0 if self._filmed else np.minimum(np.ceil(np.log2(size / MAX_SIDE_TEXELS)), 0)
         halvings = np.clip(halvings, fewest, np.floor(np.log2(size)))
         copy, light = self._halved(*halvings.astype(int).tolist())
         scale = copy.shape[1::-1] / size
         variance = np.square(FILTER_SIGMA_PX * texels_per_px * scale) - RESIZING_VARIANCE * (halvings > 0)
-        variance -= FILTER_SIGMA_PX**2 if self._filmed else TEXEL_VARIANCE
+        variance -= np.square(FILTER_SIGMA_PX * np.maximum(self._detail * scale, 1)) if self._filmed else TEXEL_VARIANCE
         sigmas = np.sqrt(np.clip(variance, 1e-4, 16))
         kernels = [cv2.getGaussianKernel(2 * int(2.5 * sigma + 0.5) + 1, sigma, cv2.CV_32F) for sigma in sigmas]
         if self._filmed:
             return _filtered(light(copy), kernels) if sigmas.max() > 0.2 else light(copy), resizing(*scale)
         border = math.ceil(2.5 * sigmas.max()) + 1
-        framed = _framed(copy, lambda rows: _with_alpha(light(rows)), kernels, border)
+        framed = _framed(copy, lambda rows: _with_alpha(light(rows)), kernels, border, self._border)
         return framed, translation(border, border) @ resizing(*scale)
 
     def _halved(self, across: int, down: int) -> tuple[np.ndarray, Light]:
@@ -161,8 +167,8 @@ def _shrunk(image: np.ndarray, light: Light, halves: tuple[bool, bool], size: li
     return result
 
 
-def _framed(image: np.ndarray, light: Light, kernels: Sequence[np.ndarray], border: int) -> np.ndarray:
-    """Filtered, with a border of zeros for its edges to spread into."""
+def _framed(image: np.ndarray, light: Light, kernels: Sequence[np.ndarray], border: int, filling: int) -> np.ndarray:
+    """Filtered, with a border for its edges to spread into."""
     height, reach = len(image), len(kernels[1]) // 2
     result = _floats_like(image, light, image.shape[1] + 2 * border, height + 2 * border)
     for top in range(0, height, BAND_ROWS):
@@ -171,7 +177,7 @@ def _framed(image: np.ndarray, light: Light, kernels: Sequence[np.ndarray], bord
         # Rows are counted in the picture: the outer bands take in the border too.
         start, stop = top or -border, bottom if bottom < height else height + border
         above, below = max(first - start + reach, 0), max(stop + reach - last, 0)
-        band = cv2.copyMakeBorder(light(image[first:last]), above, below, border, border, cv2.BORDER_CONSTANT)
+        band = cv2.copyMakeBorder(light(image[first:last]), above, below, border, border, filling)
         result[start + border : stop + border] = _filtered(band, kernels)[reach:][: stop - start]
     return result
 

@@ -37,6 +37,11 @@ class Window:
     def origin(self) -> np.ndarray:
         return np.array([self.left, self.top], float)
 
+    @property
+    def from_picture(self) -> np.ndarray:
+        """The homography to its own pixels."""
+        return translation(-self.left, -self.top)
+
     def of(self, image: np.ndarray) -> np.ndarray:
         """A view of these pixels."""
         return image[self.top : self.bottom, self.left : self.right]

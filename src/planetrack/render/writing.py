@@ -11,7 +11,7 @@ from av.video.reformatter import ColorRange
 from planetrack.footage.planes import BT709_MATRIX, LUMA_WEIGHTS
 from planetrack.footage.reader import Picture
 from planetrack.render.base import Render
-from planetrack.render.colour import SRGB, as_fraction, from_fraction, in_primaries
+from planetrack.render.colour import SRGB, as_fraction, for_display, from_fraction
 from planetrack.render.images import CODECS, Numbering, write_images
 from planetrack.render.metadata import Metadata
 from planetrack.render.movie import DELIVERY_H264, QUICK_H264, write_movie
@@ -27,7 +27,7 @@ def write_as_movie(render: Render, path: Path, progress: Progress | None) -> Non
     encoding, footage, prores = render.encoding, render.footage, path.suffix.lower() == ".mov"
     # Linear floats have no depth to keep, and H.264 of 8 bits plays everywhere.
     deep = prores or (render.is_precise and encoding.bit_depth > 8 and not encoding.is_float)
-    (first, last), times, tags = render.track.span, footage.times(), _tags(render)
+    (first, last), times, tags = render.span, footage.times(), _tags(render)
     start_s = 0.0 if times is None else float(times[first])
     keeps_codes, dtype = render.is_retouch and holds_yuv_planes(encoding, tags), np.dtype("u2" if deep else "u1")
 
@@ -84,7 +84,7 @@ def _stored(render: Render, dtype: np.dtype, progress: Progress | None) -> Itera
     for picture, image in render.frames():
         yield picture, _converted(image, render, dtype)
         if progress:
-            progress(render.track.at(picture.frame))
+            progress(render.result(picture.frame))
 
 
 def _converted(image: np.ndarray, render: Render, dtype: np.dtype) -> np.ndarray:
@@ -96,11 +96,10 @@ def _converted(image: np.ndarray, render: Render, dtype: np.dtype) -> np.ndarray
     if render.is_data or np.float32 not in (image.dtype, dtype):
         return from_fraction(as_fraction(image), dtype)
     space, alpha = render.space if render.is_precise else SRGB, as_fraction(image[..., 3:])
-    light, share = space.light(np.ascontiguousarray(image[..., :3])), alpha if alpha.size else 1
-    if dtype == np.float32:
-        return np.dstack([light * share, alpha])
-    straight = in_primaries(light, space, SRGB) / np.where(share > 0, share, 1).astype(np.float32)
-    return np.dstack([SRGB.stored(straight, dtype), from_fraction(alpha, dtype)])
+    if dtype != np.float32:
+        return for_display(image, space, dtype)
+    light = space.light(np.ascontiguousarray(image[..., :3]))
+    return np.dstack([light * alpha, alpha]) if alpha.size else light
 
 
 def _tags(render: Render) -> ColourTags:

@@ -146,6 +146,14 @@ def checked_track(track: object) -> Track:
     return track
 
 
+def checked_tracks(tracks: Track | Sequence[Track]) -> list[Track]:
+    """One plane or several, of the same footage."""
+    several = [checked_track(each) for each in (tracks if isinstance(tracks, list | tuple) else [tracks])]
+    if len({each.footage for each in several}) != 1:
+        raise InputError("give one track, or several of the same footage")
+    return several
+
+
 def on_footage(track: Track, clip: Footage) -> Track:
     """The same track, reading its footage from this clip, whose frames must line up with those that were tracked."""
     return all_on_footage([track], clip)[0]

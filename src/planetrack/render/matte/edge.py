@@ -3,8 +3,6 @@
 import cv2
 import numpy as np
 
-from planetrack.render.warp import Window
-
 # Lengths are in cells: a cell is how far the rough edge may be off, in the footage's pixels.
 SURE_CELLS = 0.6
 COLOUR_REACH_CELLS = 2.0
@@ -17,21 +15,15 @@ CLEAR_CONTRAST_LEVELS = 30.0
 ROUNDS = 2
 
 
-def soft_matte(image: np.ndarray, rough: np.ndarray, plane: np.ndarray, cell_px: float) -> np.ndarray:
+def soft_matte(colours: np.ndarray, rough: np.ndarray, plane: np.ndarray, cell_px: float) -> np.ndarray:
     """How much of each pixel the occluder covers, from 0 to 1.
 
     Args:
-        image: (H, W, 3) uint8.
+        colours: (H, W, 3) float32 tones, up to about 255.
         rough: (H, W) boolean, true where the plane is hidden.
         plane: (H, W) boolean. Colours are learnt only there.
     """
-    cell_px = max(cell_px, 1.5)
-    matte = rough.astype(np.float32)
-    rim = cv2.findNonZero(cv2.morphologyEx(matte, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
-    if rim is None or (window := Window.around(rim.reshape(-1, 2), 5 * cell_px, matte.shape[::-1])) is None:
-        return matte
-    colours, plane = window.of(image).astype(np.float32), window.of(plane)
-    depth = _signed_distance(cv2.GaussianBlur(window.of(matte), (0, 0), cell_px / 3) > 0.5) / cell_px
+    depth = _signed_distance(cv2.GaussianBlur(rough.astype(np.float32), (0, 0), cell_px / 3) > 0.5) / cell_px
     prior = PRIOR_PER_CELL * depth
     for _ in range(ROUNDS):
         front, front_cost = _local_colour(colours, plane & (depth > SURE_CELLS), cell_px)
@@ -46,8 +38,7 @@ def soft_matte(image: np.ndarray, rough: np.ndarray, plane: np.ndarray, cell_px:
     mix = np.clip(((colours - back) * gap).sum(-1) / (contrast + 1), 0, 1)
     placed = cv2.GaussianBlur((depth > 0).astype(np.float32), (0, 0), max(cell_px / 4, 0.8))
     trust = contrast / (contrast + CLEAR_CONTRAST_LEVELS**2) * np.sqrt(4 * np.maximum(placed * (1 - placed), 0)) * plane
-    window.of(matte)[:] = np.clip(cv2.GaussianBlur(placed + trust * (mix - placed), (0, 0), 0.6) * 1.1 - 0.03, 0, 1)
-    return matte
+    return np.clip(cv2.GaussianBlur(placed + trust * (mix - placed), (0, 0), 0.6) * 1.1 - 0.03, 0, 1)
 
 
 def _signed_distance(mask: np.ndarray) -> np.ndarray:

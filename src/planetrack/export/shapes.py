@@ -1,0 +1,81 @@
+"""Shapes that ride a plane, as scripts that make a Roto node in Nuke or a mask in Blender."""
+
+from pathlib import Path
+
+import numpy as np
+
+from planetrack.errors import InputError
+from planetrack.export.pin import PIXEL_DECIMALS, UNIT_DECIMALS, Pin, identifier, python_keys, unit_y_up, y_up
+
+NUKE = """\
+# Shapes from planetrack. Run it in Nuke's Script Editor.
+import nuke
+import nuke.rotopaint as rotopaint
+
+# By name and frame. Each key is (found, points).
+SHAPES = {shapes}
+
+curves = nuke.nodes.Roto(label="{name}")["curves"]
+for name, keys in SHAPES.items():
+    shape = rotopaint.Shape(curves)
+    shape.name = name
+    for index in range(len(keys[min(keys)][1])):
+        point = rotopaint.ShapeControlPoint()
+        for frame, (found, points) in keys.items():
+            point.center.addPositionKey(frame, rotopaint.CVec2(*points[index]))
+        shape.append(point)  # It is copied, so its keys come first.
+    for frame, (found, points) in keys.items():
+        shape.setVisible(frame, bool(found))
+    curves.rootLayer.append(shape)
+curves.changed()
+"""
+BLENDER = """\
+# Shapes from planetrack. Run it in Blender's Text Editor, or with `blender -P`.
+import bpy
+
+# By name and scene frame. Each key is (found, points), where the picture's longer side spans 0 to 1.
+SHAPES = {shapes}
+
+scene, mask = bpy.context.scene, bpy.data.masks.new("{name}")
+frames = [frame for keys in SHAPES.values() for frame in keys]
+mask.frame_start, mask.frame_end = min(frames), max(frames)
+for name, keys in SHAPES.items():
+    layer = mask.layers.new(name=name)
+    spline = layer.splines.new()
+    spline.use_cyclic = True
+    spline.points.add(len(keys[min(keys)][1]) - 1)
+    for point in spline.points:
+        point.handle_type = "FREE"
+    for frame, (found, points) in keys.items():
+        layer.alpha = found
+        layer.keyframe_insert("alpha", frame=frame)
+        for point, place in zip(spline.points, points):
+            # With its handles on it, a point is a sharp corner.
+            point.co = point.handle_left = point.handle_right = place
+            for part in ("handle_left", "handle_right", "co"):
+                point.keyframe_insert(part, frame=frame)
+scene.frame_set(scene.frame_current)
+"""
+STEPS = {
+    "nuke": "In Nuke's Script Editor, use Source a script on {file}. It adds a Roto node.",
+    "blender": "In Blender's Text Editor, open {file} and use Run Script. Choose {name} in a Mask node.",
+}
+
+
+def text(*pins: Pin) -> str:
+    host, footage = pins[0].host, pins[0].footage
+    if host not in STEPS:
+        raise InputError(f"shapes can be exported to {' and '.join(STEPS)}: for any other, use `render matte --shape`")
+
+    def keys(pin: Pin, points: np.ndarray) -> str:
+        if host == "nuke":
+            return python_keys(pin, y_up(points, footage.size[1]), PIXEL_DECIMALS)
+        shown = np.array(footage.size) * (float(footage.pixel_aspect), 1)
+        return python_keys(pin, (unit_y_up(points, footage.size) - 0.5) * shown / shown.max() + 0.5, UNIT_DECIMALS)
+
+    rows = (f'"{identifier(name)}": {keys(pin, points)},\n' for pin in pins for name, points in pin.shapes.items())
+    return (NUKE if host == "nuke" else BLENDER).format(name=pins[0].name, shapes=f"{{\n{''.join(rows)}}}")
+
+
+def steps(pin: Pin, file: Path) -> list[str]:
+    return [STEPS[pin.host].format(file=file, name=pin.name)]

@@ -1,0 +1,73 @@
+"""The footage's grain: its strength in each colour and its size, and more of the same."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from planetrack.render.canvas import blurred, grey, largest
+
+# Grain is what differs between two frames, finer than this, where they are flattest and most alike.
+COARSEST_PX = 3.0
+FLAT_SHARE = 0.2
+MIN_PIXELS = 200
+# Clipped pixels and black bars have none.
+TONE_RANGE = (0.015, 0.985)
+# Differences of more than this many standard deviations are things that moved.
+OUTLIER_SIGMAS = 4.0
+SIZES_PX = (0.0, 0.4, 0.5, 0.6, 0.75, 1.0, 1.5)
+TILE_PX = 384
+
+
+@dataclass(frozen=True, eq=False)
+class Grain:
+    covariance: np.ndarray  # (3, 3), of tones.
+    size_px: float  # It is white noise under a Gaussian blur of this width.
+
+    @classmethod
+    def between(cls, pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Grain | None":
+        """From tones of neighbouring frames, aligned to the nearest pixel. None if there is none to speak of."""
+        found = sorted(filter(None, (_measured(*pair) for pair in pairs)), key=lambda it: np.trace(it.covariance))
+        return found[len(found) // 2] if found else None
+
+    def of(self, size: tuple[int, int], seed: int) -> np.ndarray:
+        """(H, W, 3) to add to tones. The same seed gives the same grain."""
+        shift = np.column_stack([np.eye(2), np.random.default_rng(abs(seed)).integers(0, TILE_PX, 2)])
+        return cv2.warpAffine(self._tile, shift, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_WRAP)
+
+    @cached_property
+    def _tile(self) -> np.ndarray:
+        noise = blurred(np.random.default_rng(0).standard_normal((TILE_PX, TILE_PX, 3), np.float32), self.size_px)
+        variances, axes = np.linalg.eigh(self.covariance)
+        return cv2.transform(noise, axes * np.sqrt(variances.clip(0)) / _fine(noise).std())
+
+
+def _measured(first: np.ndarray, second: np.ndarray) -> Grain | None:
+    mean = blurred((first + second) / 2, 1.5)
+    level, difference = grey(mean), _fine(first - second) / np.float32(2**0.5)
+    slope = cv2.morphologyEx(level, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    slope += 3 * cv2.dilate(largest(np.abs(blurred(first - second, COARSEST_PX))), np.ones((7, 7), np.uint8))
+    usable = (level > TONE_RANGE[0]) & (np.abs(largest(mean) - 1) > 1 - TONE_RANGE[1])
+    if usable.sum() < MIN_PIXELS / FLAT_SHARE:
+        return None
+    flat, size = usable & (slope <= np.quantile(slope[usable], FLAT_SHARE)), largest(np.abs(difference))
+    flat &= size <= OUTLIER_SIGMAS * np.median(size[flat])
+    luma = grey(difference)
+    if flat.sum() < MIN_PIXELS or not size[flat].any():
+        return None
+    white = np.random.default_rng(0).standard_normal((96, 96), np.float32)
+    likenesses = [_likeness(_fine(blurred(white, each)), np.ones(white.shape, bool)) for each in SIZES_PX]
+    return Grain(np.cov(difference[flat].T), float(np.interp(_likeness(luma, flat), likenesses, SIZES_PX)))
+
+
+def _fine(values: np.ndarray) -> np.ndarray:
+    return values - blurred(values, COARSEST_PX)
+
+
+def _likeness(noise: np.ndarray, where: np.ndarray) -> float:
+    """The correlation between neighbours in a row."""
+    both = where[:, 1:] & where[:, :-1]
+    left, right = noise[:, :-1][both], noise[:, 1:][both]
+    return float(2 * left @ right / (left @ left + right @ right + 1e-20))

@@ -1,0 +1,160 @@
+"""What a few frames from all through the shot say about the plane. Every frame's render then stands on its own."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from planetrack.footage.fields import COMBED_RATIO, Field, comb_ratio
+from planetrack.geometry.homography import homography_between
+from planetrack.geometry.lens import distorted
+from planetrack.render.canvas import Canvas, View, blurred, largest, near
+from planetrack.render.look.blur import Edges, edges_in, shutter_and_defocus
+from planetrack.render.look.grain import Grain
+from planetrack.render.look.surface import Surface
+from planetrack.render.matte.rim import Rim
+from planetrack.render.options import RenderOptions
+from planetrack.render.placement import Moment
+from planetrack.render.warp import Warp, Window
+
+SAMPLES = 12
+GRAIN_EVERY, GRAIN_SIDE_PX = 4, 320
+# Added to both sides of an exposure's ratio, so that noise in the shadows does not set it.
+PEDESTAL = 0.01
+# A dark bezel changes with what it reflects, so only a margin with this share of this tone tells the exposure.
+MIN_WITNESS_SHARE, MIN_WITNESS_TONE = 0.15, 0.25
+# Where this share of the samples agree with one another and not with the clear frame, that was covered or shaded.
+AGREEING_SHARE, AGREEING_TONE = 0.7, 0.06
+# A sample takes the clear frame's place as the clean view if that is this many times as blurred.
+SHARPER_RATIO = 1.5
+# Lines differ from their neighbours by this much, beside the next but one, if two fields are two moments.
+COMBED_WITH_FLAG = 0.9
+
+
+class Survey:
+    """Args:
+        moment_at: Reads a frame. None if it is missing, or the plane is lost in it.
+        frames: Those that show the plane well, in order.
+        clear: The frame that light is measured from.
+
+    Attributes:
+        views: The samples, whose moments have no image.
+        clear: The clear frame.
+        clean: The plane as it is in the clear frame's exposure, sharp, and with nothing passing over it.
+        bezel: The (3,) tone of a screen's even rim, if it has one.
+        first_field: None unless the frames hold two moments.
+    """
+
+    def __init__(
+        self,
+        canvas: Canvas,
+        moment_at: Callable[[int], Moment | None],
+        frames: np.ndarray,
+        clear: Moment,
+        flag: Field | None,
+        options: RenderOptions,
+    ) -> None:
+        self.canvas, self.clear, self.views = canvas, canvas.view(clear), []
+        chosen = sorted({clear.frame, *frames[np.linspace(0, len(frames) - 1, SAMPLES).astype(int)].tolist()})
+        edges: list[tuple[Edges, Edges]] = []
+        pairs, combs = [], [0.0]
+        for index, moment in enumerate(filter(None, map(moment_at, chosen))):
+            self.views.append(replace(canvas.view(moment), moment=replace(moment, image=None)))
+            combs.append(self._combing(moment))
+            whole = combs[-1] < (COMBED_WITH_FLAG if flag else COMBED_RATIO)
+            edges.append(edges_in(moment if whole else moment.field(flag or "top"), canvas))
+            if index % GRAIN_EVERY == 0 and options.grain and (following := moment_at(moment.frame + 1)):
+                pairs += self._aligned(moment, following)
+        is_combed = max(combs) > COMBED_WITH_FLAG if flag else np.mean(np.greater(combs, COMBED_RATIO)) > 0.25
+        self.first_field = flag or "top" if (is_combed if options.fields is None else options.fields) else None
+        self.grain = Grain.between(pairs)
+        self.surface = Surface.of(self.views, self.clear, canvas, options.surface)
+        self.bezel = Rim(canvas).bezel(self.clear) if self.surface.is_screen else None
+        # What a screen plays may be soft or sharp, so only its border tells.
+        part = int(self.surface.kind == "playing")
+        self.shutter, sigmas = shutter_and_defocus([each[part] for each in edges], options.shutter)
+        self._frames, known = np.array([view.moment.frame for view in self.views]), np.isfinite(sigmas)
+        self._sigmas = np.interp(self._frames, self._frames[known], sigmas[known]) if known.any() else 0 * self._frames
+        self._trusts_clear = options.clear_frame is not None
+
+    def defocus_px(self, frame: int) -> float:
+        """Between the samples, passing over any one that stands out."""
+        steady = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(self._sigmas, 1, "edge"), 3), 1)
+        return float(np.interp(frame, self._frames, steady))
+
+    @cached_property
+    def clean(self) -> View:
+        base, sharpest = self.clear, self.views[int(self._sigmas.argmin())]
+        if self._trusts_clear:
+            return base
+        if self.defocus_px(base.moment.frame) > SHARPER_RATIO * max(self._sigmas.min(), 0.6):
+            base = replace(sharpest, tone=sharpest.tone / exposure(sharpest, base, self.canvas.plane()))
+        usual, agreed = self._usual
+        odd = near(agreed & _differs(base.tone, usual.tone), 3) | ~base.seen
+        share = blurred(odd.astype(np.float32), 1)
+        return replace(base, tone=cv2.blendLinear(base.tone, usual.tone, 1 - share, share), seen=usual.seen | base.seen)
+
+    @property
+    def usual(self) -> View:
+        """The median of the samples, in the clear frame's exposure."""
+        return self._usual[0]
+
+    @cached_property
+    def steady(self) -> np.ndarray:
+        """Where the margin holds still with the plane, and can tell the exposure. It may be nowhere."""
+        margin = ~self.canvas.plane(-3)
+        steady = self._usual[1] & margin & (self.usual.grey > MIN_WITNESS_TONE)
+        return steady & (steady.sum() > MIN_WITNESS_SHARE * margin.sum())
+
+    @cached_property
+    def _usual(self) -> tuple[View, np.ndarray]:
+        """And where most of the samples agree with it."""
+        where = self.canvas.plane() ^ (self.surface.kind in ("playing", "dark"))
+        tones = [view.tone / exposure(view, self.clear, where) for view in self.views]
+        seen = np.array([view.seen for view in self.views])
+        stack = np.stack([np.where(each[..., None], tone, np.inf) for tone, each in zip(tones, seen, strict=True)], -1)
+        stack.sort()
+        middle = np.take_along_axis(stack, (np.maximum(seen.sum(0) - 1, 0) // 2)[..., None, None], -1)[..., 0]
+        middle = np.where(np.isfinite(middle), middle, self.clear.tone).astype(np.float32)
+        agreeing = sum(each & ~_differs(tone, middle) for tone, each in zip(tones, seen, strict=True))
+        return View(self.clear.moment, middle, seen.any(0)), agreeing >= np.maximum(AGREEING_SHARE * seen.sum(0), 1)
+
+    def _window(self, moment: Moment) -> Window | None:
+        assert moment.image is not None
+        return Window.around(distorted(self.canvas.lens, moment.quad), 16, moment.image.shape[1::-1])
+
+    def _combing(self, moment: Moment) -> float:
+        if (window := self._window(moment)) is None or moment.image is None or window.size[1] < 4:
+            return 0.0
+        return comb_ratio(cv2.convertScaleAbs(self.canvas.space.tone(window.of(moment.image)[:, ::4, :3]), alpha=255))
+
+    def _aligned(self, first: Moment, second: Moment) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Without interpolation, which would smooth the grain."""
+        if (window := self._window(first)) is not None and first.image is not None and second.image is not None:
+            # A corner, which has some of the rim, in case the plane plays.
+            right, bottom = (
+                min(window.right, window.left + GRAIN_SIDE_PX),
+                min(window.bottom, window.top + GRAIN_SIDE_PX),
+            )
+            window = replace(window, right=right, bottom=bottom)
+            warp = Warp(homography_between(first.quad, second.quad), self.canvas.lens, self.canvas.lens)
+            later = warp.sample(second.image, window, interpolation=cv2.INTER_NEAREST, border=cv2.BORDER_REFLECT)
+            yield self.canvas.space.tone(window.of(first.image)[..., :3]), self.canvas.space.tone(later[..., :3])
+
+
+def exposure(view: View, other: View, where: np.ndarray) -> np.ndarray:
+    """(3,) float32: how much brighter one view's tones mostly are than another's."""
+    where = (where & view.seen & other.seen)[::4, ::4]
+    if where.sum() < 20:
+        return np.ones(3, np.float32)
+    ours, theirs = (each.tone[::4, ::4][where] + PEDESTAL for each in (view, other))
+    bright = largest(theirs) >= np.median(largest(theirs))
+    return np.median(ours[bright] / theirs[bright], axis=0).clip(0.02, 50)
+
+
+def _differs(tone: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """In the mean light all around, which a change of focus leaves alone."""
+    ours, theirs = (np.sqrt(np.abs(cv2.blur(each * each, (15, 15)))) for each in (tone, other))
+    return largest(np.abs(ours - theirs)) > AGREEING_TONE

@@ -1,0 +1,92 @@
+"""Shapes on the plane, as pictures from 0 to 1: a screen's rounded corners and notch, and a feathered edge."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from planetrack.render.canvas import Canvas, View, blurred, largest, near
+
+# A place is part of the screen if it is ever this far from the bezel's tone.
+LIT_TONE = 0.12
+# Of the shorter side.
+MAX_RADIUS = 0.25
+MIN_RADIUS_PX = 3.0
+# A notch or a camera's hole lies this near the middle of a side and this near to it, and is no larger than this.
+NOTCH_OFF_CENTRE, NOTCH_DEPTH, NOTCH_WIDTHS = 0.04, 0.09, (0.03, 0.7)
+# One that has this much more of the same beside it is part of a picture.
+MAX_NOTCH_COMPANY = 0.7
+# How far past the quad a screen's light is looked for, in pixels of the canvas.
+MAX_SPILL_PX = 4
+
+
+def rounded(size: tuple[int, int], radius_px: float, feather_px: float = 0.0) -> np.ndarray:
+    """A rectangle that fills (width, height), with round corners and an edge that fades inwards."""
+    across, down = (np.abs(np.arange(side, dtype=np.float32) + 0.5 - side / 2) - side / 2 + radius_px for side in size)
+    across, down = across[None], down[:, None]
+    depth = radius_px - np.hypot(np.maximum(across, 0), np.maximum(down, 0)) - np.minimum(np.maximum(across, down), 0)
+    if not feather_px:
+        return np.clip(depth + 0.5, 0, 1).astype(np.float32)
+    share = np.clip(depth / feather_px, 0, 1).astype(np.float32)
+    return share * share * (3 - 2 * share)
+
+
+def screen_shape(views: Sequence[View], bezel: np.ndarray, canvas: Canvas) -> tuple[float, np.ndarray]:
+    """The corners' radius as a share of the shorter side, and a map of the plane that is 0 in a notch."""
+    away = np.array([np.where(view.seen, largest(np.abs(view.tone - bezel)), 0)[canvas.inside] for view in views])
+    lit = np.sort(away, axis=0)[-min(2, len(views))]
+    # At half the height of the screen beside it, an edge is in its true place.
+    beside = cv2.dilate(lit, np.ones((7, 7), np.uint8))
+    share = np.where(beside > LIT_TONE, (lit / np.maximum(beside, LIT_TONE)) ** 2, 0).astype(np.float32)
+    dark = share < 0.35
+    radii = sorted(_radius(np.rot90(dark, turns)) for turns in range(4))
+    # A dark picture may hide one corner's curve, and a finger another's.
+    agree = radii[1] >= MIN_RADIUS_PX and radii[2] <= min(1.4 * radii[1] + 2, MAX_RADIUS * min(lit.shape))
+    notch = near(centred_on_a_side(lit < LIT_TONE), 2)
+    return (radii[1] + radii[2]) / 2 / min(lit.shape) if agree else 0.0, np.where(
+        notch, blurred(np.float32(~dark), 0.6), 1
+    )
+
+
+def spill_px(views: Sequence[View], bezel: np.ndarray, canvas: Canvas) -> float:
+    """How far a screen's light often reaches past the quad, on the canvas: by its glow, or since the quad is small."""
+    reaches, margin = [0.0], canvas.margin
+    for view in views:
+        away = np.where(view.seen, largest(np.abs(view.tone - bezel)), 0)
+        for turns in range(4):
+            across = np.median(np.rot90(away, turns)[margin - MAX_SPILL_PX - 1 : margin + 3, margin:-margin], axis=1)
+            step = across[-1] - across[: MAX_SPILL_PX + 1].min()
+            if step > LIT_TONE:
+                lit = across[MAX_SPILL_PX::-1] > across[-1] - 0.85 * step
+                reaches.append(float(lit.argmin()))
+    return float(np.quantile(reaches, 0.85))
+
+
+def centred_on_a_side(mask: np.ndarray) -> np.ndarray:
+    """Those pieces of a mask of the plane that are placed as a notch is."""
+    found = np.zeros_like(mask)
+    for turns in range(4):
+        turned = np.rot90(mask, turns)
+        # Without the border's own pixels, which would join a notch to the corners.
+        count, labels, boxes, _ = cv2.connectedComponentsWithStats(np.pad(turned[3:-3, 3:-3], 3).astype(np.uint8))
+        left, top, width, height = (boxes[:, :4] / (2 * turned.shape[::-1])).T
+        fits = (np.abs(left + width / 2 - 0.5) < NOTCH_OFF_CENTRE) & (top + height < NOTCH_DEPTH)
+        fits &= (width > NOTCH_WIDTHS[0]) & (width < NOTCH_WIDTHS[1]) & (boxes[:, 3] > 1)
+        fits &= (boxes[:, 4] > 0.6 * boxes[:, 2] * boxes[:, 3]) & (np.arange(count) > 0)
+        notch = fits[labels]
+        band = np.s_[3 : np.flatnonzero(notch.any(1)).max(initial=3) + 1, turned.shape[1] // 8 : -turned.shape[1] // 8]
+        if (turned & ~notch)[band].sum() < MAX_NOTCH_COMPANY * notch.sum():
+            notch[:3] = notch[3] & turned[:3]
+            np.rot90(found, turns)[notch] = True
+    return found
+
+
+def _radius(dark: np.ndarray) -> float:
+    """Of the top left corner, from the area that it leaves dark. A quad that is a little too large adds nothing."""
+    reach = int(MAX_RADIUS * min(dark.shape)) + 2
+    lit = ~dark[:reach, :reach]
+    if not (lit[-1].any() and lit[:, -1].any()):
+        return np.inf
+    corner = lit[lit[:, -1].argmax() :, lit[-1].argmax() :]
+    corner = np.maximum.accumulate(np.maximum.accumulate(corner, 0), 1)
+    return float(np.sqrt((~corner).sum() / (1 - np.pi / 4)))

@@ -1,0 +1,63 @@
+"""The thin band just outside the plane. Whatever covers a screen lies across its rim, however the screen plays."""
+
+import cv2
+import numpy as np
+
+from planetrack.geometry.quad import NEXT, extent
+from planetrack.render.canvas import Canvas, View, largest
+
+# Depths outside the plane and inside it, as shares of its extent. The first ones may hold the screen's own glow.
+OUTSIDE = (0.006, 0.011, 0.016, 0.022)
+INSIDE = 0.014
+MIN_DEPTH_UNIT_PX = 200
+# A bezel is this share of the rim, all of one tone to within this much.
+BEZEL_SHARE, BEZEL_TONE = 0.6, 0.075
+# What crosses the rim is the same thing on both sides, to within this tone.
+CONTINUOUS_TONE = 0.1
+MIN_BREAK_SHARE = 0.008
+
+
+class Rim:
+    """Places once round the plane, clockwise, on a canvas."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        corners, unit = canvas.corners, max(extent(canvas.corners), MIN_DEPTH_UNIT_PX)
+        counts, outwards = 2 * canvas.plane_size, np.array([[0, -1], [1, 0], [0, 1], [-1, 0]])
+        sides = [
+            np.linspace(*ends, count, endpoint=False)
+            for *ends, count in zip(corners, corners[NEXT], counts, strict=True)
+        ]
+        depths = unit * np.array([*OUTSIDE, -INSIDE])[:, None, None]
+        self._places = (np.concatenate(sides) + depths * np.repeat(outwards, counts, 0)).astype(np.float32)
+        self.outside, self.inside = self._places[2], self._places[-1]
+
+    def at(self, mask: np.ndarray, *, inside: bool = False) -> np.ndarray:
+        """A boolean map of the canvas, along the rim."""
+        places = self.inside if inside else self.outside
+        return cv2.remap(mask.astype(np.uint8), places[None], None, cv2.INTER_NEAREST)[0] > 0
+
+    def bezel(self, view: View) -> np.ndarray | None:
+        """Its (3,) tone, if most of the rim is alike."""
+        tones, seen = self._tones(view)[:-1], self.at(view.seen)
+        if not seen.any():
+            return None
+        usual = np.median(tones[:, seen], axis=1)
+        shares = (largest(np.abs(tones[:, seen] - usual[:, None])) < BEZEL_TONE).mean(1)
+        return usual[shares.argmax()] if shares.max() > BEZEL_SHARE else None
+
+    def breaks(self, view: View, expected: View | None) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Where the rim is not as expected, or else unlike the rest of it; and the runs of that which go on inside."""
+        tones, seen = self._tones(view), self.at(view.seen)
+        if not seen.any():
+            return seen, []
+        usual = np.median(tones[:-1, seen], axis=1)[:, None] if expected is None else self._tones(expected)[:-1]
+        # A thin bezel shows at only some depths, and a fingertip's edge may be as dark as it at one.
+        broken = seen & (np.sort(largest(np.abs(tones[:-1] - usual)), axis=0)[:2].mean(0) > BEZEL_TONE)
+        crossing = broken & (largest(np.abs(tones[-1] - tones[1:3].mean(0))) < CONTINUOUS_TONE)
+        order = np.roll(np.arange(len(broken)), -broken.argmin())
+        runs = (run[broken[run]] for run in np.split(order, np.flatnonzero(np.diff(broken[order])) + 1))
+        shortest = max(MIN_BREAK_SHARE * len(broken), 4)
+        return broken, [run[crossing[run]] for run in runs if crossing[run].sum() >= shortest]
+
+    def _tones(self, view: View) -> np.ndarray:
+        return cv2.blur(cv2.remap(view.tone, self._places, None, cv2.INTER_LINEAR), (3, 1))
