@@ -39,22 +39,31 @@ SHAPES = {shapes}
 scene, mask = bpy.context.scene, bpy.data.masks.new("{name}")
 frames = [frame for keys in SHAPES.values() for frame in keys]
 mask.frame_start, mask.frame_end = min(frames), max(frames)
+# Only an operator can key a mask's shape, and it needs an editor that shows the mask.
+window, current = bpy.context.window_manager.windows[0], scene.frame_current
+area = window.screen.areas[0]
+old_type, area.type = area.type, "IMAGE_EDITOR"
+editor = area.spaces.active
+old_mode, editor.mode, editor.mask = editor.mode, "MASK", mask
 for name, keys in SHAPES.items():
     layer = mask.layers.new(name=name)
     spline = layer.splines.new()
     spline.use_cyclic = True
     spline.points.add(len(keys[min(keys)][1]) - 1)
-    for point in spline.points:
-        point.handle_type = "FREE"
     for frame, (found, points) in keys.items():
-        layer.alpha = found
+        scene.frame_current, layer.alpha = frame, found
         layer.keyframe_insert("alpha", frame=frame)
-        for point, place in zip(spline.points, points):
-            # With its handles on it, a point is a sharp corner.
-            point.co = point.handle_left = point.handle_right = place
-            for part in ("handle_left", "handle_right", "co"):
-                point.keyframe_insert(part, frame=frame)
-scene.frame_set(scene.frame_current)
+        for index, point in enumerate(spline.points):
+            point.select, point.handle_type, point.co = True, "FREE", points[index]
+            # Handles that lie along the sides keep them straight.
+            for handle, other in (("handle_left", index - 1), ("handle_right", (index + 1) % len(points))):
+                setattr(point, handle, [(2 * own + far) / 3 for own, far in zip(points[index], points[other])])
+        with bpy.context.temp_override(window=window, area=area):
+            bpy.ops.mask.shape_key_insert()
+    for point in spline.points:
+        point.select = False
+editor.mode, area.type = old_mode, old_type
+scene.frame_set(current)
 """
 STEPS = {
     "nuke": "In Nuke's Script Editor, use Source a script on {file}. It adds a Roto node.",
