@@ -213,4 +213,5 @@ def test_blenders_mask_follows_the_shape_and_is_empty_while_the_plane_is_lost(tm
             continue
         expected = cv2.perspectiveTransform(triangle[None], result.homography)[0]
         assert moments["m00"] == pytest.approx(cv2.contourArea(np.float32(expected)), rel=0.15)  # Blender adds a rim.
-        assert np.linalg.norm(np.array([moments["m10"], moments["m01"]]) / moments["m00"] - expected.mean(0)) < 1
+        centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+        np.testing.assert_allclose(centre, expected.mean(0), atol=0.8)

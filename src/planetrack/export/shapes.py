@@ -51,7 +51,8 @@ for name, keys in SHAPES.items():
     spline.use_cyclic = True
     spline.points.add(len(keys[min(keys)][1]) - 1)
     for frame, (found, points) in keys.items():
-        scene.frame_current, layer.alpha = frame, found
+        scene.frame_set(frame)
+        layer.alpha = found
         layer.keyframe_insert("alpha", frame=frame)
         for index, point in enumerate(spline.points):
             point.select, point.handle_type, point.co = True, "FREE", points[index]
