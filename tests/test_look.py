@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from filmed import (
+    BOX,
     FRAMES,
     INSIDE,
     X,
@@ -20,6 +21,7 @@ from filmed import (
     wall_with,
     width,
 )
+from known_tracks import rectangle, sequence, track_of
 
 from planetrack import open_render, preview_frame, render_track
 from planetrack.render.matte.outline import rounded
@@ -174,3 +176,23 @@ def test_a_preview_is_the_renders_own_frame(tmp_path):
     track, card = filmed(tmp_path, [shadowed(OLD, t) for t in range(4)], grain=2), saved(tmp_path, NEW)
     assert np.array_equal(preview_frame(track, "insert", 2, image=card), rendered(track, image=card)[2])
     assert np.array_equal(rendered(track, image=card, frames=(2, None)), rendered(track, image=card)[2:])
+
+
+def test_a_quad_that_is_a_little_small_grows_to_the_screens_edge(tmp_path):
+    plate = filmed(tmp_path, [wall_with(picture(10 + t), bezel=True) for t in range(3)]).footage.path
+    track = track_of(plate, [rectangle(82, 51.5, width - 2, height - 1.5)] * 3)
+    assert rendered(track, "matte", **NO_MODEL)[1].sum() == pytest.approx(width * height, rel=0.006)
+
+
+@pytest.mark.parametrize("kind", ["insert", "matte", "remove", "blur"])
+@pytest.mark.parametrize("face", ["print", "screen", "green"])
+def test_odd_views_and_deep_footage_with_alpha_are_rendered(tmp_path, kind, face):
+    light = wall_with(np.float32([0.04, 0.55, 0.03]) if face == "green" else OLD, bezel=face != "print")
+    quad = rectangle(*BOX)
+    quads = [quad, quad, quad + np.array([239, 0]), quad + 5000, None, rectangle(100, 100, 5, 4), (quad - 100) * 30]
+    plate = np.dstack([stored(light), np.full(X.shape, 255, np.uint8)]).astype(np.uint16) * 257
+    track = track_of(sequence(tmp_path / "plate", [plate] * len(quads), 0), quads)
+    image = {"image": saved(tmp_path, NEW)} if kind == "insert" else {}
+    images = rendered(track, kind, occlusion=face == "green" and kind != "remove", **image)
+    untouched = 0 * X if kind == "matte" else plate
+    assert np.isfinite(images).all() and (images[0] != untouched).any() and np.array_equal(images[3], untouched)

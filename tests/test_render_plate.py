@@ -8,9 +8,10 @@ import numpy as np
 import OpenEXR
 import PyOpenColorIO as ocio
 import pytest
-from known_tracks import QUAD, SIZE, black, sequence, track_of
+from filmed import BOX, picture, rendered, saved, wall_with
+from known_tracks import QUAD, SIZE, black, rectangle, sequence, track_of
 from media import encode, write_images
-from test_render_files import GREEN, OUTSIDE, insert, read  # noqa: F401
+from test_render_files import GREEN, OUTSIDE, insert, read, write_exr  # noqa: F401
 
 from planetrack import Footage, InputError, render_track
 from planetrack.footage.fields import flagged
@@ -188,3 +189,15 @@ def test_a_sequence_can_be_given_a_rate(tmp_path):
     assert Footage(plate, rate=29.97).info.rate == Fraction(30000, 1001)
     written = render_track(track_of(plate, [QUAD] * 3), "stabilize", tmp_path / "a.mov", rate=23.976)
     assert read(written)[0].info.rate == Fraction(24000, 1001)
+
+
+@pytest.mark.parametrize("kind", ["insert", "remove", "blur"])
+def test_an_exrs_bad_pixels_do_not_spread(tmp_path, kind):
+    light = 3 * wall_with(picture(2))
+    light[100, 150], light[50, 80], light[10, 10], light[120, 100] = np.nan, np.inf, np.nan, -1
+    (tmp_path / "plate").mkdir()
+    for number in (1, 2):
+        write_exr(tmp_path / f"plate/a.{number}.exr", light, "float")
+    image = {"image": saved(tmp_path, picture(3))} if kind == "insert" else {}
+    result = rendered(track_of(tmp_path / "plate", [rectangle(*BOX)] * 2), kind, **image)[1]
+    assert np.argwhere(~np.isfinite(result).all(2)).tolist() == [[10, 10]] and 0.1 < result[55:145, 85:235].mean() < 3

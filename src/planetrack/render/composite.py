@@ -10,7 +10,7 @@ from planetrack.render.colour import Space, as_fraction, from_fraction
 ALPHA_SLACK = 2e-3
 # A pixel with less of the surface than this has the colour of what surrounds or covers it.
 SOLID_COVER = 0.02
-AROUND = np.array([[np.cos(angle), np.sin(angle)] for angle in np.arange(8) * np.pi / 4])
+AROUND = np.array([[np.cos(angle), np.sin(angle)] for angle in np.arange(12) * np.pi / 6])
 
 Places = tuple[np.ndarray, ...]
 
@@ -20,7 +20,7 @@ def places_of(mask: np.ndarray) -> Places:
 
 
 def without_fringe(
-    plate: np.ndarray, cover: np.ndarray, space: Space, *, glow_px: int, reach_px: float
+    plate: np.ndarray, cover: np.ndarray, area: np.ndarray, space: Space, *, glow_px: int, reach_px: float
 ) -> tuple[Places, np.ndarray]:
     """The pixels on the surface's soft edge and up to `glow_px` beyond, and their light were the surface not there.
 
@@ -43,7 +43,10 @@ def without_fringe(
             weights = (clear[found] / clear[found].sum(1, keepdims=True)).astype(np.float32)
             outside = space.light(plate[around[0][found], around[1][found], :3])
             done = left[found]
-            light[done] += share[done, None] * (np.einsum("ij,ijk->ik", weights, outside) - light[done])
+            change = np.einsum("ij,ijk->ik", weights, outside) - light[done]
+            # Beyond the surface's whole area there is only glow to take away.
+            change[(area[places][done] <= SOLID_COVER) & (change.sum(1) > 0)] = 0
+            light[done] += share[done, None] * change
         left, radius = left[~found], 1.6 * radius
     return places, light
 

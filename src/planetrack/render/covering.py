@@ -20,7 +20,7 @@ from planetrack.render.canvas import Canvas, View, blurred
 from planetrack.render.look.survey import Survey
 from planetrack.render.matte.finder import OcclusionFinder
 from planetrack.render.matte.key import Key, Keyed
-from planetrack.render.matte.outline import rounded, screen_shape
+from planetrack.render.matte.outline import ScreenShape, rounded, screen_shape
 from planetrack.render.placement import Exposure, Moment
 from planetrack.render.sources import Companion, matte_values
 from planetrack.render.texture import FILTER_SIGMA_PX, Texture
@@ -38,6 +38,7 @@ class Cover:
     """Where the surface shows, over an exposure's window."""
 
     share: np.ndarray
+    area: np.ndarray  # The same, were nothing in front.
     hidden: np.ndarray | None = None  # What stands in front, roughly, on the canvas.
     keyed: Keyed | None = None
     garbage: np.ndarray | None = None  # Where the key applies.
@@ -150,7 +151,7 @@ class Covering(Render):
             share = np.maximum(share, area * own) if self.options.matte_mode == "add" else share * own
             if garbage is not None and self.options.matte_mode != "add":
                 garbage = garbage * own
-        return Cover(share, hidden, keyed, garbage)
+        return Cover(share, area, hidden, keyed, garbage)
 
     @cached_property
     def _key(self) -> Key | None:
@@ -173,7 +174,19 @@ class Covering(Render):
     def _bounds(self) -> np.ndarray:
         """The rectangle of places that is drawn on."""
         polygon = self._polygon
-        return UNIT_SQUARE if polygon is None else polygon.min(0) + UNIT_SQUARE * np.ptp(polygon, axis=0)
+        if polygon is not None:
+            return polygon.min(0) + UNIT_SQUARE * np.ptp(polygon, axis=0)
+        before, after = self._screen.reach if self._screen else (0, 0)
+        return UNIT_SQUARE * (1 + before + after) - before
+
+    @cached_property
+    def _screen(self) -> ScreenShape | None:
+        """Its real outline, unless the user has given one or a key finds it."""
+        options = self.options
+        if not options.match or options.corner_radius is not None or options.shape or self._key:
+            return None
+        survey = self.survey
+        return None if survey.bezel is None else screen_shape(survey.views, survey.bezel, survey.canvas)
 
     @cached_property
     def _outline_size(self) -> tuple[int, int]:
@@ -193,10 +206,10 @@ class Covering(Render):
             points = (self._polygon - self._bounds[0]) / np.ptp(self._bounds, axis=0) * fine.shape[::-1] - 0.5
             cv2.fillPoly(fine, [np.rint(16 * points).astype(np.int32)], 255, shift=4)
             return cv2.resize(fine, size, interpolation=cv2.INTER_AREA) / np.float32(255)
-        if radius is None and self.options.match and not self._key and self.survey.bezel is not None:
-            radius, notch = screen_shape(self.survey.views, self.survey.bezel, self.survey.canvas)
+        if self._screen:
+            radius, notch = self._screen.radius, self._screen.notch
         outline = rounded(size, (radius or 0) * min(size))
-        return outline if notch is None else outline * cv2.resize(notch.astype(np.float32), size)
+        return outline if notch is None else outline * cv2.resize(notch, size)
 
     @cached_property
     def _fade(self) -> Texture | None:

@@ -14,7 +14,7 @@ from planetrack.render.colour import premultiplied_light, space_of
 from planetrack.render.composite import ALPHA_SLACK, Places, merge, places_of, with_alpha, without_fringe
 from planetrack.render.covering import Cover, Covering
 from planetrack.render.look.lighting import Lighting, LightMeter
-from planetrack.render.matte.outline import spill_px
+from planetrack.render.matte.outline import ScreenShape
 from planetrack.render.placement import Exposure, Moment
 from planetrack.render.sources import Companion
 from planetrack.render.texture import Texture
@@ -122,8 +122,9 @@ class Insert(Covering):
         elif self._is_paint or not (self.options.match or self._finder):
             return None
         else:
-            glow_px = round(self._spill * self.survey.canvas.step_px(moment.quad)) + self.survey.surface.is_screen
-            places, light = without_fringe(plate, cover.share, space, glow_px=glow_px, reach_px=3 + blur_px)
+            glow = self._screen.glow_px * self.survey.canvas.step_px(moment.quad) if self._screen else 0
+            glow_px = round(glow) + self.survey.surface.is_screen
+            places, light = without_fringe(plate, cover.share, cover.area, space, glow_px=glow_px, reach_px=3 + blur_px)
         own = space.light(plate[places][:, :3])
         return places, own + opacity[places][:, None] * (light - own)
 
@@ -142,9 +143,9 @@ class Insert(Covering):
         return max((self._defocus_px(clean.frame) ** 2 + added) ** 0.5, self._defocus_px(moment.frame))
 
     @cached_property
-    def _spill(self) -> float:
-        survey = self.survey
-        return 0.0 if survey.bezel is None else spill_px(survey.views, survey.bezel, survey.canvas)
+    def _screen(self) -> ScreenShape | None:
+        """Paint has the screen's outline in it already, and must go back exactly where it was."""
+        return None if self._is_paint else super()._screen
 
     @cached_property
     def _meter(self) -> LightMeter:

@@ -29,7 +29,7 @@ QUANTILE = 0.25
 SIGMAS_PX = np.geomspace(0.3, 12, 60)
 SHUTTERS = np.linspace(0, 1, 21)
 # In pixels, for a whole shutter. It settles a shot that moves too little to tell.
-SHUTTER_COST = 0.002
+SHUTTER_COST = 0.008
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,8 @@ MAX_COLOUR_LOGITS = 5.0
 NOISE_LEVELS = 5.0
 # Colours this far apart say as much about an edge pixel's mix as its place does.
 CLEAR_CONTRAST_LEVELS = 30.0
+# Unless the picture behind varies as much, so that its colour at the edge is a guess.
+BUSY_DOUBT = 10.0
 ROUNDS = 2
 
 
@@ -23,22 +25,28 @@ def soft_matte(colours: np.ndarray, rough: np.ndarray, plane: np.ndarray, cell_p
         rough: (H, W) boolean, true where the plane is hidden.
         plane: (H, W) boolean. Colours are learnt only there.
     """
-    depth = _signed_distance(cv2.GaussianBlur(rough.astype(np.float32), (0, 0), cell_px / 3) > 0.5) / cell_px
+    depth = _signed_distance(cv2.GaussianBlur(rough.astype(np.float32), (0, 0), cell_px) > 0.5) / cell_px
     prior = PRIOR_PER_CELL * depth
     for _ in range(ROUNDS):
         front, front_cost = _local_colour(colours, plane & (depth > SURE_CELLS), cell_px)
         back, back_cost = _local_colour(colours, plane & (depth < -SURE_CELLS), cell_px)
         evidence = np.clip(back_cost - front_cost, -MAX_COLOUR_LOGITS, MAX_COLOUR_LOGITS) * plane
-        depth = _signed_distance(cv2.GaussianBlur(evidence, (0, 0), cell_px / 3) + prior > 0) / cell_px
+        depth = _signed_distance(cv2.GaussianBlur(evidence + prior, (0, 0), cell_px) > 0) / cell_px
         prior = (prior + PRIOR_PER_CELL * depth) / 2
 
     # At the edge itself, a pixel's colour lies between the two sides' by as much as each covers it.
     gap = front - back
+    busy = cv2.GaussianBlur(np.square(colours - back).sum(-1) * (depth < -SURE_CELLS), (0, 0), 2 * cell_px)
     contrast = np.square(gap).sum(-1)
     mix = np.clip(((colours - back) * gap).sum(-1) / (contrast + 1), 0, 1)
-    placed = cv2.GaussianBlur((depth > 0).astype(np.float32), (0, 0), max(cell_px / 4, 0.8))
-    trust = contrast / (contrast + CLEAR_CONTRAST_LEVELS**2) * np.sqrt(4 * np.maximum(placed * (1 - placed), 0)) * plane
-    return np.clip(cv2.GaussianBlur(placed + trust * (mix - placed), (0, 0), 0.6) * 1.1 - 0.03, 0, 1)
+    placed = cv2.GaussianBlur((depth > 0).astype(np.float32), (0, 0), max(cell_px / 3, 0.9))
+    trust = (
+        contrast
+        / (contrast + CLEAR_CONTRAST_LEVELS**2 + BUSY_DOUBT * busy)
+        * np.sqrt(4 * np.maximum(placed * (1 - placed), 0))
+        * plane
+    )
+    return np.clip(cv2.GaussianBlur(placed + trust * (mix - placed), (0, 0), 0.6) * 1.15 - 0.1, 0, 1)
 
 
 def _signed_distance(mask: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Shapes on the plane, as pictures from 0 to 1: a screen's rounded corners and notch, and a feathered edge."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -18,6 +19,8 @@ NOTCH_OFF_CENTRE, NOTCH_DEPTH, NOTCH_WIDTHS = 0.04, 0.09, (0.03, 0.7)
 MAX_NOTCH_COMPANY = 0.7
 # How far past the quad a screen's light is looked for, in pixels of the canvas.
 MAX_SPILL_PX = 4
+# A quad that is less than this inside the screen's edge is left as it is.
+MIN_OVERHANG_PX = 0.5
 
 
 def rounded(size: tuple[int, int], radius_px: float, feather_px: float = 0.0) -> np.ndarray:
@@ -31,10 +34,22 @@ def rounded(size: tuple[int, int], radius_px: float, feather_px: float = 0.0) ->
     return share * share * (3 - 2 * share)
 
 
-def screen_shape(views: Sequence[View], bezel: np.ndarray, canvas: Canvas) -> tuple[float, np.ndarray]:
-    """The corners' radius as a share of the shorter side, and a map of the plane that is 0 in a notch."""
-    away = np.array([np.where(view.seen, largest(np.abs(view.tone - bezel)), 0)[canvas.inside] for view in views])
-    lit = np.sort(away, axis=0)[-min(2, len(views))]
+@dataclass(frozen=True, eq=False)
+class ScreenShape:
+    reach: np.ndarray  # (2, 2): how far its left and top, and its right and bottom, lie past the quad, as places.
+    glow_px: float  # How far beyond that its light often shows, on the canvas.
+    radius: float  # Of its corners, as a share of the shorter side.
+    notch: np.ndarray  # A map of the screen, which is 0 in a notch.
+
+
+def screen_shape(views: Sequence[View], bezel: np.ndarray, canvas: Canvas) -> ScreenShape:
+    away = np.array([np.where(view.seen, largest(np.abs(view.tone - bezel)), 0) for view in views])
+    top, right, bottom, left = sides = np.array(
+        [_overhang(np.rot90(away, turns, (1, 2)), canvas.margin) for turns in range(4)]
+    )
+    reach = np.array([[left[0], top[0]], [right[0], bottom[0]]])
+    (left, top), (right, bottom) = canvas.margin - np.rint(reach).astype(int)
+    lit = np.sort(away[:, top:-bottom, left:-right], axis=0)[-min(2, len(views))]
     # At half the height of the screen beside it, an edge is in its true place.
     beside = cv2.dilate(lit, np.ones((7, 7), np.uint8))
     share = np.where(beside > LIT_TONE, (lit / np.maximum(beside, LIT_TONE)) ** 2, 0).astype(np.float32)
@@ -43,23 +58,25 @@ def screen_shape(views: Sequence[View], bezel: np.ndarray, canvas: Canvas) -> tu
     # A dark picture may hide one corner's curve, and a finger another's.
     agree = radii[1] >= MIN_RADIUS_PX and radii[2] <= min(1.4 * radii[1] + 2, MAX_RADIUS * min(lit.shape))
     notch = near(centred_on_a_side(lit < LIT_TONE), 2)
-    return (radii[1] + radii[2]) / 2 / min(lit.shape) if agree else 0.0, np.where(
-        notch, blurred(np.float32(~dark), 0.6), 1
-    )
+    radius = (radii[1] + radii[2]) / 2 / min(lit.shape) if agree else 0.0
+    shown = np.where(notch, blurred((~dark).astype(np.float32), 0.6), 1).astype(np.float32)
+    return ScreenShape(reach / canvas.plane_size, float(sides[:, 1].max()), radius, shown)
 
 
-def spill_px(views: Sequence[View], bezel: np.ndarray, canvas: Canvas) -> float:
-    """How far a screen's light often reaches past the quad, on the canvas: by its glow, or since the quad is small."""
-    reaches, margin = [0.0], canvas.margin
-    for view in views:
-        away = np.where(view.seen, largest(np.abs(view.tone - bezel)), 0)
-        for turns in range(4):
-            across = np.median(np.rot90(away, turns)[margin - MAX_SPILL_PX - 1 : margin + 3, margin:-margin], axis=1)
-            step = across[-1] - across[: MAX_SPILL_PX + 1].min()
-            if step > LIT_TONE:
-                lit = across[MAX_SPILL_PX::-1] > across[-1] - 0.85 * step
-                reaches.append(float(lit.argmin()))
-    return float(np.quantile(reaches, 0.85))
+def _overhang(away: np.ndarray, margin: int) -> tuple[float, float]:
+    """How far above the quad's top a screen's edge always lies, and how much further its glow often reaches."""
+    edges, glows, depths = [], [], np.arange(MAX_SPILL_PX + 4) - 2.5
+    for across in np.median(away[:, margin - MAX_SPILL_PX - 1 : margin + 3, margin:-margin], axis=2)[:, ::-1]:
+        falling = np.minimum.accumulate(across)
+        if (step := falling[0] - falling[-1]) > LIT_TONE:
+            # Half the light is 0.7 of the tone.
+            edge, glow = np.interp([-0.7, -0.15], (falling[-1] - falling) / step, depths)
+            edges.append(edge)
+            glows.append(glow)
+    if not edges:
+        return 0.0, 0.0
+    edge = float(np.median(edges)) if np.quantile(edges, 0.25) > MIN_OVERHANG_PX else 0.0
+    return edge, max(float(np.quantile(glows, 0.85)) - edge - 1, 0)
 
 
 def centred_on_a_side(mask: np.ndarray) -> np.ndarray:
@@ -85,8 +102,8 @@ def _radius(dark: np.ndarray) -> float:
     """Of the top left corner, from the area that it leaves dark. A quad that is a little too large adds nothing."""
     reach = int(MAX_RADIUS * min(dark.shape)) + 2
     lit = ~dark[:reach, :reach]
-    if not (lit[-1].any() and lit[:, -1].any()):
+    if not lit.any():
         return np.inf
-    corner = lit[lit[:, -1].argmax() :, lit[-1].argmax() :]
+    corner = lit[lit.any(1).argmax() :, lit.any(0).argmax() :]
     corner = np.maximum.accumulate(np.maximum.accumulate(corner, 0), 1)
     return float(np.sqrt((~corner).sum() / (1 - np.pi / 4)))

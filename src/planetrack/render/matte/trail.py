@@ -14,7 +14,7 @@ from planetrack.errors import ModelError
 from planetrack.geometry.homography import homography_between, warp_points
 from planetrack.measure.frame import Frame
 from planetrack.options import Options
-from planetrack.render.canvas import Canvas, near
+from planetrack.render.canvas import Canvas, blurred, near
 from planetrack.render.placement import Moment
 from planetrack.render.warp import Warp, Window
 
@@ -39,7 +39,12 @@ class Stage:
         self.segmented: set[int] = set()
 
     def on_canvas(self, mask: np.ndarray) -> np.ndarray:
-        return Warp(self._from_canvas).sample(mask.astype(np.float32), Window(0, 0, *self._canvas.size)) > 0.5
+        return (
+            Warp(self._from_canvas).sample(
+                blurred(mask.astype(np.float32), self.side / 200), Window(0, 0, *self._canvas.size)
+            )
+            > 0.5
+        )
 
     def from_canvas(self, points: np.ndarray) -> np.ndarray:
         return warp_points(self._from_canvas, points)
