@@ -14,7 +14,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
-from whole_process import cost_of
+from whole_process import cost_of, cost_of_program
 
 from planetrack import open_render
 from planetrack.demo.pictures import title_card
@@ -37,6 +37,10 @@ def speed(arguments: argparse.Namespace, folder: Path) -> None:
     seconds, cpu_s, peak_mb = cost_of("render", "insert", track, "--image", image, "-o", folder / "out.mp4")
     cpu_ms = 1000 * cpu_s / arguments.frames
     print(f"Whole process: {arguments.frames / seconds:.1f} frames/s, {cpu_ms:.0f} ms of CPU a frame, {peak_mb:.0f} MB")
+    plain = cost_of_program(
+        "ffmpeg", "-v", "error", "-y", "-i", clip, "-crf", 16, "-preset", "veryfast", folder / "b.mp4"
+    )
+    print(f"That is {cpu_s / plain.cpu_s:.1f} times the CPU of a plain transcode")
 
 
 def matte(arguments: argparse.Namespace, folder: Path) -> None:

@@ -22,6 +22,10 @@ class Cost(NamedTuple):
 
 
 def cost_of(*arguments: object) -> Cost:
-    command, start = [sys.executable, "-m", "planetrack", *map(str, arguments)], time.perf_counter()
+    return cost_of_program(sys.executable, "-m", "planetrack", *arguments)
+
+
+def cost_of_program(*words: object) -> Cost:
+    command, start = map(str, words), time.perf_counter()
     cpu_s, peak = map(float, subprocess.check_output([sys.executable, "-c", METER, *command]).split())
     return Cost(time.perf_counter() - start, cpu_s, peak / PEAK_UNITS_PER_MB)

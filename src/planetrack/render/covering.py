@@ -15,6 +15,7 @@ from planetrack.footage.limits import is_same_shape
 from planetrack.footage.reader import Picture
 from planetrack.geometry.homography import UNIT_SQUARE
 from planetrack.geometry.quad import share_in_picture
+from planetrack.networks.devices import check_device
 from planetrack.render.base import Render
 from planetrack.render.canvas import Canvas, View, blurred
 from planetrack.render.look.survey import Survey
@@ -55,6 +56,8 @@ class Covering(Render):
             if not is_same_shape(own := self._matte.info.size, self.size):
                 raise InputError("the matte is {} x {}, and the footage {} x {}".format(*own, *self.size))
         self._looks_ahead = options.occlusion and (options.matte is None or options.matte_mode != "replace")
+        if self._looks_ahead:
+            check_device(options.device)
 
     @property
     def segmented_frames(self) -> int:
