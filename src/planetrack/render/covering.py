@@ -140,7 +140,7 @@ class Covering(Render):
         self, moment: Moment, view: View | None, hidden: np.ndarray | None, exposure: Exposure, defocus_px: float
     ) -> Cover:
         window, keyed, garbage = exposure.window, None, None
-        area = blurred(exposure.layer(self._outline), defocus_px).clip(0, 1)
+        area = blurred(exposure.layer(self._outline, rough=True), defocus_px).clip(0, 1)
         share = area
         if self._key and view and moment.image is not None:
             keyed = self._key.pull(view, self.space.working.light(window.of(moment.image)[..., :3]), window)

@@ -63,7 +63,10 @@ class Insert(Covering):
         defocus_px = self._defocus_for(moment, lighting, shutter)
         if (exposure := self._exposure(moment, defocus_px, shutter)) is None:
             return
-        cover, layer = self._cover(moment, view, hidden, exposure, defocus_px), exposure.layer(texture)
+        cover, layer = (
+            self._cover(moment, view, hidden, exposure, defocus_px),
+            exposure.layer(texture, rough=defocus_px > 0.5),
+        )
         if cover.keyed:
             lighting = Lighting(np.ones(3), cover.keyed.shading, cover.keyed.reflection)
         light, opacity = self._straight(blurred(layer, defocus_px), exposure)

@@ -60,15 +60,15 @@ class Exposure:
     def smear_px(self) -> float:
         return float(np.hypot(*self.travel.T).max())
 
-    def layer(self, texture: Texture) -> np.ndarray:
-        """The texture as the camera would have filmed it there."""
+    def layer(self, texture: Texture, *, rough: bool = False) -> np.ndarray:
+        """The texture as the camera would have filmed it there. `rough` is for a matte, or what will be blurred."""
         quad, travel, window = self.quad, self.travel, self.window
         passes = min(math.ceil(math.log2(max(self.smear_px / BLUR_STEP_PX, 1))), MAX_BLUR_PASSES)
         # Each pass adds as many copies again. The first adds them later, and the rest earlier, so that the copy that
         # is drawn exactly stands near the middle of the exposure.
         shares = 0.5 ** np.arange(1, passes + 1) * np.where(np.arange(passes), -1, 1)
         start = homography_between(quad - travel * shares.sum() / 2, picture_edges(texture.size))
-        layer = texture.warped(Warp(start, target_lens=self.lens), window, rough=passes > 0)
+        layer = texture.warped(Warp(start, target_lens=self.lens), window, rough=rough or passes > 0)
         for share in shares:
             ends = (distorted(self.lens, quad + way * share * travel) - window.origin for way in (0.5, -0.5))
             later = Warp(homography_between(*ends)).sample(
