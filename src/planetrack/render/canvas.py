@@ -118,4 +118,4 @@ def _pulled(sums: np.ndarray, weights: np.ndarray, halvings: int, little: float)
 def pieces(mask: np.ndarray, touching: np.ndarray) -> np.ndarray:
     """Those connected parts of a mask that overlap another."""
     count, labels = cv2.connectedComponents(mask.astype(np.uint8))
-    return (np.bincount(labels[touching & mask], minlength=count) > 0)[labels]
+    return (np.bincount(labels[touching & mask], minlength=count) > 0).take(labels.astype(np.intp))

@@ -108,7 +108,7 @@ def space_of(footage: Footage, name: str | None = None) -> Space:
         red = tuple(round(value, 3) for value in header.get("chromaticities", ())[:2])
         stated = header.get("colorInteropID")
         if not isinstance(stated, str) or _config(BUILT_IN_CONFIG).getColorSpace(stated) is None:
-            stated = EXR_GAMUTS.get(red, LINEAR_BT709)  # type: ignore[arg-type]
+            stated = EXR_GAMUTS.get(red, LINEAR_BT709)
         return _named(stated, BUILT_IN_CONFIG)
     if encoding.codec == "dpx" and file.read_bytes()[DPX_TRANSFER_AT:][:1] in DPX_LOG_TRANSFERS:
         return _named("ADX10", BUILT_IN_CONFIG)

@@ -164,4 +164,4 @@ class Placement:
         rim = distorted(self.lens, warp_points(quad_from_square(quad), RIM))
         margin_px += EDGE_MARGIN_PX + np.hypot(*travel.T).max() / 2
         window = Window.around(rim, margin_px, self._track.footage.size)
-        return window and Exposure(quad, travel, window, self.lens)
+        return None if window is None else Exposure(quad, travel, window, self.lens)

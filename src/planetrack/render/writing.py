@@ -57,6 +57,7 @@ def write_as_movie(render: Render, path: Path, progress: Progress | None) -> Non
 
 def write_as_images(render: Render, numbering: Numbering, progress: Progress | None) -> None:
     encoding, codec = render.encoding, CODECS[numbering.pattern.suffix.lower()]
+    dtype: np.dtype
     if codec == "exr":
         # A half float holds 11 bits: enough for 10 of video, but not for the places in an ST map.
         half = not isinstance(render, StMap) and encoding.bit_depth <= (16 if encoding.is_float else 10)

@@ -50,7 +50,8 @@ def yuv_frame(content: np.ndarray | Retouched, layout: str, tags: ColourTags) ->
     if isinstance(content, Retouched):
         assert content.original.image is not None
         _copy_stored(content, planes, from_rgb)
-        differs = cv2.compare(*(it.reshape(len(it), -1) for it in (image, _even(content.original.image))), cv2.CMP_NE)
+        after, before = (it.reshape(len(it), -1) for it in (image, _even(content.original.image)))
+        differs = cv2.compare(after, before, cv2.CMP_NE)
         x, y, width, height = cv2.boundingRect(differs)
         left, right = x // image.shape[2] & ~1, (x + width - 1) // image.shape[2] + 2 & ~1
         top, bottom = y & ~1, y + height + 1 & ~1

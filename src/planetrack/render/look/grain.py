@@ -7,16 +7,17 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from planetrack.render.canvas import blurred, grey, largest
+from planetrack.render.canvas import blurred, grey, largest, near
 
-# Grain is what differs between two frames, finer than this, where they are flattest and most alike.
-COARSEST_PX = 3.0
-FLAT_SHARE = 0.2
+# Grain is what differs between two frames, finer than this, where they differ least: in the patches that have no more
+# than this many times the energy of the quietest share. All else has moved, or is misaligned detail.
+COARSEST_PX, PATCH_PX = 2.0, 7
+QUIET_RATIO, QUIET_SHARE = 1.8, 0.04
+# Less than this, in tone, cannot be seen.
+MIN_SIGMA = 0.0005
 MIN_PIXELS = 200
 # Clipped pixels and black bars have none.
 TONE_RANGE = (0.015, 0.985)
-# Differences of more than this many standard deviations are things that moved.
-OUTLIER_SIGMAS = 4.0
 SIZES_PX = (0.0, 0.4, 0.5, 0.6, 0.75, 1.0, 1.5)
 TILE_PX = 384
 
@@ -30,7 +31,7 @@ class Grain:
     def between(cls, pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Grain | None":
         """From tones of neighbouring frames, aligned to the nearest pixel. None if there is none to speak of."""
         found = sorted(filter(None, (_measured(*pair) for pair in pairs)), key=lambda it: np.trace(it.covariance))
-        return found[len(found) // 2] if found else None
+        return cls(found[(len(found) - 1) // 2].covariance, min(each.size_px for each in found)) if found else None
 
     def of(self, size: tuple[int, int], seed: int) -> np.ndarray:
         """(H, W, 3) to add to tones. The same seed gives the same grain."""
@@ -46,20 +47,17 @@ class Grain:
 
 def _measured(first: np.ndarray, second: np.ndarray) -> Grain | None:
     mean = blurred((first + second) / 2, 1.5)
-    level, difference = grey(mean), _fine(first - second) / np.float32(2**0.5)
-    slope = cv2.morphologyEx(level, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
-    slope += 3 * cv2.dilate(largest(np.abs(blurred(first - second, COARSEST_PX))), np.ones((7, 7), np.uint8))
-    usable = (level > TONE_RANGE[0]) & (np.abs(largest(mean) - 1) > 1 - TONE_RANGE[1])
-    if usable.sum() < MIN_PIXELS / FLAT_SHARE:
+    difference = _fine(first - second) / np.float32(2**0.5)
+    usable = ~near((grey(mean) < TONE_RANGE[0]) | (np.abs(largest(mean) - 1) < 1 - TONE_RANGE[1]), PATCH_PX // 2)
+    if usable.sum() < MIN_PIXELS:
         return None
-    flat, size = usable & (slope <= np.quantile(slope[usable], FLAT_SHARE)), largest(np.abs(difference))
-    flat &= size <= OUTLIER_SIGMAS * np.median(size[flat])
-    luma = grey(difference)
-    if flat.sum() < MIN_PIXELS or not size[flat].any():
+    energy = cv2.blur(grey(difference * difference), (PATCH_PX, PATCH_PX))
+    flat = usable & (energy <= QUIET_RATIO * np.quantile(energy[usable], QUIET_SHARE))
+    if flat.sum() < MIN_PIXELS or difference[flat].std() < MIN_SIGMA:
         return None
     white = np.random.default_rng(0).standard_normal((96, 96), np.float32)
     likenesses = [_likeness(_fine(blurred(white, each)), np.ones(white.shape, bool)) for each in SIZES_PX]
-    return Grain(np.cov(difference[flat].T), float(np.interp(_likeness(luma, flat), likenesses, SIZES_PX)))
+    return Grain(np.cov(difference[flat].T), float(np.interp(_likeness(difference, flat), likenesses, SIZES_PX)))
 
 
 def _fine(values: np.ndarray) -> np.ndarray:
@@ -69,5 +67,5 @@ def _fine(values: np.ndarray) -> np.ndarray:
 def _likeness(noise: np.ndarray, where: np.ndarray) -> float:
     """The correlation between neighbours in a row."""
     both = where[:, 1:] & where[:, :-1]
-    left, right = noise[:, :-1][both], noise[:, 1:][both]
+    left, right = noise[:, :-1][both].ravel(), noise[:, 1:][both].ravel()
     return float(2 * left @ right / (left @ left + right @ right + 1e-20))

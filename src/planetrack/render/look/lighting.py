@@ -18,8 +18,9 @@ BORDER_PX = 2
 GAIN_RANGE = (0.05, 3.0)
 # A pixel on an edge of the old picture counts for half at this slope, as a share of its tone: it may be misaligned.
 DOUBTFUL_SLOPE = 0.12
-# Fine changes of gain under this many standard deviations of them all, or under this much, are noise.
-NOISE_SIGMAS, MIN_NOISE = 3.0, 0.015
+# The gain is refined at each of these scales, where the change stands out from a pixel's noise by this much for each
+# pixel of the scale, and is at least this large.
+DETAIL_SIGMAS_PX, NOISE_DOUBT, MIN_NOISE = (4.0, 2.2, 1.3), 2.0, 0.012
 TINT_CELLS = 6
 # A reflection on a lit screen must add this much to the tone.
 MIN_REFLECTION = 0.035
@@ -90,11 +91,12 @@ def _shading(tone: np.ndarray, clean: np.ndarray, shown: np.ndarray) -> np.ndarr
     slope = cv2.morphologyEx(before, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) / (2 * before + 0.1)
     weights = shown * before**2 / (1 + np.square(slope / DOUBTFUL_SLOPE))
     ratio = np.clip(now / before, *GAIN_RANGE)
-    broad = filled(ratio, weights, 3)
-    prior = 0.1 * float(weights.mean()) + 1e-9
-    detail = blurred((ratio - broad) * weights, 1.3) / (blurred(weights, 1.3) + prior)
-    noise = max(NOISE_SIGMAS * 1.48 * float(np.median(np.abs(detail[::4, ::4]))), MIN_NOISE)
-    gain = np.clip(broad + detail**3 / (detail**2 + noise**2), *GAIN_RANGE)
+    gain, prior = filled(ratio, weights, 3), 0.03 * float(weights.mean()) + 1e-9
+    noise = 1.48 * float(np.median(np.abs(ratio - blurred(ratio, 2))[::3, ::3]))
+    for sigma_px in DETAIL_SIGMAS_PX:
+        detail = blurred((ratio - gain) * weights, sigma_px) / (blurred(weights, sigma_px) + prior)
+        gain += detail**3 / (detail**2 + max(NOISE_DOUBT * noise / sigma_px, MIN_NOISE) ** 2)
+    gain = gain.clip(*GAIN_RANGE)
 
     gains, counted = cv2.merge([gain] * 3), cv2.merge([shown.astype(np.float32)] * 3)
     expected, cells = clean * gains, (TINT_CELLS, TINT_CELLS)

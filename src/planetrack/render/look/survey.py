@@ -59,7 +59,8 @@ class Survey:
         self.canvas, self.clear, self.views = canvas, canvas.view(clear), []
         chosen = sorted({clear.frame, *frames[np.linspace(0, len(frames) - 1, SAMPLES).astype(int)].tolist()})
         edges: list[tuple[Edges, Edges]] = []
-        pairs, combs = [], [0.0]
+        pairs: list[tuple[np.ndarray, np.ndarray]] = []
+        combs = [0.0]
         for index, moment in enumerate(filter(None, map(moment_at, chosen))):
             self.views.append(replace(canvas.view(moment), moment=replace(moment, image=None)))
             combs.append(self._combing(moment))
@@ -116,10 +117,11 @@ class Survey:
         seen = np.array([view.seen for view in self.views])
         stack = np.stack([np.where(each[..., None], tone, np.inf) for tone, each in zip(tones, seen, strict=True)], -1)
         stack.sort()
-        middle = np.take_along_axis(stack, (np.maximum(seen.sum(0) - 1, 0) // 2)[..., None, None], -1)[..., 0]
+        counts = seen.sum(0)
+        middle = np.take_along_axis(stack, (np.maximum(counts - 1, 0) // 2)[..., None, None], -1)[..., 0]
         middle = np.where(np.isfinite(middle), middle, self.clear.tone).astype(np.float32)
         agreeing = sum(each & ~_differs(tone, middle) for tone, each in zip(tones, seen, strict=True))
-        return View(self.clear.moment, middle, seen.any(0)), agreeing >= np.maximum(AGREEING_SHARE * seen.sum(0), 1)
+        return View(self.clear.moment, middle, counts > 0), agreeing >= np.maximum(AGREEING_SHARE * counts, 1)
 
     def _window(self, moment: Moment) -> Window | None:
         assert moment.image is not None

@@ -24,8 +24,8 @@ class Rim:
         corners, unit = canvas.corners, max(extent(canvas.corners), MIN_DEPTH_UNIT_PX)
         counts, outwards = 2 * canvas.plane_size, np.array([[0, -1], [1, 0], [0, 1], [-1, 0]])
         sides = [
-            np.linspace(*ends, count, endpoint=False)
-            for *ends, count in zip(corners, corners[NEXT], counts, strict=True)
+            np.linspace(start, end, count, endpoint=False)
+            for start, end, count in zip(corners, corners[NEXT], counts, strict=True)
         ]
         depths = unit * np.array([*OUTSIDE, -INSIDE])[:, None, None]
         self._places = (np.concatenate(sides) + depths * np.repeat(outwards, counts, 0)).astype(np.float32)
