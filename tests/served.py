@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from planetrack.shot.project import Project
+from planetrack.ui.desk import Desk
 from planetrack.ui.server import Server
 
 
@@ -39,7 +39,10 @@ class Client:
 
 
 def served(path: Path | str | None = None):
-    return serving(path and Project(Path(path)))
+    desk = Desk()
+    if path:
+        desk.open(Path(path))
+    return serving(desk)
 
 
 @contextmanager

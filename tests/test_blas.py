@@ -29,7 +29,7 @@ def test_tracking_uses_one_thread_and_then_gives_the_callers_setting_back(thread
         return dis_flow(source, target)
 
     track = planetrack.track(poster_movie, poster.quad(0), frames=(0, 2), method="woft", flow=flow)
-    planetrack.retrack(track, add={2: poster.quad(2)}, flow=flow)
+    planetrack.retrack(track, again=(1, 2), flow=flow)
     with planetrack.Tracker(poster.image(0), poster.quad(0), method="woft", flow=flow) as tracker:
         tracker.update(poster.image(1))
         with pytest.raises(planetrack.InputError):

@@ -101,7 +101,8 @@ def test_a_default_that_is_typed_counts_for_a_saved_track(run, poster):
     assert run("track filled.json -o same.json")[0] == run("track filled.json --fill-gaps 0 -o bare.json")[0] == 0
 
     assert (Track.load("same.json").lost_ranges, Track.load("bare.json").lost_ranges) == ([], [(2, 2)])
-    assert "a saved track keeps its settings" in run("track filled.json --method auto -o other.json")[2]
+    assert run("track filled.json --method auto -o other.json")[0] == 0
+    assert Track.load("other.json").settings["method"] == "auto"
 
 
 def test_ctrl_c_stops_cleanly(run, workdir, monkeypatch):

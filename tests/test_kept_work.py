@@ -10,7 +10,6 @@ from media import write_images
 
 import planetrack
 from planetrack import Shape, Track
-from planetrack.shot.draft import Draft
 from planetrack.shot.project import Project
 
 
@@ -79,11 +78,11 @@ def test_a_run_that_fails_keeps_the_good_track_and_marks_its_own(poster, run, ca
 
 def test_a_stopped_track_is_partial_until_it_is_tracked_afresh_and_keeps_its_marks(poster_track, workdir):
     shapes = (Shape(name="logo", places=((0, 0), (1, 0), (0, 1))),)
-    replace(poster_track, shapes=shapes).save("a.json")
+    replace(poster_track, shapes=shapes, results=poster_track.results[:2]).save("a.json")
     project = Project(Path("a.json"))
-    project.put(project["plane1"].with_results(project.clip, {1: poster_track.at(1)}))
+    project.put(project["plane1"].with_results(project.clip, poster_track.results[:3]))
     assert Track.load("a.json").partial
-    project.put(Draft(project.tracked(project["plane1"])))
+    project.put(project.tracked(project["plane1"]))
     project.close()
     corrected = planetrack.retrack(Track.load("a.json"), add={3: poster_track.at(3).corners + np.float64(0.5)})
     assert (corrected.partial, corrected.shapes) == (False, shapes)

@@ -65,12 +65,12 @@ def test_only_file_mode_revises_and_gaps_do_not_misplace_it(poster, gapped_folde
 
 
 def test_a_second_key_marks_only_the_frames_whose_status_it_changes(poster, poster_movie, monkeypatch):
-    def update(self, frame):  # The legs from the two keys lose frames 2 and 3.
+    def update(self, frame):  # From the reference it loses frame 2, which the leg from the key then finds.
         return LOST if frame.index == 2 else Estimate(Status.TRACKED, self.quad, 0.9)
 
     monkeypatch.setitem(methods.CLASSES, "woft", f"{__name__}:Hindsight")
     monkeypatch.setattr(Hindsight, "update", update)
-    track = planetrack.track(poster_movie, poster.quad(0), keys={5: poster.quad(0) + 1}, method="woft")
+    track = planetrack.track(poster_movie, poster.quad(0), keys={5: poster.quad(0) + 10}, method="woft")
     assert track.count(Status.TRACKED) == 6 and [result.frame for result in track if result.revised] == [2]
 
 

@@ -41,7 +41,7 @@ def test_a_clip_is_tracked_and_corrected_with_another_flow(poster, poster_movie,
     assert not np.array_equal(track.corners, poster_track.corners)
     assert track.settings == {**poster_track.settings, "method": method}
 
-    corrected = planetrack.retrack(track, add={5: poster.quad(5)}, flow=(flow := Farneback()))
+    corrected = planetrack.retrack(track, again=(3, 5), flow=(flow := Farneback()))
     assert flow.images
     assert worst_error(corrected, poster) < 0.5
 

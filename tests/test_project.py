@@ -3,6 +3,7 @@
 import shutil
 import time
 from contextlib import closing
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,14 +11,15 @@ import cv2
 import numpy as np
 import pytest
 from media import encode, numbered_image, write_images
+from shots import draw, flat, part, picture, quad_at
 
 import planetrack
-from planetrack import Footage, InputError, OutputError, Status, Track
+from planetrack import Footage, InputError, Status, Track
 from planetrack.demo.scene import Scene
 from planetrack.detect.proposal import propose_quads, snap_quad
 from planetrack.footage import proxy
 from planetrack.geometry.homography import warp_points
-from planetrack.shot.draft import Draft
+from planetrack.shot import placing
 from planetrack.shot.project import Project
 
 CLICK_ERRORS = np.array([[2, -1], [1, 2], [-2, 1], [0, 2]])
@@ -31,7 +33,7 @@ def project(workdir, poster):
 
 
 def settle(project, name="plane1"):
-    project.put(Draft(project.tracked(project[name])))
+    project.put(project.tracked(project[name]))
     return project[name]
 
 
@@ -44,14 +46,14 @@ def test_a_placed_plane_is_saved_and_found_again(project, poster, workdir):
             assert not again["plane1"].is_tracked
 
 
-def test_a_key_is_saved_at_once_and_its_neighbours_are_not_called_tracked(project, poster):
+def test_a_key_that_contradicts_the_track_is_saved_at_once_and_its_neighbours_are_not_called_tracked(project, poster):
     before = settle(project)
-    project.put(before.with_key(project.clip, 2, poster.quad(2) + 0.5))
+    project.put(before.with_key(project.clip, 2, poster.quad(2) + 3))
     saved = Track.load(project.file)
     assert [each.frame for each in saved if each.status is Status.TRACKED] == [0, 2]
     assert project["plane1"].stale_frames == 4
     project.put(project["plane1"].with_key(project.clip, 4, poster.quad(4)))
-    expected = planetrack.retrack(before.track, add={2: poster.quad(2) + 0.5, 4: poster.quad(4)})
+    expected = planetrack.retrack(before.track, add={2: poster.quad(2) + 3, 4: poster.quad(4)})
     np.testing.assert_allclose(settle(project).track.corners, expected.corners)
     assert project["plane1"].stale_frames == 0
 
@@ -65,7 +67,7 @@ def test_deleting_the_reference_carries_the_region_and_the_homographies(project,
 
 
 def test_a_key_past_a_stopped_track_extends_it(project, poster):
-    project.put(Draft(project.tracked(project["plane1"], (0, 2))))
+    project.put(project.tracked(project["plane1"], (0, 2)))
     project.put(project["plane1"].with_key(project.clip, 5, poster.quad(5)))
     np.testing.assert_allclose(settle(project).track.corners, [poster.quad(at) for at in range(6)], atol=0.7)
 
@@ -99,10 +101,39 @@ def test_a_refused_edit_changes_nothing(project, poster):
     assert (project.file.read_bytes(), len(project.past), len(project.drafts)) == (text, 2, 2)
 
 
-def test_another_programs_changes_are_not_overwritten(project, poster_track):
-    poster_track.save(project.file)
-    with pytest.raises(OutputError, match="another program"):
-        project.rename("plane1", "sign")
+@pytest.mark.parametrize(
+    ("ours", "theirs", "names"),
+    [(True, False, ["plane1"]), (False, True, ["plane1"]), (True, True, ["plane1", "plane1 2"])],
+)
+def test_either_or_both_are_kept_after_another_programs_change(project, poster_track, ours, theirs, names):
+    planetrack.save_tracks(replace(poster_track, footage=project.clip.info), project.file, backup=False)
+    project.put(project["plane1"].with_marks(colour="#ff0000"))
+    assert project.is_overtaken and Track.load(project.file).colour is None
+
+    project.keep(ours=ours, theirs=theirs)
+
+    tracks = planetrack.load_tracks(project.file)
+    assert [each.name for each in tracks] == names and not project.is_overtaken
+    assert [len(each) for each in tracks] == [1] * ours + [6] * theirs
+    assert theirs or len(Track.load(f"{project.file}.1.bak")) == 6
+    project.undo()
+    assert Track.load(project.file).colour == "#ff0000"
+
+
+def test_work_that_was_overtaken_outlives_the_server(workdir, poster, poster_track):
+    with closing(Project(Path("shot.mp4"))) as project:
+        project.add(1, poster.quad(1))
+        poster_track.save(project.file)
+    assert list(Track.load("shot-recovered.track.json").keys) == [1] and len(Track.load("shot.track.json")) == 6
+
+
+def test_tracking_a_range_again_or_changing_a_setting_keeps_the_other_frames(project):
+    before = settle(project).track
+    project.put(project["plane1"].with_settings(motion="translation"))
+    assert project["plane1"].outdated and Track.load(project.file).count(Status.TRACKED) == 6
+    after = project.tracked(project["plane1"], (0, 2)).track
+    assert np.ptp(after.at(2).corners - after.keys[0], axis=0).max() < 1e-6
+    np.testing.assert_array_equal(after.corners[3:], before.corners[3:])
 
 
 def test_holdouts_follow_a_planes_name(workdir, poster):
@@ -155,11 +186,20 @@ def test_rough_corners_snap_and_keep_their_order(poster, order):
 @pytest.mark.parametrize("target", ["poster", "blank"])
 def test_one_click_finds_the_quad_inside_its_bezel(target):
     scene = Scene(target, size=(960, 540))
-    np.testing.assert_allclose(propose_quads(scene.image(0), scene.quad(0).mean(0))[0], scene.quad(0), atol=1)
+    np.testing.assert_allclose(placing.quads_at(scene.image(0), scene.quad(0).mean(0))[0], scene.quad(0), atol=1)
+
+
+def test_one_click_finds_a_screen_whose_picture_draws_the_segmenter_away(monkeypatch):
+    screen, image = quad_at(roll=0.3), picture(1)
+    thing = part(screen, 0.2, 0.25, 0.7, 0.8)
+    monkeypatch.setattr(placing, "propose_quads", lambda *_: [thing])
+    quads = placing.quads_at(draw((flat(15), part(screen, -0.06, -0.08, 1.06, 1.08)), (image, screen)), screen.mean(0))
+    np.testing.assert_allclose(quads[0], screen, atol=1)
+    assert any(quad is thing for quad in quads)
 
 
 def test_a_click_on_nothing_finds_nothing():
     plain = np.full((270, 480, 3), 90, np.uint8)
-    assert propose_quads(plain, (240, 130)) == []
+    assert placing.quads_at(plain, (240, 130)) == []
     with pytest.raises(InputError, match="in the picture"):
         propose_quads(plain, (480, 130))

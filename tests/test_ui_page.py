@@ -1,4 +1,4 @@
-"""The web page, in real Chromium."""
+"""The web page, in real Chromium and Firefox."""
 
 import time
 from fractions import Fraction
@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from browsing import MARKUP, PATIENCE_MS, await_frame, click_points, go_to, on_screen
+from browsing import MARKUP, await_frame, await_saved, click_points, go_to, on_screen, rounding, type_in
 from media import LEVEL_STEP, encode, numbered_image, write_images
 from playwright.sync_api import expect
 from served import served
@@ -20,19 +20,6 @@ from planetrack.shot.project import Project
 from planetrack.ui.job import Job
 
 SPOTS = np.array([[788.3, 438.6], [812.7, 437.2], [811.4, 461.9], [787.1, 462.5]])
-
-
-def await_saved(page, wanted, file="shot.track.json"):
-    """The file's planes, once they satisfy `wanted` and the page has caught up with them."""
-    for _ in range(PATIENCE_MS // 50):
-        if Path(file).exists() and wanted(*(tracks := planetrack.load_tracks(file))):
-            page.evaluate(
-                "async () => (await import('./sync.js')).adopt(await (await import('./api.js')).call('state'))"
-            )
-            expect(page.locator("#saved")).to_contain_text("Saved in")
-            return tracks
-        page.wait_for_timeout(50)
-    raise AssertionError(f"it was never saved: {page.inner_text('#window')}")
 
 
 def is_settled(track, keys):
@@ -66,8 +53,9 @@ def test_from_a_clip_to_an_export_and_an_insert(page, workdir, poster):
         expect(page.locator("#magnifier")).to_be_visible()
         page.mouse.up()
         [dragged] = await_saved(page, lambda track: is_settled(track, [0, 3]))
-        np.testing.assert_allclose(dragged.keys[3] - before.at(3).corners, [[0, 0], [2, -1], [0, 0], [0, 0]], atol=0.01)
-        assert 0.3 < dragged.at(2).corners[1, 0] - before.at(2).corners[1, 0] < 2
+        moves = dragged.keys[3] - before.at(3).corners
+        np.testing.assert_allclose(moves, [[0, 0], [2, -1], [0, 0], [0, 0]], atol=0.01 + rounding(page))
+        assert 0.3 < dragged.at(2).corners[1, 0] - before.at(2).corners[1, 0] < moves[1, 0]
         page.keyboard.press("Delete")
         await_saved(page, lambda track: is_settled(track, [0]))
         page.keyboard.press("Control+z")
@@ -111,7 +99,11 @@ def spots(tmp_path_factory):
     return write_images(tmp_path_factory.mktemp("spots"), {"spots.1.png": green})
 
 
-@pytest.mark.parametrize(("ratio", "aspect"), [(1, 1), (1.25, 1), (2, Fraction(4, 3))])
+@pytest.mark.parametrize(
+    ("browser", "ratio", "aspect"),
+    [("chromium", 1, 1), ("chromium", 1.25, 1), ("chromium", 2, Fraction(4, 3)), ("firefox", 1, 1)],
+    indirect=["browser"],
+)
 def test_a_click_lands_on_the_pixel_that_is_shown_under_it(page, spots, ratio, aspect, tmp_path):
     """The spots are found in a screenshot, so the page's own arithmetic has no say in where to click."""
     file = tmp_path / "spots.json"
@@ -140,7 +132,7 @@ def test_a_click_lands_on_the_pixel_that_is_shown_under_it(page, spots, ratio, a
             tracks = await_saved(page, lambda *tracks, planes=planes: len(tracks) == planes, file)
             error = np.abs(tracks[-1].keys[1] - SPOTS).max()
             print(f"ratio {ratio}, zoom {page.inner_text('#zoom')}: {error:.3f} px")
-            assert error < 0.1
+            assert error < 0.1 + rounding(page) / 2
 
 
 def test_the_viewer_shows_the_frame_that_it_names(page, tmp_path):
@@ -185,7 +177,7 @@ def test_planes_regions_and_methods_outlive_a_restart_and_names_stay_text(page, 
         page.reload()
         await_frame(page, 0)
         click_points(page, quad[2:])
-        page.get_by_label("Plane's name").fill(MARKUP)
+        type_in(page.get_by_label("Plane's name"), MARKUP)
         page.keyboard.press("Enter")
         await_saved(page, lambda track: track.name == MARKUP, file)
         page.get_by_text("Options").click()
@@ -197,7 +189,7 @@ def test_planes_regions_and_methods_outlive_a_restart_and_names_stay_text(page, 
         page.click("#by-click")
         click_points(page, [quad.mean(0)])
         first, second = await_saved(page, lambda *tracks: len(tracks) == 2, file)
-        np.testing.assert_allclose(first.region, quad[:3], atol=0.01)
+        np.testing.assert_allclose(first.region, quad[:3], atol=0.01 + rounding(page))
         np.testing.assert_allclose(second.keys[0], quad, atol=12)  # The picture, or its bezel.
     expect(page.locator("#error")).to_contain_text("The server has stopped")
     with served(clip) as client:
@@ -253,7 +245,7 @@ def test_review_finds_the_lost_stretch_and_holds_the_plane_still(page, workdir):
         page.keyboard.press("n")
         await_frame(page, 1015)
         expect(page.locator("#verdict")).to_have_text("Lost")
-        row = screenshot(page)[-12]
+        row = screenshot(page)[-14, round(page.locator("#timeline").bounding_box()["x"]) : -12]
         red, green = (row[:, one] > row[:, 1 - one] + 40.0 for one in (0, 1))
         assert np.flatnonzero(red).mean() / len(row) == pytest.approx(0.5, abs=0.02) and green.mean() > 0.8
         page.keyboard.press("End")

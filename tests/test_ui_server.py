@@ -6,7 +6,9 @@ import signal
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -14,7 +16,7 @@ import pytest
 from media import numbered_image, write_images
 from served import Client, served
 
-from planetrack import Status, Track
+from planetrack import ModelError, Status, Track
 from planetrack.cli import main
 from planetrack.export.hosts import HOSTS
 from planetrack.render.options import KINDS
@@ -114,6 +116,7 @@ def test_a_sequence_is_listed_once_and_keeps_its_numbers_and_gaps(workdir):
         image = cv2.imdecode(np.frombuffer(client.send("/api/frames/1005").data, np.uint8), cv2.IMREAD_COLOR)
         assert abs(int(image[8, 8, 0]) - numbered_image(4)[8, 8, 0]) <= 1
         assert "missing" in client.get("frames/1004")["error"]
+        assert client.get("status")["notices"] == ["frames missing from the sequence: 1004"]
         assert client.send("/api/frames/1001", headers={"X-Clip": str(clip["number"] + 1)}).status == 400
 
 
@@ -132,8 +135,68 @@ def test_stopping_keeps_the_frames_so_far(client, held):
     assert Track.load("shot.track.json").count(Status.TRACKED) == 6
 
 
+def test_stopping_a_second_run_leaves_the_first_as_it_was(tracked, poster, held):
+    tracked.post("key", plane="plane1", frame=4, points=poster.quad(4) + 1)
+    before = Path("shot.track.json").read_bytes()
+    tracked.post("track", plane="plane1")
+    assert held[0].wait(60)
+    tracked.post("stop")
+    held[1].set()
+    assert tracked.finished_job()["state"] == "stopped" and Path("shot.track.json").read_bytes() == before
+
+
+def test_two_tabs_keep_each_others_corners(tracked, poster):
+    shown, seen = poster.quad(2), tracked.get("state")["edits"]
+    for corner in (0, 2):
+        tracked.post("key", plane="plane1", frame=2, points=shown + np.eye(4)[corner, :, None], before=shown)
+    np.testing.assert_allclose(Track.load("shot.track.json").keys[2] - shown, [[1, 1], [0, 0], [1, 1], [0, 0]])
+    assert "another tab" in tracked.post("undo", edits=seen + 1)["error"]
+    assert "error" not in tracked.post("undo", edits=seen + 2)
+
+
+def test_a_damaged_or_stale_file_gives_way_to_a_fresh_start(workdir, poster_track):
+    replace(poster_track, footage=replace(poster_track.footage, path=workdir / "shot.mp4", first_frame=7)).save(
+        "a.json"
+    )
+    for number, text in enumerate(["{", Path("a.json").read_text()], 1):
+        Path("shot.track.json").write_text(text)
+        with served() as client:
+            assert client.post("open", path="shot.mp4")["obstacle"]["canRestart"]
+            assert client.post("afresh")["clip"]["fileName"] == "shot.track.json"
+        assert Path(f"shot.track.json.{number}.bak").read_text() == text and not Path("shot.track.json").exists()
+
+
+def test_a_locked_plane_takes_no_edit(tracked, poster):
+    tracked.post("look", plane="plane1", locked=True, colour="#00aaff")
+    key = {"frame": 1, "points": poster.quad(1)}
+    for route, body in [("key", key), ("quad", key), ("remove", {}), ("track", {}), ("rename", {"name": "a"})]:
+        assert "is locked" in tracked.post(route, plane="plane1", **body)["error"]
+    assert Track.load("shot.track.json").colour == "#00aaff"
+
+
+def test_a_calibration_is_loaded_and_a_missing_segmenter_is_explained(tracked, workdir, monkeypatch):
+    storage = cv2.FileStorage("camera.yaml", cv2.FILE_STORAGE_WRITE)
+    storage.write("camera_matrix", np.array([[500.0, 0, 239.5], [0, 500, 134.5], [0, 0, 1]]))
+    storage.write("distortion_coefficients", np.array([[-0.05, 0, 0, 0, 0]]))
+    storage.release()
+    before = Track.load("shot.track.json")
+    assert tracked.post("lens", plane="plane1", path="camera.yaml")["planes"][0]["outdated"]
+    assert Track.load("shot.track.json").lens.focal == (500, 500)
+    np.testing.assert_allclose(Track.load("shot.track.json").corners, before.corners, atol=1e-3)
+
+    monkeypatch.setattr("planetrack.ui.editing.quads_at", Mock(side_effect=ModelError("cannot (ConnectError)")))
+    error = tracked.post("propose", frame=0, points=[[240, 130]])["error"]
+    assert "Four corners" in error and "Error" not in error
+
+
+def test_lost_frames_are_listed_in_the_timelines_numbers_and_the_hosts(tracked):
+    tracked.post("lost", plane="plane1", frames=[2, 3], lost=True)
+    answer = tracked.post("export", plane="plane1", output="a.txt", settings={"to": "after-effects", "first_frame": 10})
+    assert answer["notes"] == ["Lost: 2-3 (in After Effects: 12-13)"]
+
+
 def test_an_edit_overtakes_the_tracking_around_a_key(tracked, poster, held):
-    tracked.post("key", plane="plane1", frame=2, points=poster.quad(2) + 1)
+    tracked.post("key", plane="plane1", frame=2, points=poster.quad(2) + 3)
     assert held[0].wait(60)
     tracked.post("key", plane="plane1", frame=4, points=poster.quad(4))
     tracked.post("rename", plane="plane1", name="sign")
@@ -145,11 +208,14 @@ def test_an_edit_overtakes_the_tracking_around_a_key(tracked, poster, held):
 
 def test_the_track_command_gives_the_same_track(client, poster):
     client.post("key", plane="plane1", frame=2, points=poster.quad(2).round(2))
-    client.post("settings", plane="plane1", method="woft", motion="affine", fill_gaps=2)
+    client.post("settings", plane="plane1", method="woft", motion="affine", fill_gaps=2, smoothing=1)
     client.post("region", plane="plane1", frame=2, points=poster.quad(2)[:3].round())
+    client.post("holdout", plane="plane1", frame=2, points=[[-5, -5], [40, 0], [0, 40]])
     client.post("rename", plane="plane1", name=AWKWARD_NAME)
     client.post("track", plane=AWKWARD_NAME, frames=[1, 4])
     assert client.finished_job()["state"] == "done"
+    client.post("pin", plane=AWKWARD_NAME, frame=3, point=poster.quad(3)[0], position=poster.quad(3)[0] + 0.5)
+    client.post("lost", plane=AWKWARD_NAME, frames=[1, 1], lost=True)
     run_shown(client.get("state")["planes"][0]["command"])
     ours, theirs = (Track.load(file, AWKWARD_NAME) for file in ("shot.track.json", "track.json"))
     assert (ours.settings, ours.frames.tolist()) == (theirs.settings, [1, 2, 3, 4])

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from planetrack.options import Options
     from planetrack.render.options import RenderOptions
     from planetrack.render.rendering import open_render, preview_frame, render_track, write_preview
+    from planetrack.shot.edits import corner_key, move_quad, point_key
     from planetrack.shot.live import LiveResult, track_live
     from planetrack.shot.marking import with_click, with_shape
     from planetrack.shot.marks import DrawnHoldout, MatteClick, PointKey, Shape
@@ -61,13 +62,16 @@ __all__ = [
     "Track",
     "Tracker",
     "Workers",
+    "corner_key",
     "evaluate_dataset",
     "export_track",
     "import_tracks",
     "load_lens",
     "load_quads",
     "load_tracks",
+    "move_quad",
     "open_render",
+    "point_key",
     "preview_frame",
     "render_track",
     "retrack",
@@ -104,6 +108,9 @@ _MODULES = {
     "evaluate_dataset": "evaluate.benchmark",
     "export_track": "export.exporting",
     "import_tracks": "export.importing",
+    "corner_key": "shot.edits",
+    "move_quad": "shot.edits",
+    "point_key": "shot.edits",
     "load_quads": "shot.quad_file",
     "DrawnHoldout": "shot.marks",
     "MatteClick": "shot.marks",

@@ -3,23 +3,24 @@
 import time
 from argparse import Namespace
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from planetrack.cli.arguments import chosen_options
-from planetrack.cli.planes import asked_planes, new_planes
+from planetrack.cli.planes import Asked, asked_planes, new_planes
 from planetrack.cli.report import print_summary, progress_bar, tracking_bar
 from planetrack.errors import InputError
 from planetrack.footage.address import is_live
 from planetrack.footage.reader import Footage
 from planetrack.outputs import check_outputs, check_suffix
+from planetrack.shot.edits import move_quad, point_key
 from planetrack.shot.holdout import holdout_files
+from planetrack.shot.marks import stretches_without
 from planetrack.shot.plane import Plane
 from planetrack.shot.run import IncompleteTrackError, retrack, track_planes
-from planetrack.shot.track import SUFFIXES, Track, load_tracks, save_tracks, saved_options
+from planetrack.shot.track import SUFFIXES, Track, load_tracks, save_tracks
 
 
 def run(arguments: Namespace) -> None:
@@ -71,41 +72,64 @@ def track_to_files(
 
 
 def _correct(path: Path, arguments: Namespace) -> None:
-    """Add and delete the keys of a saved track."""
+    """Correct the planes of a saved track."""
     start, planes = time.perf_counter(), asked_planes(arguments)
     tracks = {track.name: track for track in load_tracks(path, footage=arguments.moved)}
-    options = chosen_options(arguments)
-    refill = {"fill_gaps": options.pop("fill_gaps")} if "fill_gaps" in options else {}
-    if (
-        any(value is not None for value in (arguments.frame, arguments.range, arguments.lens, arguments.pixel_aspect))
-        or arguments.rate
-        or any(None in it.quads or it.picture or it.region or it.holdout or it.plane_size for it in planes.values())
-        or any(not options.items() <= asdict(saved_options(track)).items() for track in tracks.values())
+    if any(value is not None for value in (arguments.frame, arguments.pixel_aspect, arguments.rate)) or any(
+        None in it.quads or it.picture or it.plane_size for it in planes.values()
     ):
-        raise InputError(
-            "a saved track keeps its settings, and takes only --key, --delete-key, --fill-gaps and --footage"
-        )
-    if None in planes and (len(tracks) == 1 or not (planes[None].quads or planes[None].delete_key)):
+        raise InputError("a saved track takes no --quad, --frame, --picture, --plane-size, --pixel-aspect or --rate")
+    if None in planes and (len(tracks) == 1 or not planes[None].is_of_one_plane):
         common = planes.pop(None)
         planes = {name: planes.get(name, common) for name in tracks} | planes
     if not planes.keys() <= tracks.keys():
         raise InputError(f"choose with --plane among the planes in {path}: {', '.join(map(repr, tracks))}")
     inputs = holdout_files(holdout for track in tracks.values() for holdout in track.holdouts)
+    inputs += holdout_files(it for plane in planes.values() for it in Plane(holdout=plane.holdout).holdouts([*tracks]))
     footage = next(iter(tracks.values())).footage
-    _check(arguments.output, arguments.preview, [path, arguments.quads, *footage.files(), *inputs])
+    _check(arguments.output, arguments.preview, [path, arguments.quads, arguments.lens, *footage.files(), *inputs])
 
     def work(**details: Any) -> list[Track]:
         for name, track in tracks.items():
             if plane := planes.get(name):
-                track = replace(track, settings={**track.settings, **refill})
                 details |= {"others": tracks.values(), "resume": not arguments.no_resume}
                 try:
-                    tracks[name] = retrack(track, add=plane.keys, remove=plane.delete_key, **details)
+                    tracks[name] = _corrected(track, plane, arguments, details)
                 except IncompleteTrackError as error:
                     raise IncompleteTrackError(str(error), list((tracks | {name: error.track}).values())) from error
         return list(tracks.values())
 
     _write(work, arguments.output, arguments.preview, start)
+
+
+def _corrected(track: Track, asked: Asked, arguments: Namespace, details: dict[str, Any]) -> Track:
+    """The quad is moved last, so that all else is said of the track as it was saved."""
+    changes = chosen_options(arguments)
+    if asked.region or "region" in asked.clear:
+        changes["region"] = asked.region
+    if arguments.lens or "lens" in asked.clear:
+        changes["lens"] = arguments.lens
+    if asked.holdout or asked.draw_holdout or "holdouts" in asked.clear:
+        files, drawn = ((), ()) if "holdouts" in asked.clear else (track.holdouts, track.drawn_holdouts)
+        changes |= {"holdout": [*files, *asked.holdout], "drawn_holdouts": [*drawn, *asked.drawn_holdouts]}
+    if asked.lost or asked.not_lost:
+        changes["marked_lost"] = [*track.marked_lost, *asked.lost]
+        for stretch in asked.not_lost:
+            changes["marked_lost"] = stretches_without(changes["marked_lost"], *stretch)
+    if asked.smoothing is not None:
+        changes["smoothing"] = asked.smoothing or None
+    points = [*asked.point_keys, *(point_key(track, frame, at[:2], at[2:]) for frame, at in asked.drag)]
+    track = retrack(
+        track,
+        add=asked.keys,
+        remove=asked.delete_key,
+        points=points,
+        again=asked.again,
+        frames=arguments.range,
+        **changes,
+        **details,
+    )
+    return move_quad(track, *asked.move_quad) if asked.move_quad else track
 
 
 def _check(outputs: Sequence[Path], preview: Path | None, inputs: Collection[Path | None]) -> None:

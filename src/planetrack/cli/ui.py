@@ -1,23 +1,31 @@
 """`planetrack ui`."""
 
+import sys
 import threading
 import webbrowser
 from argparse import Namespace
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from planetrack.errors import InputError
 from planetrack.evaluate.redrawing import Redrawing
-from planetrack.shot.project import Project
+from planetrack.shot.workfile import MismatchError
+from planetrack.ui.desk import Desk
 from planetrack.ui.server import Server
 
 
 def run(arguments: Namespace) -> None:
     if arguments.path is None and (arguments.output or arguments.pixel_aspect):
         raise InputError("-o and --pixel-aspect need footage to apply to")
-    serve(arguments.path and Project(arguments.path, arguments.output, arguments.pixel_aspect), arguments)
+    with closing(desk := Desk()):
+        if arguments.path is not None:
+            try:
+                desk.open(arguments.path, file=arguments.output, pixel_aspect=arguments.pixel_aspect)
+            except MismatchError as error:
+                print(f"The page will ask what to do: {error}", file=sys.stderr)
+        serve(desk, arguments)
 
 
-def serve(work: Project | Redrawing | None, arguments: Namespace) -> None:
+def serve(work: Desk | Redrawing, arguments: Namespace) -> None:
     """Until Ctrl-C."""
     server = Server(work, arguments.port)
     print(f"Open {server.url}\nWork is saved as it goes. Ctrl-C stops the server.", flush=True)

@@ -13,19 +13,19 @@ MAX_VERTICES = 10_000
 BOX_MARGIN = 0.11
 
 
-def checked_polygon(points: ArrayLike) -> np.ndarray:
+def checked_polygon(points: ArrayLike, noun: str = "region") -> np.ndarray:
     """A user's (x, y) pairs, or the same numbers in a row, as an (N, 2) polygon."""
     try:
         polygon = np.array(points, dtype=float)
     except (TypeError, ValueError):
-        raise InputError("the region must be x,y pairs of numbers") from None
+        raise InputError(f"the {noun} must be x,y pairs of numbers") from None
     if polygon.shape[1:] not in {(), (2,)} or polygon.size % 2 or not 3 <= polygon.size // 2 <= MAX_VERTICES:
-        raise InputError(f"the region must be from 3 to {MAX_VERTICES:,} x,y pairs")
+        raise InputError(f"the {noun} must be from 3 to {MAX_VERTICES:,} x,y pairs")
     if not (np.abs(polygon) <= MAX_COORDINATE_PX).all():
-        raise InputError(f"the region's numbers must be finite and within {MAX_COORDINATE_PX:,.0f} px")
+        raise InputError(f"the {noun}'s numbers must be finite and within {MAX_COORDINATE_PX:,.0f} px")
     polygon = polygon.reshape(-1, 2)
     if min(cv2.minAreaRect(polygon.astype(np.float32))[1]) < MIN_WIDTH_PX:
-        raise InputError(f"the region is too small: it must be at least {MIN_WIDTH_PX:g} px across")
+        raise InputError(f"the {noun} is too small: it must be at least {MIN_WIDTH_PX:g} px across")
     return polygon[:-1] if len(polygon) > 3 and (polygon[0] == polygon[-1]).all() else polygon
 
 

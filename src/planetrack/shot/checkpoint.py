@@ -22,7 +22,8 @@ from planetrack.errors import OutputError
 from planetrack.measure.flow import Flow
 from planetrack.outputs import atomic_output, sole_writer
 from planetrack.shot.freezing import frozen, thawed
-from planetrack.shot.leg import Leg, Samples
+from planetrack.shot.leg import Leg, LegName
+from planetrack.shot.samples import Samples
 from planetrack.stamps import digest_of, package_files, stamp_of
 
 log = logging.getLogger(__name__)
@@ -44,8 +45,8 @@ class Checkpoint:
         self._flow = flow
         self.notes: dict[str, Any] = {}
         self._legs: list[Leg] = []
-        self._states: dict[tuple[str, int, int], tuple[bool, list[int], set[int], bytes]] = {}
-        self._samples: dict[tuple[str, int, int], Samples] = {}
+        self._states: dict[LegName, tuple[bool, list[int], set[int], bytes]] = {}
+        self._samples: dict[LegName, Samples] = {}
         self._length, self._saved_at = 0, time.monotonic()
         self._lock: ExitStack | None = None
         self._folder = None
@@ -103,7 +104,7 @@ class Checkpoint:
             if hashlib.sha256(saved).digest() != digest:
                 return
             length, notes, states = pickle.loads(saved)
-            samples: dict[tuple[str, int, int], Samples] = {}
+            samples: dict[LegName, Samples] = {}
             with (folder / "results").open("rb") as results:
                 while results.tell() < length:
                     for name, batch in pickle.load(results):

@@ -1,10 +1,11 @@
 """Bridging short lost stretches."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from planetrack.geometry.quad import is_view_of
 from planetrack.ranges import ranges_of
-from planetrack.shot.leg import Sample, Samples
 from planetrack.trackers.base import Estimate, Status
 
 # The speed on each side of a gap is measured over up to this many frames.
@@ -13,11 +14,11 @@ SPEED_FRAMES = 3
 CONFIDENCE = 0.2
 
 
-def bridged(samples: Samples, longest: int) -> Samples:
-    """Coarse samples for each gap of up to `longest` frames: a cubic with the place and the speed at both its ends."""
-    quads = {frame: sample.estimate.quad for frame, sample in samples.items() if sample.estimate.quad is not None}
+def bridged(track: Mapping[int, Estimate], longest: int) -> dict[int, Estimate]:
+    """Coarse quads for each gap of up to `longest` frames: a cubic with the place and the speed at both its ends."""
+    quads = {frame: each.quad for frame, each in track.items() if each.quad is not None}
     filled = {}
-    for first, last in ranges_of(sorted(samples.keys() - quads.keys())):
+    for first, last in ranges_of(sorted(track.keys() - quads.keys())):
         before, after = first - 1, last + 1
         if last - first >= longest or before not in quads or after not in quads:
             continue
@@ -31,7 +32,7 @@ def bridged(samples: Samples, longest: int) -> Samples:
         for frame, quad in enumerate(path, first):
             if is_view_of(quad, start):
                 confidence = CONFIDENCE / min(frame - before, after - frame)
-                filled[frame] = Sample(Estimate(Status.COARSE, quad, confidence), samples[frame].time, True, True)
+                filled[frame] = Estimate(Status.COARSE, quad, confidence)
     return filled
 
 

@@ -18,6 +18,7 @@ from planetrack.geometry.homography import warp_points
 from planetrack.geometry.lens import Lens, distorted, undistorted
 from planetrack.geometry.quad import MAX_COORDINATE_PX, quad_mask
 from planetrack.ranges import Range
+from planetrack.shot.marks import DrawnHoldout, drawn_polygons
 from planetrack.shot.track import Track, all_on_footage, load_tracks
 
 # A matte hides a pixel from this share of white: its soft edge is partly the thing in front.
@@ -60,9 +61,12 @@ class Holdouts:
             matte = self._resources.enter_context(_open_matte(holdout))
             self._sources[holdout] = [self._matte_source(matte)]
 
-    def mask(self, holdouts: tuple[Path | str, ...], frame: int) -> np.ndarray | None:
+    def mask(
+        self, holdouts: tuple[Path | str, ...], frame: int, drawn: Iterable[DrawnHoldout] = ()
+    ) -> np.ndarray | None:
         """(H, W) boolean, in the footage's own pixels."""
         masks = [mask for each in holdouts for source in self._sources[each] if (mask := source(frame)) is not None]
+        masks += [quad_mask(polygon, self._clip.info.size) for polygon in drawn_polygons(drawn, frame).values()]
         return None if not masks else masks[0] if len(masks) == 1 else np.logical_or.reduce(masks)
 
     def close(self) -> None:

@@ -1,124 +1,141 @@
-"""One plane's way through a clip: the legs that its keys call for, and the track that they add up to."""
+"""One plane's way through a clip: the frames that are unknown first, and then each key that contradicts the track."""
 
-import logging
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice
 
 import numpy as np
 
 from planetrack.geometry.lens import undistorted
-from planetrack.geometry.pose import Pose
-from planetrack.geometry.pose_filter import PoseFilter
+from planetrack.geometry.quad import share_in_picture
 from planetrack.geometry.region import in_square
-from planetrack.shot.blend import blended
-from planetrack.shot.gaps import bridged
-from planetrack.shot.leg import Leg, Sample, Samples
+from planetrack.ranges import ranges_of
+from planetrack.shot.assembly import assembled, keys_of, marked_frames, pins_of
+from planetrack.shot.edits import pending_keys
+from planetrack.shot.leg import Leg
+from planetrack.shot.plans import Frames
+from planetrack.shot.repair import FAR_PX, Repair, contradicts
+from planetrack.shot.samples import Sample, Samples, nearest, samples_of
+from planetrack.shot.spread import pinned
 from planetrack.shot.track import Track
-from planetrack.trackers.base import LOST, Estimate, Status, given
-from planetrack.trackers.result import Result
+from planetrack.trackers.base import LOST, given
 
-log = logging.getLogger(__name__)
+# A stretch without a key is tracked from the best of this many tracked frames beside it.
+START_CHOICES = 10
 
-# Chi-squared, with two degrees of freedom, that the corners should not usually exceed against their pose.
-MAX_POSE_MISFIT = 25.0
-
-Span = tuple[int | None, int | None]  # The keys on either side of some frames; None past the outer ones.
+Rounds = Iterator[list[Leg]]
 
 
 class Itinerary:
-    """What is left to do for a plane.
+    """What is left to do for a plane. Track its `legs` and call `advance`, until there are none.
 
     Args:
-        plan: The track to be, with its keys and settings but no results.
-        frames: The first and last frame to track; None for the footage's last.
-        old: The same plane under other keys. Whatever lies between the same keys is taken from it.
+        plan: The track, with its keys and settings, and any results that it has so far.
+        frames: The first and last frame that it is to have. The last is None only for a plan without results.
     """
 
-    def __init__(self, plan: Track, frames: tuple[int, int | None], old: Track | None = None) -> None:
-        self.plan = plan
-        self.keys = {frame: undistorted(plan.lens, quad) for frame, quad in sorted(plan.keys.items())}
-        self._reference = self.keys[plan.reference_frame]
-        self.region = None if plan.region is None else in_square(self._reference, undistorted(plan.lens, plan.region))
-        self.legs: list[Leg] = []  # Those that must be tracked.
-        self._old = {} if old is None else _samples_of(old)
-        self._spans: list[tuple[Span, list[Samples]]] = []
-        old_spans = [] if old is None else list(pairwise([None, *sorted(old.keys), None]))
-        kept = {None} | {f for f, quad in plan.keys.items() if old and np.array_equal(old.keys.get(f, ()), quad)}
-        for before, after in pairwise([None, *self.keys, None]):
-            if (before, after) in old_spans and {before, after} <= kept:
-                continue
-            legs = []
-            if before is not None:
-                known = (before, None) in old_spans and before in kept
-                legs.append(self._leg(before, 1, frames[1] if after is None else after, known))
-            if after is not None and after != frames[0]:
-                known = (None, after) in old_spans and after in kept
-                legs.append(self._leg(after, -1, frames[0] if before is None else before, known))
-            self._spans.append(((before, after), legs))
+    def __init__(self, plan: Track, frames: Frames) -> None:
+        self.plan, self.keys, self._frames, self._turn = plan, keys_of(plan), frames, 0
+        reference = self.keys[plan.reference_frame]
+        self.region = None if plan.region is None else in_square(reference, undistorted(plan.lens, plan.region))
+        self._pins = pins_of(plan)
+        self._pending = pending_keys(plan) if plan.results else {*self.keys, *self._pins}
+        self._samples = {frame: replace(each, doubted=False) for frame, each in samples_of(plan).items()}
+        self._rounds = self._all_rounds()
+        self.legs: list[Leg] = next(self._rounds, [])
+
+    def advance(self) -> None:
+        self._turn += 1
+        self.legs = next(self._rounds, [])
 
     def track(self) -> Track:
         """The track as far as its legs got."""
-        samples = dict(self._old)
-        for (before, after), legs in self._spans:
-            if before is not None and after is not None:
-                samples |= {frame: leg[frame] for leg in legs for frame in (before, after) if frame in leg}
-                samples |= blended(legs[0], legs[1], before, after)
-            elif legs:
-                samples |= legs[0]
-        samples |= {f: Sample(given(quad), samples.get(f, Sample(LOST)).time) for f, quad in self.keys.items()}
-        samples = {frame: samples.get(frame, Sample(LOST)) for frame in range(min(samples), max(samples) + 1)}
-        if longest := self.plan.settings.get("fill_gaps"):
-            samples |= bridged(samples, int(longest))
-        poses = self._poses(samples)
-        return replace(self.plan, results=tuple(self.result(f, each, poses.get(f)) for f, each in samples.items()))
+        return assembled(self.plan, self._samples)
 
-    def _leg(self, key: int, step: int, end: int | None, known: bool) -> Samples:
-        """A leg's samples, to be filled in. If it is `known`, the old track ran from this key with no other ahead."""
-        if known:
-            return self._old
-        self.legs.append(Leg(self.plan.name, key, step, end))
-        return self.legs[-1].samples
-
-    def result(self, frame: int, sample: Sample, pose: Pose | None = None) -> Result:
-        details = {"revised": sample.revised, "filled": sample.filled, "pose": pose}
-        result = Result.from_estimate(
-            sample.estimate,
-            self._reference,
-            frame,
-            sample.time,
-            size=self.plan.footage.size,
-            lens=self.plan.lens,
-            **details,
-        )
-        return (
-            replace(result, corners=self.plan.keys[frame]) if frame in self.keys and result.confidence == 1 else result
-        )
-
-    def _poses(self, samples: Samples) -> dict[int, Pose | None]:
-        """There and back again, so that every pose gains from what the whole clip shows."""
-        if self.plan.lens is None or self.plan.plane_size is None:
-            return {}
-        poses, misfits = {}, []
-        solver = PoseFilter(self.plan.lens, self.plan.plane_size, self._reference)
-        for frame in [*samples, *reversed(samples)]:
-            estimate = samples[frame].estimate
-            poses[frame] = solver.update(estimate.quad, estimate.confidence)
-            if estimate.status is Status.TRACKED:
-                misfits.append(solver.misfit)
-        if np.median(misfits) > MAX_POSE_MISFIT:
-            log.warning(
-                "the corners of %r fit no pose well: check the plane's size and the calibration", self.plan.name
-            )
-        return poses
-
-
-def _samples_of(track: Track) -> Samples:
-    """What was measured: bridged frames are lost again."""
-    samples = {}
-    for result in track:
-        if result.corners is None or result.filled:
-            samples[result.frame] = Sample(LOST, result.time)
+    def _all_rounds(self) -> Rounds:
+        first, last = self._frames
+        if not self._samples or last is None:
+            yield from self._from_key(self.plan.reference_frame, first, last)
         else:
-            estimate = Estimate(result.status, undistorted(track.lens, result.corners), result.confidence)
-            samples[result.frame] = Sample(estimate, result.time, result.revised)
-    return samples
+            known = {frame for frame, sample in self._samples.items() if not sample.is_unknown}
+            for start, end in ranges_of(frame for frame in range(first, last + 1) if frame not in known):
+                yield from self._filled(start, end)
+        while self._pending:
+            self._pending.remove(frame := nearest(sorted(self._pending), self.plan.reference_frame))
+            yield from self._repaired(frame)
+
+    def _from_key(self, key: int, first: int, last: int | None) -> Rounds:
+        """Frames that have nothing to lose."""
+        ends = [(step, end) for step, end in ((1, last), (-1, first)) if end != key] or [(1, last)]
+        yield (legs := [Leg(self.plan.name, key, self.keys[key], step, end, self._turn) for step, end in ends])
+        for leg in legs:
+            self._take(leg.samples, key)
+
+    def _filled(self, first: int, last: int) -> Rounds:
+        """An unknown stretch: from a key in it, or else from one side and, where that is not enough, from the other."""
+        inside = [frame for frame in (*self.keys, *self._pins) if first <= frame <= last]
+        self._pending.update(inside)
+        if keys := self.keys.keys() & inside:
+            yield from self._from_key(nearest(sorted(keys), self.plan.reference_frame), first, last)
+            return
+        starts = [start for start in (self._start(first, -1), self._start(last, 1)) if start is not None]
+        if not starts:
+            key = nearest(self.keys, first)
+            self._take({key: Sample(given(self.keys[key]), self._samples[key].time)}, key)
+            starts = [key]
+        stretch = range(first, last + 1)
+        for start in sorted(starts, key=lambda start: min(abs(start - first), abs(start - last))):
+            if all(self._samples.get(frame, Sample(LOST)).is_tracked for frame in stretch):
+                return
+            step, far_end = (1, last) if start < first else (-1, first)
+            quad, source = self._samples[start].estimate.quad, self._samples[start].key
+            assert quad is not None
+            # One frame further, to see where it meets the old track.
+            leg, repair = self._leg(start, quad, step, far_end + step * (far_end + step in self._samples))
+            yield [leg]
+            self._take({frame: each for frame, each in repair.better(leg.samples).items() if frame in stretch}, source)
+
+    def _start(self, edge: int, away: int) -> int | None:
+        """The frame beyond a stretch's edge that is best to track it from."""
+        marked = marked_frames(self.plan, min(self._samples), max(self._samples))
+        beyond = sorted((frame for frame in self._samples if away * (frame - edge) > 0), key=lambda at: away * at)
+
+        def merit(frame: int) -> float:
+            estimate = self._samples[frame].estimate
+            assert estimate.quad is not None
+            return round(estimate.confidence * share_in_picture(estimate.quad, self.plan.footage.size), 2)
+
+        tracked = (frame for frame in beyond if self._samples[frame].is_tracked and frame not in marked)
+        return max(islice(tracked, START_CHOICES), key=merit, default=None)
+
+    def _repaired(self, key: int) -> Rounds:
+        """Both ways from a key, for as long as that betters the track, up to the keys that it already agrees with."""
+        old = self._samples.get(key, Sample(LOST))
+        quad = self.keys[key] if key in self.keys else pinned(old.estimate.quad, self._pins[key])
+        if quad is None or not contradicts(quad, old):
+            return
+        settled = self.keys.keys() - self._pending
+        after = min((frame for frame in settled if frame > key), default=self._frames[1])
+        before = max((frame for frame in settled if frame < key), default=self._frames[0])
+        pairs = [self._leg(key, quad, step, end) for step, end in ((1, after), (-1, before)) if end != key]
+        if pairs:
+            yield [leg for leg, _ in pairs]
+        better: Samples = {}
+        for leg, repair in pairs:
+            better |= repair.better(leg.samples, to_key=leg.end in settled and leg.end in leg.samples)
+        # Otherwise the pictures bear out the old track on both sides, and the key's small offset is spread over them.
+        is_news = any(repair.miss_px > FAR_PX or repair.has_rejoined(leg.samples) for leg, repair in pairs)
+        if is_news or not old.is_tracked or better.keys() & {key - 1, key + 1}:
+            time = next((leg.samples[key].time for leg, _ in pairs if key in leg.samples), old.time)
+            better[key] = Sample(given(quad), time)
+        self._take(better, key)
+
+    def _leg(self, start: int, quad: np.ndarray, step: int, end: int | None) -> tuple[Leg, Repair]:
+        repair = Repair(self._samples, start, quad, step, end)
+        return Leg(self.plan.name, start, quad, step, end, self._turn, repair), repair
+
+    def _take(self, samples: Samples, key: int | None) -> None:
+        for frame, sample in samples.items():
+            old = self._samples.get(frame)
+            is_revised = old is not None and not old.is_unknown and old.estimate.status is not sample.estimate.status
+            self._samples[frame] = replace(sample, key=key, revised=sample.revised or (is_revised and frame != key))

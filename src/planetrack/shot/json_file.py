@@ -19,6 +19,7 @@ from planetrack.geometry.pose import Pose
 from planetrack.shot.fingerprint import Fingerprint
 from planetrack.shot.schema import FORMAT, VERSION, FileRecord, FingerprintRecord, FrameRecord, PlaneRecord
 from planetrack.shot.track import MARKS, Track
+from planetrack.trackers.base import Estimate
 from planetrack.trackers.result import Result, share_in_view
 
 # The file, its list of planes, a plane and its list of frames open out; each frame then takes one line.
@@ -131,6 +132,10 @@ def _fingerprint(record: FingerprintRecord) -> Fingerprint:
 
 def _result(frame: FrameRecord, size: tuple[int, int]) -> Result:
     fields: dict[str, Any] = dict(frame) | {"pose": frame.pose and Pose(**dict(frame.pose))}
+    if (seen := frame.measured) is not None:
+        fields["measured"] = Estimate(
+            seen.status, None if seen.corners is None else np.array(seen.corners), seen.confidence
+        )
     if frame.in_view is None:
         fields["in_view"] = share_in_view(None if frame.corners is None else np.array(frame.corners), size)
     return Result(**fields)

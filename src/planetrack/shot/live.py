@@ -98,6 +98,8 @@ class _Follower:
     def __init__(self, plane: Plane, names: Sequence[str]) -> None:
         if plane.keys or plane.frame:
             raise InputError("a live source takes no keys: give a quad on its first frame, or a picture of the target")
+        if plane.point_keys or plane.drawn_holdouts or plane.marked_lost or plane.smoothing:
+            raise InputError("a live source takes no keys of points, drawn holdouts, lost stretches or smoothing")
         if (plane.quad is None) == (plane.picture is None):
             raise InputError(f"give {plane.name} either a quad or a picture of the target")
         self._plane, self.holdouts = plane, plane.holdouts(names)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from planetrack.errors import InputError
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.lens import distorted, undistorted
+from planetrack.shot.edits import quad_at
 from planetrack.shot.marks import MatteClick, Shape
 from planetrack.shot.track import Track, check_name
 
@@ -16,7 +17,7 @@ MAX_SHAPE_POINTS = 1000
 
 def with_click(track: Track, frame: int, position: ArrayLike, *, in_front: bool) -> Track:
     """Say that a pixel of a frame is on something in front of the plane, or else on its surface."""
-    _quad(track, frame)
+    quad_at(track, frame)
     point = np.asarray(position, float)
     if point.shape != (2,) or not ((point >= -0.5) & (point <= np.array(track.footage.size) - 0.5)).all():
         raise InputError("a click is one x and y inside the picture, which is {} x {}".format(*track.footage.size))
@@ -30,7 +31,7 @@ def with_shape(track: Track, name: str, frame: int, positions: ArrayLike) -> Tra
     points = np.asarray(positions, float).ravel()
     if len(points) % 2 or not 3 <= len(points) // 2 <= MAX_SHAPE_POINTS or not np.isfinite(points).all():
         raise InputError(f"a shape is from 3 to {MAX_SHAPE_POINTS} pairs of x and y")
-    square_from_frame, points = np.linalg.inv(quad_from_square(_quad(track, frame))), points.reshape(-1, 2)
+    square_from_frame, points = np.linalg.inv(quad_from_square(quad_at(track, frame))), points.reshape(-1, 2)
     points = undistorted(track.lens, points)
     if (points @ square_from_frame[2, :2] + square_from_frame[2, 2]).min() <= 0:
         raise InputError(f"the shape {name!r} reaches past the plane's horizon")
@@ -52,9 +53,3 @@ def shape_positions(track: Track, shape: Shape, corners: np.ndarray) -> np.ndarr
     """(N, 2) pixels, in a frame where the plane has these corners."""
     frame_from_square = quad_from_square(undistorted(track.lens, corners))
     return distorted(track.lens, warp_points(frame_from_square, np.array(shape.places)))
-
-
-def _quad(track: Track, frame: int) -> np.ndarray:
-    if (corners := track.at(frame).corners) is None:
-        raise InputError(f"the plane is lost in frame {frame}: mark another, or give that one a key")
-    return undistorted(track.lens, corners)

@@ -12,6 +12,8 @@ from planetrack.errors import InputError
 from planetrack.footage.reader import Footage
 from planetrack.geometry.quad import checked_quad, signed_area
 from planetrack.outputs import PathLike
+from planetrack.ranges import Range
+from planetrack.shot.marks import DrawnHoldout, PointKey
 from planetrack.shot.track import check_name
 
 DEFAULT_NAME = "plane1"
@@ -38,6 +40,14 @@ class Plane:
     holdout: PathLike | Sequence[PathLike] = ()
     # The real distances from corner 1 to corner 2 and from corner 1 to corner 4. With a lens, they give a pose.
     plane_size: tuple[float, float] | None = None
+    # Keys of one corner or any other point.
+    point_keys: Sequence[PointKey] = ()
+    # Polygons to ignore.
+    drawn_holdouts: Sequence[DrawnHoldout] = ()
+    # Stretches to report as lost, each as its first and last frame.
+    marked_lost: Sequence[Range] = ()
+    # The standard deviation, in frames, of the window that the track is smoothed over.
+    smoothing: float | None = None
 
     def holdouts(self, names: Sequence[str]) -> tuple[Path | str, ...]:
         """Each holdout as another plane's name, if it is one of `names`, or else as a whole path."""

@@ -12,7 +12,9 @@ from planetrack.geometry.lens import Lens, distorted, undistorted
 from planetrack.geometry.pose_filter import checked_plane_size
 from planetrack.geometry.region import checked_polygon
 from planetrack.options import Options
+from planetrack.shot.marks import checked_drawings, checked_point_keys, checked_stretches
 from planetrack.shot.plane import Plane, checked_keys
+from planetrack.shot.smoothing import checked_smoothing
 from planetrack.shot.track import Track
 
 log = logging.getLogger(__name__)
@@ -47,7 +49,10 @@ def plan_of(plane: Plane, names: list[str], clip: Footage, span: Frames, lens: L
             keys[reference] = plane.quad
         elif plane.picture is None and (not keys or (plane.frame is not None and plane.frame not in keys)):
             raise InputError("give a quad, a key or a picture of the target")
-        checked = checked_keys(keys, clip, *span)
+        checked, points = checked_keys(keys, clip, *span), checked_point_keys(plane.point_keys)
+        for key in points:
+            if not span[0] <= key.frame <= (clip.last_frame if span[1] is None else span[1]):
+                raise InputError(f"frame {key.frame} has a point's key, but is not among those to track")
         return Track(
             name=plane.name,
             footage=clip.info,
@@ -59,6 +64,10 @@ def plan_of(plane: Plane, names: list[str], clip: Footage, span: Frames, lens: L
             plane_size=checked_plane_size(plane.plane_size, lens),
             region=None if plane.region is None else checked_polygon(plane.region),
             holdouts=plane.holdouts(names),
+            point_keys=points,
+            drawn_holdouts=checked_drawings(plane.drawn_holdouts),
+            marked_lost=checked_stretches(plane.marked_lost),
+            smoothing=checked_smoothing(plane.smoothing),
         )
     except InputError as error:
         raise InputError(f"{plane.name}: {error}" if len(names) > 1 else str(error)) from None

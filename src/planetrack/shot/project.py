@@ -1,26 +1,29 @@
 """A track file that is open for editing: every change is saved at once, and can be undone."""
 
+import logging
 import os
-import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from planetrack.errors import InputError, OutputError
 from planetrack.footage.reader import Footage
-from planetrack.footage.sequence import first_file, is_sequence
-from planetrack.outputs import check_outputs, check_suffix
+from planetrack.outputs import check_suffix
 from planetrack.shot.backup import back_up
 from planetrack.shot.draft import Draft
 from planetrack.shot.plane import checked_names
-from planetrack.shot.run import IncompleteTrackError, OnProgress, retrack, track_planes
-from planetrack.shot.track import MARKS, Track, all_on_footage, load_tracks, on_footage, save_tracks
+from planetrack.shot.run import OnProgress, retrack, track_planes
+from planetrack.shot.track import MARKS, all_on_footage, load_tracks, on_footage, save_tracks
+from planetrack.shot.workfile import is_same_footage, numbered_files, opened
 from planetrack.stamps import Stamp, stamp_of
+
+log = logging.getLogger(__name__)
 
 # A step may hold a result for every frame, so a long track has fewer, within this many results in all.
 UNDO_STEPS, UNDO_RESULTS = (5, 100), 400_000
@@ -34,37 +37,72 @@ class Project:
         path: Footage, or a track file. Footage that has been worked on before opens with that work.
         file: Where to keep the work on footage. The default is `NAME.track.json` beside it, or else in this folder.
         pixel_aspect: In place of what new footage says.
+        moved: Where a track file's footage is now.
+        afresh: Put the footage's track file aside, as a backup.
+
+    Raises:
+        MismatchError: The footage and its track file do not go together.
     """
 
-    def __init__(self, path: Path, file: Path | None = None, pixel_aspect: Fraction | None = None) -> None:
-        if is_file := path.suffix.lower() == ".json":
-            if file is not None:
-                raise InputError("a track file is edited in place: copy it first to keep the original")
-            file = path
-        else:
-            Footage(path).close()  # Footage that cannot be read is the first thing to complain of.
-        self.file = Path(os.path.abspath(file or _file_for(path.absolute())))  # noqa: PTH100
-        check_suffix(self.file, [".json"])
+    def __init__(
+        self,
+        path: Path,
+        file: Path | None = None,
+        pixel_aspect: Fraction | None = None,
+        *,
+        moved: Path | None = None,
+        afresh: bool = False,
+    ) -> None:
+        self.file, self.clip, tracks = opened(path, file, pixel_aspect, moved, afresh)
         self._stamp = _stamp(self.file)
-        tracks = load_tracks(self.file) if is_file or self._stamp else []
-        saved = tracks[0].footage if tracks else None
-        if saved and not is_file and not _same_footage(saved.path, path):
-            raise InputError(f"{self.file} holds tracks of other footage, {saved.path}")
-        if saved and pixel_aspect not in (None, saved.pixel_aspect):
-            raise InputError(f"{self.file} was made with a pixel aspect of {saved.pixel_aspect}: give another file")
-        check_outputs([self.file], [])
-        source = tracks[0].footage_path() if saved else Path(os.path.abspath(path))  # noqa: PTH100
-        self.clip = Footage(source, pixel_aspect=saved.pixel_aspect if saved else pixel_aspect)
-        try:
-            tracks = all_on_footage(tracks, self.clip)
-        except InputError as error:
-            self.clip.close()
-            raise InputError(f"{error}. To start afresh, move {self.file} away") from None
-        self.clip.info = saved or self.clip.info  # Every plane in a file has the one description.
         self.drafts: Drafts = tuple(Draft(track) for track in tracks)
         self.past: deque[Drafts] = deque()
         self.future: list[Drafts] = []
         self._backup: Path | None = None  # Where the file goes whenever its last plane does.
+        if moved is not None:
+            self._save(self.drafts)
+
+    @property
+    def is_overtaken(self) -> bool:
+        """Whether another program has changed or removed the file. Until that is settled, edits are not saved."""
+        return _stamp(self.file) != self._stamp
+
+    def check_saved(self) -> None:
+        if self.drafts and self.is_overtaken:
+            raise InputError(f"another program has changed {self.file.name}: first choose which planes to keep")
+
+    def keep(self, *, ours: bool, theirs: bool) -> None:
+        """Settle another program's change. Its file, if passed over, becomes a backup; ours are one undo away."""
+        stamp, drafts = _stamp(self.file), list(self.drafts if ours else [])
+        if theirs:
+            tracks = load_tracks(self.file)
+            if not is_same_footage(tracks[0].footage.path, self.clip.info.path):
+                raise InputError(f"{self.file.name} now holds tracks of other footage, {tracks[0].footage.path}")
+            others = [Draft(replace(each, footage=self.clip.info)) for each in all_on_footage(tracks, self.clip)]
+            for name in [each.track.name for each in others if each.track.name in _names(drafts)]:
+                free = _free_name(f"{name} ", [*drafts, *others], 2)
+                others = [each.renamed(name, free) for each in others]
+            drafts += others
+            checked_names([draft.as_plane() for draft in drafts])
+        elif stamp is not None:
+            log.warning("the other program's file is kept as %s", back_up(self.file))
+        self._stamp = stamp
+        self._step(drafts)
+
+    def save_as(self, file: Path) -> None:
+        """Keep the work in a new file from now on. The old one stays as it is."""
+        check_suffix(file, [".json"])
+        if os.path.lexists(file):
+            raise OutputError(f"{file} exists: choose another name")
+        if not self.drafts:
+            raise InputError("there is nothing to save yet: place a plane first")
+        save_tracks([draft.track for draft in self.drafts], file)
+        self.file, self._stamp, self._backup = file, _stamp(file), None
+
+    def unlocked(self, name: str) -> Draft:
+        if (draft := self[name]).track.locked:
+            raise InputError(f"{name!r} is locked: unlock it first")
+        return draft
 
     def __getitem__(self, name: str) -> Draft:
         for draft in self.drafts:
@@ -74,8 +112,7 @@ class Project:
 
     def add(self, frame: int, quad: ArrayLike) -> str:
         """A new plane, and its name."""
-        taken = {draft.track.name for draft in self.drafts}
-        name = next(name for number in count(1) if (name := f"plane{number}") not in taken)
+        name = _free_name("plane", self.drafts, 1)
         self._step([*self.drafts, Draft.placed(self.clip, name, frame, quad)])
         return name
 
@@ -85,10 +122,10 @@ class Project:
         (self._save if same_step else self._step)(drafts)
 
     def rename(self, name: str, new: str) -> None:
-        self._step([draft.renamed(self[name].track.name, new or " ") for draft in self.drafts])
+        self._step([draft.renamed(self.unlocked(name).track.name, new or " ") for draft in self.drafts])
 
     def remove(self, name: str) -> None:
-        self._step([draft.renamed(name, None) for draft in self.drafts if draft is not self[name]])
+        self._step([draft.renamed(name, None) for draft in self.drafts if draft is not self.unlocked(name)])
 
     def undo(self) -> None:
         if self.past:
@@ -102,24 +139,37 @@ class Project:
 
     def tracked(
         self, draft: Draft, frames: tuple[int | None, int | None] = (None, None), progress: OnProgress = None
-    ) -> Track:
-        """Track a plane: around its edited keys if it has any, or else afresh over `frames`. Nothing is saved."""
+    ) -> Draft:
+        """Do what a plane needs next within `frames`. Those outside are kept, and nothing is saved.
+
+        That is to follow up its edited keys, or else to track the frames that it lacks, or else to track them again.
+        """
+        track = draft.track
         # A reader of its own, so that tracking does not disturb what a viewer has decoded.
         with Footage(self.clip.info.path) as clip:
-            on_footage(draft.track, clip)  # It may have been replaced since it was opened.
+            on_footage(track, clip)  # It may have been replaced since it was opened.
             clip.info = self.clip.info
-            if draft.base is not None:
-                others = [each.track for each in self.drafts]
-                return retrack(draft.base, **draft.key_changes(), footage=clip, others=others, progress=progress)
+            details: dict[str, Any] = {
+                "footage": clip,
+                "others": [it.track for it in self.drafts],
+                "progress": progress,
+            }
+            if draft.settles:
+                return Draft(retrack(track, **details), outdated=draft.outdated)
+            start, end = track.span
+            first = clip.info.first_frame if frames[0] is None else frames[0]
+            last = self.clip.last_frame if frames[1] is None else frames[1]
+            lacks = first < start or last > end
+            is_finishing = (lacks or draft.stale_frames > 0) and not draft.outdated
+            if draft.is_tracked and (first > start or last < end or (is_finishing and not track.partial)):
+                again = None if is_finishing or last < start or first > end else (first, last)
+                return Draft(retrack(track, again=again, frames=frames if lacks else None, **details))
             planes = [each.as_plane() for each in self.with_held_out(draft)]
-            lens, options = draft.track.lens, asdict(draft.options)
-            marks = {name: getattr(draft.track, name) for name in MARKS}
-            try:
-                fresh = track_planes(clip, planes, frames=frames, lens=lens, progress=progress, resume=True, **options)
-            except IncompleteTrackError as error:
-                error.tracks[0] = replace(error.track, **marks)
-                raise
-            return replace(fresh[0], **marks)
+            frames = min(first, start), None if frames[1] is None else max(last, end)
+            fresh = track_planes(
+                clip, planes, frames=frames, lens=track.lens, progress=progress, resume=True, **asdict(draft.options)
+            )
+            return Draft(replace(fresh[0], **{name: getattr(track, name) for name in MARKS}))
 
     def with_held_out(self, draft: Draft) -> list[Draft]:
         """A plane, and after it those that must be tracked with it."""
@@ -129,7 +179,12 @@ class Project:
         return list(needed.values())
 
     def close(self) -> None:
+        """Work that another program's change has kept from its file is saved beside that."""
         self.clip.close()
+        if self.drafts and self.is_overtaken:
+            files = numbered_files(self.file.parent, f"{self.file.stem.removesuffix('.track')}-recovered")
+            self.save_as(next(file for file in files if not os.path.lexists(file)))
+            log.warning("another program changed the track file, so the page's planes are in %s", self.file)
 
     def _step(self, drafts: Sequence[Draft]) -> None:
         self.past.append(self._save(drafts))
@@ -141,15 +196,16 @@ class Project:
 
     def _save(self, drafts: Sequence[Draft]) -> Drafts:
         """Make these the planes, unless they cannot be saved. It returns those that they replace."""
-        if _stamp(self.file) not in (self._stamp, None):
-            raise OutputError(f"another program has changed {self.file}: open it again")
         if drafts:
             checked_names([draft.as_plane() for draft in drafts])
-            save_tracks([draft.track for draft in drafts], self.file, backup=False)
-        elif self.file.exists():  # A track file cannot be empty.
-            self._backup = self._backup or back_up(self.file)
-            self.file.replace(self._backup)
-        before, self.drafts, self._stamp = self.drafts, tuple(drafts), _stamp(self.file)
+        if not self.is_overtaken:
+            if drafts:
+                save_tracks([draft.track for draft in drafts], self.file, backup=False)
+            elif self.file.exists():  # A track file cannot be empty.
+                self._backup = self._backup or back_up(self.file)
+                self.file.replace(self._backup)
+            self._stamp = _stamp(self.file)
+        before, self.drafts = self.drafts, tuple(drafts)
         return before
 
 
@@ -157,20 +213,9 @@ def _stamp(file: Path) -> Stamp | None:
     return stamp_of(file) if os.path.exists(file) else None  # noqa: PTH110
 
 
-def _first_file(footage: Path) -> Path:
-    return (first_file(footage) if is_sequence(footage) else footage).resolve()
+def _names(drafts: Sequence[Draft]) -> set[str]:
+    return {draft.track.name for draft in drafts}
 
 
-def _same_footage(saved: Path, given: Path) -> bool:
-    return saved.parent.is_dir() and _first_file(saved) == _first_file(given)
-
-
-def _file_for(footage: Path) -> Path:
-    first = _first_file(footage)
-    stem = re.sub(r"[._ -]*[0-9]+$", "", first.stem) or first.parent.name if is_sequence(footage) else footage.stem
-    beside = first.parent if is_sequence(footage) else footage.parent
-    folder = beside if os.access(beside, os.W_OK) else Path.cwd()
-    files = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.track.json" for number in count(1))
-    return next(
-        file for file in files if not file.exists() or _same_footage(load_tracks(file)[0].footage.path, footage)
-    )
+def _free_name(stem: str, drafts: Sequence[Draft], start: int) -> str:
+    return next(name for number in count(start) if (name := f"{stem}{number}") not in _names(drafts))

@@ -13,14 +13,17 @@ from numpy.typing import ArrayLike
 from planetrack.blas import one_blas_thread
 from planetrack.errors import InputError, PlanetrackError
 from planetrack.footage.reader import Footage
-from planetrack.geometry.lens import distorted, undistorted
+from planetrack.geometry.lens import distorted
 from planetrack.measure.flow import Flow
 from planetrack.options import Options
 from planetrack.outputs import PathLike
+from planetrack.ranges import Range
 from planetrack.shot.checkpoint import Checkpoint
+from planetrack.shot.edits import tracking_settings, with_keys, with_settings, without_results
 from planetrack.shot.fingerprint import Sampler
 from planetrack.shot.holdout import Holdouts, holdout_files, holdout_order
 from planetrack.shot.itinerary import Itinerary
+from planetrack.shot.marks import PointKey
 from planetrack.shot.plane import Plane, checked_keys, checked_names
 from planetrack.shot.plans import Frames, checked_range, plan_of, rebased
 from planetrack.shot.sweep import Progress, Sweeper
@@ -111,41 +114,54 @@ def retrack(
     *,
     add: Mapping[int, ArrayLike] | None = None,
     remove: Iterable[int] = (),
+    points: Iterable[PointKey] = (),
+    again: Range | None = None,
+    frames: tuple[int | None, int | None] | None = None,
     footage: PathLike | Footage | None = None,
     others: Iterable[Track] = (),
     progress: OnProgress = None,
     resume: bool = False,
     flow: Flow | None = None,
+    **changes: Any,
 ) -> Track:
-    """A new track with keys added, moved or removed. Only the frames out to their neighbouring keys are tracked again.
+    """A corrected track. It keeps what the old one knew, and tracks only what a change calls for.
 
     Args:
         add: Quads by frame. One on a frame that has a key replaces it.
         remove: Frames whose keys go. If the reference frame's does, the earliest key becomes the reference.
+        points: Keys of one corner or any other point.
+        again: The first and last frame of a stretch to track again.
+        frames: The first and last frame to extend the track to; None for that end of the footage.
         footage: The track's footage, if it is already open or has moved.
         others: The planes that this one holds out by name.
         progress, resume, flow: As for `track_planes`. A track does not remember its flow, so give it again.
+        changes: New values of `marked_lost`, `smoothing` and `fill_gaps`, which need no tracking. Or of `region`,
+            `holdout`, `drawn_holdouts`, `lens` and the other options, with which all is tracked again, or just `again`.
     """
     checked_track(track)
-    removed, span = set(remove), track.span
-    if unknown := removed - track.keys.keys():
-        raise InputError(f"{track.name!r} has no key on frame {min(unknown)}")
+    tracks = {other.name: other for other in others if other.name != track.name}
     with _opened(track.footage_path() if footage is None else footage) as clip:
-        track = on_footage(track, clip)
-        warn_if_partial(track)
-        keys = checked_keys({**{f: q for f, q in track.keys.items() if f not in removed}, **(add or {})}, clip, *span)
-        if not keys:
-            raise InputError(f"{track.name!r} must keep at least one key")
-        plan = replace(track, keys=keys, results=())
-        if track.reference_frame not in keys:
-            old = undistorted(track.lens, track.keys[track.reference_frame])
-            region = None if track.region is None else undistorted(track.lens, track.region)
-            plan = rebased(plan, min(keys), old, region)
-        tracks = {other.name: other for other in others if other.name != track.name}
-        before = [each.corners.tobytes() for each in (track, *tracks.values())] if resume else []
-        job = _description([plan], span, before) if resume else None
+        plan = track = on_footage(track, clip)
+        if "holdout" in changes:
+            changes["holdouts"] = Plane(holdout=changes.pop("holdout")).holdouts(list(tracks))
+        if "lens" in changes:
+            changes["lens"] = lens_for(changes["lens"], clip.info.size)
+        if changes:
+            plan = with_settings(plan, **changes)
+        is_outdated = tracking_settings(plan) != tracking_settings(track)
+        remove, points = list(remove), list(points)
+        if add or remove or points:
+            plan = with_keys(plan, clip, add, remove, points)
+        if again is not None or is_outdated:
+            plan = without_results(plan, plan.span if again is None else again)
+        first, last = plan.span if frames is None else checked_range(frames, clip)
+        span = min(first, plan.span[0]), max(clip.last_frame if last is None else last, plan.span[1])
+        plan = replace(plan, partial=plan.partial and frames is None)
+        warn_if_partial(plan)
+        before = [np.c_[it.corners.reshape(-1, 8), it.confidences].tobytes() for it in (plan, *tracks.values())]
+        job = _description([replace(plan, results=())], span, before) if resume else None
         with _sweeper(clip, [plan], span, tracks, progress, job, flow) as sweeper:
-            return _run(sweeper, [Itinerary(plan, span, track)], tracks)[0]
+            return _run(sweeper, [Itinerary(plan, span)], tracks)[0]
 
 
 def _opened(footage: PathLike | Footage) -> "nullcontext[Footage] | Footage":
@@ -184,6 +200,8 @@ def _sweeper(
     check_flow(flow, options)
     if options.mode == "live":
         raise InputError("mode 'live' is for a Tracker that is fed in real time: use 'file' or 'causal' on a clip")
+    if any(plan.drawn_holdouts for plan in plans):
+        refuse_masks(options, "a holdout")
     files = holdout_files(named := [holdout for plan in plans for holdout in plan.holdouts])
     with closing(Holdouts(clip, span, tracks)) as holdouts:
         for holdout in named:
@@ -210,14 +228,13 @@ def _run(sweeper: Sweeper, itineraries: Sequence[Itinerary], tracks: dict[str, T
     """Track the planes together, except that those which hold others out wait for them."""
     planes = {each.plan.name: each for each in itineraries}
     order = holdout_order({name: each.plan.holdouts for name, each in planes.items()})
-    legs = [leg for plane in itineraries for leg in plane.legs]
-    sweeper.expect(legs)
+    sweeper.legs += [leg for plane in itineraries for leg in plane.legs]
     failure = None
     while order.is_active():
         ready = order.get_ready()
         stopped = sweeper.follow({name: planes[name] for name in ready})
         failure = failure or stopped
-        if failure and all(len(leg.samples) <= 1 for leg in legs):
+        if failure and all(len(leg.samples) <= 1 for leg in sweeper.legs):
             raise failure  # Nothing worth keeping was tracked.
         tracks |= {name: planes[name].track() for name in ready}
         order.done(*ready)

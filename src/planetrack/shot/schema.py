@@ -80,6 +80,18 @@ class KeyRecord(Record):
     corners: Corners
 
 
+class MeasuredRecord(Record):
+    status: Status
+    confidence: float = Field(ge=0, le=1)
+    corners: Corners | None
+
+    @model_validator(mode="after")
+    def _check_lost(self) -> Self:
+        if (self.corners is None) != (self.status is Status.LOST):
+            raise ValueError("corners must be null exactly when the status is lost")
+        return self
+
+
 class FrameRecord(Record):
     frame: int
     time: float | None = None
@@ -91,6 +103,8 @@ class FrameRecord(Record):
     homography: tuple[Row, Row, Row] | None = None
     filled: bool = False
     pose: PoseRecord | None = None
+    from_key: int | None = None
+    measured: MeasuredRecord | None = None
 
     @model_validator(mode="after")
     def _check_lost(self) -> Self:

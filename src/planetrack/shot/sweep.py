@@ -3,25 +3,28 @@
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from planetrack.errors import FootageError, InputError, ModelError, PlanetrackError
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.reader import Footage, Picture
-from planetrack.geometry.lens import Lens
+from planetrack.geometry.homography import UNIT_SQUARE, warp_points
+from planetrack.geometry.lens import Lens, distorted
+from planetrack.geometry.region import enclosing_quad
 from planetrack.measure.flow import Flow
 from planetrack.measure.frame import Frame
 from planetrack.options import Options
+from planetrack.shot.assembly import result_of
 from planetrack.shot.checkpoint import Checkpoint
 from planetrack.shot.fingerprint import Sampler
 from planetrack.shot.freezing import NumberedFrame
 from planetrack.shot.holdout import Holdouts
 from planetrack.shot.itinerary import Itinerary
-from planetrack.shot.leg import Leg, Sample
-from planetrack.trackers.base import LOST, Estimate, given
+from planetrack.shot.leg import Leg
+from planetrack.shot.likeness import Likeness
+from planetrack.trackers.base import LOST, Estimate, Support
 from planetrack.trackers.finder import Finder, is_whole
 from planetrack.trackers.optics import Optics
 from planetrack.trackers.pursuit import Pursuit
@@ -38,13 +41,15 @@ BETTER_VIEW_FRAMES, CLEAR_SUPPORT = 48, 0.95
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Progress:
-    """Frames between two keys are visited twice, once from each."""
+    """Frames around a key that contradicts the track are visited again, and the total then changes."""
 
     done: int  # Visits to a frame by a plane, so far.
     total: int | None  # As many as are expected; None where a movie does not state its length, or during a search.
     plane: str
-    result: Result | None  # As first found: it may yet be revised or blended, and has no pose. None during a search.
+    result: Result | None  # As first found: it may yet be revised or dropped, and has no pose. None during a search.
     image: np.ndarray | None = None  # The frame, not to be written to. None during a search, and through a lens.
+    # What the method held on to in this frame, in the footage's own pixels. Call it before returning.
+    support: Callable[[], Support | None] = lambda: None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -58,7 +63,8 @@ class Sweeper:
     sampler: Sampler
     progress: Callable[[Progress], object] | None
     done: int = 0
-    total: int | None = None
+    legs: list[Leg] = field(default_factory=list)  # All that progress is counted against.
+    _likenesses: dict[str, Likeness] = field(default_factory=dict)
 
     def search(self, name: str, finder: Finder, frames: tuple[int, int | None]) -> tuple[int, np.ndarray]:
         """An early frame that shows a picture well, or else the one that shows most of it; and its quad there."""
@@ -83,16 +89,30 @@ class Sweeper:
         """Strong distortion that the tracking has shown so far, if any."""
         return self.checkpoint.notes.get(LENS_NOTE)
 
-    def expect(self, legs: Sequence[Leg]) -> None:
-        """Work out the total that progress is counted against."""
+    @property
+    def total(self) -> int | None:
         count = self.clip.expected_frames
-        ends = [count and self.clip.info.first_frame + count - 1 if leg.end is None else leg.end for leg in legs]
-        lengths = [abs(end - leg.key) + 1 for end, leg in zip(ends, legs, strict=True) if end is not None]
-        self.total = sum(lengths) if len(lengths) == len(legs) else None
+        last, total = self.clip.info.first_frame + count - 1 if count else None, 0
+        for leg in self.legs:
+            if (end := last if leg.end is None else leg.end) is None:
+                return None
+            total += len(leg.samples) if leg.finished else abs(end - leg.start) + 1
+        return max(total, self.done)
 
     def follow(self, planes: Mapping[str, Itinerary]) -> PlanetrackError | None:
-        """Run all legs, forwards and then backwards. A failure ends the legs that meet it, and is returned."""
-        legs, failure = [leg for plane in planes.values() for leg in plane.legs], None
+        """Run all legs, round after round. A failure ends the legs that meet it, and is returned."""
+        failure = None
+        while legs := [leg for plane in planes.values() for leg in plane.legs]:
+            self.legs += [leg for leg in legs if leg not in self.legs]
+            error = self._round(legs, planes)
+            failure = failure or error
+            for plane in planes.values():
+                plane.advance()
+        return failure
+
+    def _round(self, legs: Sequence[Leg], planes: Mapping[str, Itinerary]) -> PlanetrackError | None:
+        """Forwards and then backwards."""
+        failure = None
         for leg in legs:
             self.checkpoint.adopt(leg, self._view)
             self.done += len(leg.samples)
@@ -121,13 +141,15 @@ class Sweeper:
                 except (FootageError, ModelError) as error:
                     view, failure = None, error
                     self.checkpoint.stop()
+                pursuits = [leg.pursuit for leg in active]
                 for leg in active:
-                    if view is None or leg.end == number:
+                    if view is None or leg.has_arrived:
                         leg.finish()
                 if view is None:
                     break
                 self.checkpoint.save_if_due()
-                self._report(view, active, planes)
+                for leg, pursuit in zip(active, pursuits, strict=True):
+                    self._report(view, leg, pursuit, planes[leg.plane])
                 number += step
         return failure
 
@@ -150,48 +172,66 @@ class Sweeper:
                 yield from ahead
 
     def _visit(self, view: Picture, legs: Sequence[Leg], planes: Mapping[str, Itinerary]) -> None:
-        frames = self._frames(view, {planes[leg.plane].plan.holdouts for leg in legs})
+        frames = self._frames(view, {leg.plane: planes[leg.plane] for leg in legs})
         for leg in legs:
-            plane = planes[leg.plane]
-            frame = frames.get(plane.plan.holdouts)
+            plane, frame = planes[leg.plane], frames.get(leg.plane)
             if leg.pursuit is not None:
                 leg.advance(frame, view.time)
                 if leg.pursuit.lens is not None:
                     self.checkpoint.notes[LENS_NOTE] = leg.pursuit.lens
-                continue
-            assert frame is not None
-            try:
-                leg.pursuit = Pursuit(frame, plane.keys[leg.key], plane.region, self.optics, self.options, self.flow)
-            except InputError as error:
-                raise InputError(f"{leg.plane}, frame {leg.key}: {error}") from None
-            leg.record(leg.key, Sample(given(plane.keys[leg.key]), view.time))
+            else:
+                assert frame is not None
+                try:
+                    leg.begin(Pursuit(frame, leg.quad, plane.region, self.optics, self.options, self.flow), view.time)
+                except InputError as error:
+                    raise InputError(f"{leg.plane}, frame {leg.start}: {error}") from None
+            if frame is not None and leg.repair and leg.repair.disputes(view.frame, leg.samples[view.frame]):
+                quads = np.array([leg.samples[view.frame].estimate.quad, leg.repair.rival(view.frame)])
+                ours, theirs = warp_points(self.optics.view_from_undistorted, quads)
+                leg.rate(view.frame, self._likeness(plane).advantage(frame, ours, theirs))
 
-    def _frames(self, picture: Picture, wanted: set[tuple[Path | str, ...]]) -> dict[tuple[Path | str, ...], Frame]:
-        """The picture as planes with each set of holdouts see it. All share what is derived from it."""
+    def _likeness(self, plane: Itinerary) -> Likeness:
+        name, number = plane.plan.name, plane.plan.reference_frame
+        if name not in self._likenesses:
+            reference = self._frames(replace(self.clip.frame(number), image=self._view(number)), {name: plane})[name]
+            quad = warp_points(self.optics.view_from_undistorted, plane.keys[number])
+            places = UNIT_SQUARE if plane.region is None else enclosing_quad(plane.region)
+            self._likenesses[name] = Likeness(reference, quad, places)
+        return self._likenesses[name]
+
+    def _frames(self, picture: Picture, planes: Mapping[str, Itinerary]) -> dict[str, Frame]:
+        """The picture as each plane sees it, with its holdouts. All share what is derived from it."""
         if picture.image is None:
             return {}
         shared = NumberedFrame(picture.image)
         shared.number, shared.held_out = picture.frame, self.optics.void
-        frames: dict[tuple[Path | str, ...], Frame] = {}
-        for holdouts in wanted:
-            frames[holdouts] = frame = copy(shared)
-            if (mask := self.holdouts.mask(holdouts, picture.frame)) is not None:
+        wanted = {name: (plane.plan.holdouts, plane.plan.drawn_holdouts) for name, plane in planes.items()}
+        frames = {}
+        for holdouts, drawn in set(wanted.values()):
+            frames[holdouts, drawn] = frame = copy(shared)
+            if (mask := self.holdouts.mask(holdouts, picture.frame, drawn)) is not None:
                 frame.held_out = self.optics.mask(mask)
-        return frames
+        return {name: frames[each] for name, each in wanted.items()}
 
     def _view(self, number: int) -> np.ndarray:
         image = self.clip.frame(number).image
         assert image is not None
         return self.optics.view(image)
 
-    def _report(self, view: Picture, legs: Sequence[Leg], planes: Mapping[str, Itinerary]) -> None:
-        number, image = view.frame, None if self.optics.distorts else view.image
-        for leg in legs:
-            self.done += 1
-            if self.progress:
-                result = planes[leg.plane].result(number, leg.samples[number])
-                total = self.total and max(self.total, self.done)
-                self.progress(Progress(done=self.done, total=total, plane=leg.plane, result=result, image=image))
+    def _report(self, view: Picture, leg: Leg, pursuit: Pursuit | None, plane: Itinerary) -> None:
+        def support() -> Support | None:
+            if pursuit is None or view.image is None or (held := pursuit.support()) is None:
+                return None
+            lens = self.optics.lens
+            return replace(held, landmarks=distorted(lens, held.landmarks), edges=distorted(lens, held.edges))
+
+        self.done += 1
+        if self.progress:
+            sample, image = leg.samples[view.frame], None if self.optics.distorts else view.image
+            result = result_of(plane.plan, view.frame, sample.estimate, sample.time, revised=sample.revised)
+            self.progress(
+                Progress(done=self.done, total=self.total, plane=leg.plane, result=result, image=image, support=support)
+            )
 
 
 def _merit(find: Estimate) -> tuple[bool, float]:

@@ -27,7 +27,7 @@ from planetrack.trackers.result import Result
 log = logging.getLogger(__name__)
 
 SUFFIXES = (".csv", ".json")
-# The fields of a track that a user sets and that tracking it again must keep, besides those of a `Plane`.
+# The fields of a track that a user sets and that tracking it again must keep.
 MARKS = (
     *("point_keys", "marked_lost", "drawn_holdouts", "smoothing", "matte_clicks", "shapes", "render_settings"),
     *("colour", "hidden", "locked"),
@@ -54,7 +54,7 @@ class Track:
     point_keys: tuple[PointKey, ...] = ()
     marked_lost: tuple[Range, ...] = ()  # Stretches that the user called lost.
     drawn_holdouts: tuple[DrawnHoldout, ...] = ()
-    smoothing: float | None = None  # In frames: 0 for none, and None for the method's own.
+    smoothing: float | None = None  # In frames, on top of the method's own.
     matte_clicks: tuple[MatteClick, ...] = ()
     shapes: tuple[Shape, ...] = ()
     render_settings: Mapping[str, Setting] = field(default_factory=dict)  # The options of its latest render.

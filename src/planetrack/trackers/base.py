@@ -31,6 +31,15 @@ def given(quad: np.ndarray) -> Estimate:
     return Estimate(Status.TRACKED, quad, 1.0)
 
 
+@dataclass(frozen=True, eq=False)
+class Support:
+    """What a method was holding on to in one frame."""
+
+    landmarks: np.ndarray  # (N, 2) where each was seen.
+    agreement: np.ndarray  # (N,) how well each moved with the plane, 0 to 1.
+    edges: np.ndarray  # (M, 2) the points of the outline that were seen where the quad puts them.
+
+
 class Method(ABC):
     """Follows one plane. Built as `Method(reference: Frame, quad, options)` from a checked quad."""
 
@@ -43,6 +52,10 @@ class Method(ABC):
     def revisions(self) -> dict[int, Estimate]:
         """Better estimates for earlier frames, by `Frame.index`, found since the last call."""
         return {}
+
+    def support(self) -> Support | None:
+        """What held the plane in the latest frame, if the method can tell."""
+        return None
 
     def close(self) -> None:  # noqa: B027
         """No more frames will come: stop any work in the background, and make the last revisions ready."""

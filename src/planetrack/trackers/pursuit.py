@@ -14,7 +14,7 @@ from planetrack.geometry.region import enclosing_quad, is_quad
 from planetrack.measure.flow import Flow
 from planetrack.measure.frame import Frame
 from planetrack.options import Options
-from planetrack.trackers.base import LOST, Estimate, Status
+from planetrack.trackers.base import LOST, Estimate, Status, Support
 from planetrack.trackers.methods import start_method
 from planetrack.trackers.optics import Optics
 
@@ -74,6 +74,12 @@ class Pursuit:
         """Better estimates for earlier frames, by how many updates after the key each came."""
         revisions = self._method.revisions() if self._looks_back else {}
         return {index: self._reported(estimate) for index, estimate in revisions.items()}
+
+    def support(self) -> Support | None:
+        if (held := self._method.support()) is None:
+            return None
+        landmarks, edges = (warp_points(self._undistorted_from_view, each) for each in (held.landmarks, held.edges))
+        return Support(landmarks, held.agreement, edges)
 
     def close(self) -> None:
         self._method.close()

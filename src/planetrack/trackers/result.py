@@ -33,6 +33,8 @@ class Result:
     revised: bool = False  # Its status changed on looking back, from frames tracked after it or from the next key.
     filled: bool = False  # Not measured, but bridged from the frames on both sides.
     pose: Pose | None = None  # Given a lens and the plane's size.
+    from_key: int | None = None  # The frame of the key that it was tracked from, where a track has several.
+    measured: Estimate | None = None  # What the tracker found, where keys, smoothing or marks have changed that.
 
     def __post_init__(self) -> None:
         for name in ("corners", "homography"):
@@ -55,6 +57,11 @@ class Result:
             record["filled"] = True
         if self.pose is not None:
             record["pose"] = {name: values.tolist() for name, values in asdict(self.pose).items()}
+        if self.from_key is not None:
+            record["from_key"] = self.from_key
+        if (seen := self.measured) is not None:
+            corners = None if seen.quad is None else seen.quad.tolist()
+            record["measured"] = {"status": seen.status, "confidence": float(seen.confidence), "corners": corners}
         return record
 
     @classmethod

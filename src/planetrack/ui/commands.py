@@ -26,6 +26,12 @@ def track_command(project: Project, draft: Draft) -> str:
         words += _flags({"region": None if plane.region is None else _numbers(plane.region)})
         words += _flags({"plane_size": plane.plane_size})
         words += [word for holdout in plane.holdouts for word in _flag("holdout", holdout)]
+        words += _flags({"smoothing": plane.smoothing or None})
+        for key in plane.point_keys:
+            words += _flag("point", f"{key.frame}:{','.join(map(str, (*key.place, *key.position)))}")
+        for drawn in plane.drawn_holdouts:
+            words += _flag("draw-holdout", f"{drawn.name}@{drawn.frame}:{_numbers(np.array(drawn.positions))}")
+        words += [word for start, end in plane.marked_lost for word in _flag("lost", f"{start}-{end}")]
     first, last = track.results[0].frame, track.results[-1].frame
     is_part = draft.is_tracked and (first, last) != (info.first_frame, project.clip.last_frame)
     shot = {

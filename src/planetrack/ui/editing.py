@@ -1,13 +1,26 @@
 """Routes that place, track and correct planes. Each edit answers with the whole new state."""
 
+import logging
+from collections.abc import Callable
+from itertools import count
+
 import numpy as np
 from fastapi import APIRouter, Response
+from pydantic import Field
 
-from planetrack.detect.proposal import propose_quads, snap_quad
-from planetrack.errors import InputError
-from planetrack.ui.desk import Body, TheSession, reply
+from planetrack.detect.proposal import snap_quad
+from planetrack.errors import InputError, ModelError
+from planetrack.shot.draft import Draft
+from planetrack.shot.edits import point_key
+from planetrack.shot.marks import DrawnHoldout, PointKey, stretches_without
+from planetrack.shot.placing import quads_at
+from planetrack.shot.project import Project
+from planetrack.trackers.calibration import load_lens
+from planetrack.ui.desk import Body, TheSession, reply, typed_path
+from planetrack.ui.session import Session
 from planetrack.ui.state import whole_state
 
+log = logging.getLogger(__name__)
 routes = APIRouter()
 Point = tuple[float, float]
 
@@ -28,12 +41,44 @@ class Drawn(Body):
 class Key(Named):
     frame: int
     points: list[Point] | None = None  # None deletes.
+    before: list[Point] | None = None  # The corners that the tab showed, if it has only moved some.
+
+
+class Pin(Named):
+    frame: int
+    position: Point
+    place: Point | None = None  # Or else the place that is at `point`.
+    point: Point = (0, 0)
+
+
+class Holdout(Key):
+    name: str | None = None  # None for a new one or, with no points, for all.
+
+
+class Stretch(Named):
+    frames: tuple[int, int]
+    lost: bool
+
+
+class Calibration(Named):
+    path: str | None
+
+
+class Look(Named):
+    colour: str | None = Field(None, pattern="^#[0-9a-fA-F]{6}$")
+    hidden: bool | None = None
+    locked: bool | None = None
+
+
+class Step(Body):
+    edits: int | None = None  # How many the tab has seen.
 
 
 class Settings(Named):
     method: str
     motion: str
     fill_gaps: int
+    smoothing: float = 0
 
 
 class Run(Named):
@@ -47,28 +92,87 @@ def add_plane(session: TheSession, body: Drawn) -> Response:
     return reply(whole_state(session))
 
 
+def _edited(session: Session, name: str, change: Callable[[Draft, Project], Draft]) -> Response:
+    with session.editing() as project:
+        project.put(change(project.unlocked(name), project))
+    return reply(whole_state(session))
+
+
 @routes.post("/key")
 def set_key(session: TheSession, body: Key) -> Response:
-    with session.editing() as project:
-        draft, clip = project[body.plane], project.clip
+    def change(draft: Draft, project: Project) -> Draft:
         if body.points is None:
-            project.put(draft.without_key(clip, body.frame))
-        else:
-            project.put(draft.with_key(clip, body.frame, body.points))
-    return reply(whole_state(session))
+            return draft.without_key(project.clip, body.frame)
+        points, key = body.points, draft.track.keys.get(body.frame)
+        if key is not None and body.before is not None:  # Another tab may have moved the other corners.
+            points = [held if new == old else new for new, old, held in zip(points, body.before, key, strict=False)]
+        return draft.with_key(project.clip, body.frame, points)
+
+    return _edited(session, body.plane, change)
+
+
+@routes.post("/pin")
+def set_point(session: TheSession, body: Pin) -> Response:
+    def change(draft: Draft, project: Project) -> Draft:
+        if body.place is None:
+            return draft.with_point(project.clip, point_key(draft.track, body.frame, body.point, body.position))
+        return draft.with_point(project.clip, PointKey(frame=body.frame, place=body.place, position=body.position))
+
+    return _edited(session, body.plane, change)
+
+
+@routes.post("/quad")
+def move_quad(session: TheSession, body: Key) -> Response:
+    return _edited(session, body.plane, lambda draft, _: draft.with_quad(body.frame, body.points or []))
 
 
 @routes.post("/region")
 def set_region(session: TheSession, body: Key) -> Response:
-    with session.editing() as project:
-        project.put(project[body.plane].with_region(body.frame, body.points))
-    return reply(whole_state(session))
+    return _edited(session, body.plane, lambda draft, _: draft.with_region(body.frame, body.points))
+
+
+@routes.post("/holdout")
+def set_holdout(session: TheSession, body: Holdout) -> Response:
+    def change(draft: Draft, _: Project) -> Draft:
+        drawn = draft.track.drawn_holdouts
+        if body.points is None:
+            return draft.with_settings(drawn_holdouts=[each for each in drawn if body.name not in (None, each.name)])
+        taken = {each.name for each in drawn}
+        name = body.name or next(name for number in count(1) if (name := f"holdout{number}") not in taken)
+        new = DrawnHoldout(name=name, frame=body.frame, positions=tuple(body.points))
+        return draft.with_settings(drawn_holdouts=[*drawn, new])
+
+    return _edited(session, body.plane, change)
+
+
+@routes.post("/lost")
+def mark_lost(session: TheSession, body: Stretch) -> Response:
+    def change(draft: Draft, _: Project) -> Draft:
+        marked = draft.track.marked_lost
+        return draft.with_settings(
+            marked_lost=[*marked, body.frames] if body.lost else stretches_without(marked, *body.frames)
+        )
+
+    return _edited(session, body.plane, change)
+
+
+@routes.post("/lens")
+def set_lens(session: TheSession, body: Calibration) -> Response:
+    project = session.project
+    lens = None if body.path is None else load_lens(typed_path(body.path, project.file.parent), project.clip.info.size)
+    return _edited(session, body.plane, lambda draft, _: draft.with_settings(lens=lens))
 
 
 @routes.post("/settings")
 def set_settings(session: TheSession, body: Settings) -> Response:
+    settings = body.model_dump(exclude={"plane"}) | {"smoothing": body.smoothing or None}
+    return _edited(session, body.plane, lambda draft, _: draft.with_settings(**settings))
+
+
+@routes.post("/look")
+def set_look(session: TheSession, body: Look) -> Response:
     with session.editing() as project:
-        project.put(project[body.plane].with_settings(**body.model_dump(exclude={"plane"})))
+        project.put(project[body.plane].with_marks(**body.model_dump(exclude={"plane"}, exclude_none=True)))
     return reply(whole_state(session))
 
 
@@ -76,6 +180,7 @@ def set_settings(session: TheSession, body: Settings) -> Response:
 def rename_plane(session: TheSession, body: Renamed) -> Response:
     with session.editing() as project:
         project.rename(body.plane, body.name.strip())
+        session.supports[body.name.strip()] = session.supports.pop(body.plane, {})
     return reply(whole_state(session))
 
 
@@ -83,21 +188,29 @@ def rename_plane(session: TheSession, body: Renamed) -> Response:
 def remove_plane(session: TheSession, body: Named) -> Response:
     with session.editing() as project:
         project.remove(body.plane)
+        session.supports.pop(body.plane, None)
     return reply(whole_state(session))
 
 
 @routes.post("/undo")
-def undo(session: TheSession) -> Response:
+def undo(session: TheSession, body: Step) -> Response:
     with session.editing() as project:
+        _check_seen(session, body)
         project.undo()
     return reply(whole_state(session))
 
 
 @routes.post("/redo")
-def redo(session: TheSession) -> Response:
+def redo(session: TheSession, body: Step) -> Response:
     with session.editing() as project:
+        _check_seen(session, body)
         project.redo()
     return reply(whole_state(session))
+
+
+def _check_seen(session: Session, step: Step) -> None:
+    if step.edits not in (None, session.edits):
+        raise InputError("another tab has just made a change, which shows here now: nothing was undone")
 
 
 @routes.post("/snap")
@@ -113,8 +226,15 @@ def snapped(image: np.ndarray, points: list[Point]) -> Response:
 
 @routes.post("/propose")
 def propose(session: TheSession, body: Drawn) -> Response:
-    with session.proxies.paused():
-        quads = propose_quads(session.image(body.frame), [value for point in body.points for value in point])
+    try:
+        with session.proxies.paused():
+            quads = quads_at(session.image(body.frame), [value for point in body.points for value in point])
+    except ModelError as error:
+        log.info("%s", error)
+        raise InputError(
+            "One click needs the segmenter, which could not be downloaded or loaded: "
+            "check the connection, or choose Four corners"
+        ) from error
     if not quads:
         raise InputError("nothing four-sided was found there: click another spot on it, or place its corners")
     return reply([quad.tolist() for quad in quads])

@@ -9,16 +9,20 @@ from fastapi.responses import FileResponse
 
 from planetrack.errors import InputError
 from planetrack.export.exporting import export_track
+from planetrack.export.hosts import HOSTS
 from planetrack.outputs import check_outputs
 from planetrack.render.images import CODECS, Numbering
 from planetrack.render.rendering import render_notes
 from planetrack.render.thumbnail import thumbnail_png
+from planetrack.shot.delivery import delivery_notes
+from planetrack.shot.track import Setting
+from planetrack.texts import parse_range
 from planetrack.ui.commands import export_command, render_command
 from planetrack.ui.desk import Body, TheSession, reply, typed_path
 from planetrack.ui.editing import Named
+from planetrack.ui.filing import Choice
 from planetrack.ui.session import Session
 from planetrack.ui.state import whole_state
-from planetrack.ui.viewing import Choice
 
 routes = APIRouter()
 Size = tuple[int, int]
@@ -35,6 +39,7 @@ class Output(Named):
 class ExportSettings(Body):
     to: str
     stabilize: bool | None = None
+    full_frame: bool | None = None
     first_frame: int | None = None
     insert_size: Size | None = None
     insert_aspect: float | None = None
@@ -43,6 +48,23 @@ class ExportSettings(Body):
 
 
 class RenderSettings(Body):
+    fit: str | None = None
+    surface: str | None = None
+    opacity: float | None = None
+    feather: float | None = None
+    corner_radius: float | None = None
+    light: bool | None = None
+    black: float | None = None
+    white: float | None = None
+    defocus: float | None = None
+    grain: float | None = None
+    alone: bool | None = None
+    shape: str | None = None
+    strength: float | None = None
+    smooth: float | None = None
+    colorspace: str | None = None
+    range: str | None = None
+    matte_mode: str | None = None
     matte: str | None = None
     occlusion: bool | None = None
     clear_frame: int | None = None
@@ -86,25 +108,26 @@ def export(session: TheSession, order: ExportOrder) -> Response:
     if written := order.write and (order.replace or not taken):
         _check_spares_inputs(session, path)
         made.save(path)
-    details = {"text": made.text, "steps": made.steps(path), "notes": made.notes}
+    notes = delivery_notes(track, keep_coarse=bool(order.settings.keep_coarse))
+    if made.notes != notes:  # The host numbers the frames otherwise than the page's timeline does.
+        host, theirs = HOSTS[made.pin.host].title, [note.rpartition(": ")[2] for note in made.notes]
+        notes = [f"{note} (in {host}: {frames})" for note, frames in zip(notes, theirs, strict=True)]
+    details = {"text": made.text, "steps": made.steps(path), "notes": notes}
     return _answer(path, taken, written, export_command(project, order.plane, path, settings), **details)
 
 
 @routes.post("/render")
 def render(session: TheSession, order: RenderOrder) -> Response:
-    project, settings = session.project, order.settings.model_dump(exclude_none=True)
+    project, settings = session.project, render_options(session, order.kind, order.settings)
     path, track = typed_path(order.output, project.file.parent), project[order.plane].track
-    if order.kind == "insert" and session.insert is not None:
-        settings = {"image": session.insert} | settings
-    if "matte" in settings:
-        settings["matte"] = typed_path(settings["matte"], project.file.parent)
     is_numbered = order.kind != "plot" and path.suffix.lower() in CODECS
     taken = any(map(os.path.exists, Numbering.of(path).existing() if is_numbered else [path]))
     if written := order.write and (order.replace or not taken):
         if taken and not is_numbered:
             _check_spares_inputs(session, path)
-        session.render(order.plane, order.kind, path, settings)
-    command = render_command(project, order.plane, order.kind, path, settings)
+        session.render(order.plane, order.kind, path, settings, _remembered(order))
+    flags = {name: value for name, value in settings.items() if name != "frames"} | {"range": order.settings.range}
+    command = render_command(project, order.plane, order.kind, path, flags)
     notes = render_notes(track, order.kind, keep_coarse=bool(order.settings.keep_coarse))
     return _answer(path, taken, written, command, notes=notes)
 
@@ -116,6 +139,25 @@ def get_output(session: TheSession) -> Response:
     if path is None or path.suffix.lower() not in SHOWN or not path.is_file():
         raise InputError("there is no render to show")
     return FileResponse(path, media_type=SHOWN[path.suffix.lower()])
+
+
+def render_options(session: Session, kind: str, settings: RenderSettings) -> dict[str, Any]:
+    """As the library takes them."""
+    options = settings.model_dump(exclude_none=True)
+    if kind == "insert" and session.insert is not None:
+        options = {"image": session.insert} | options
+    if "matte" in options:
+        options["matte"] = typed_path(options["matte"], session.project.file.parent)
+    if "range" in options:
+        options["frames"] = parse_range(options.pop("range"))
+    return options
+
+
+def _remembered(order: RenderOrder) -> dict[str, Setting]:
+    """The settings as they are typed, for the track file."""
+    typed = order.settings.model_dump(exclude_none=True).items()
+    settings = {name: "x".join(map(str, value)) if isinstance(value, tuple) else value for name, value in typed}
+    return {"kind": order.kind, "output": order.output, **settings}
 
 
 def _check_spares_inputs(session: Session, path: Path) -> None:

@@ -9,6 +9,7 @@ from planetrack.footage.sequence import IMAGE_SUFFIXES, NUMBERED
 
 # Any other movie can be opened by typing its path.
 MOVIE_SUFFIXES = {".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ts", ".webm"}
+CALIBRATION_SUFFIXES = {".xml", ".yaml", ".yml"}
 MAX_ENTRIES = 2000
 # Fewer numbered images than this are listed one by one, as they are likelier to be stills.
 MIN_SEQUENCE_FRAMES = 5
@@ -30,6 +31,8 @@ def listing(folder: Path, stills: bool) -> dict[str, Any]:
             kinds[name] = "movie"
         elif suffix.lower() == ".json":
             kinds[name] = "track"
+        elif suffix.lower() in CALIBRATION_SUFFIXES:
+            kinds[name] = "calibration"
         elif suffix.lower() in IMAGE_SUFFIXES:
             match = NUMBERED.fullmatch(stem)
             sequences.setdefault(f"{match[1]}####{match[3]}{suffix}" if match else name, []).append(name)

@@ -12,10 +12,11 @@ from fastapi.staticfiles import StaticFiles
 
 from planetrack.errors import InputError, PlanetrackError
 from planetrack.evaluate.redrawing import Redrawing
-from planetrack.shot.project import Project
-from planetrack.ui import editing, finishing, redraw, viewing
+from planetrack.shot.workfile import MismatchError
+from planetrack.ui import compositing, editing, filing, finishing, redraw, viewing
 from planetrack.ui.desk import Desk, reply
 from planetrack.ui.guard import Guard
+from planetrack.ui.state import obstacle_state
 
 BAD_REQUEST = 400
 
@@ -24,18 +25,18 @@ class Server:
     """It listens from the moment it is made, so `url` can be opened before `run` is called.
 
     Args:
-        work: What the page opens on: footage to track, labels to redraw, or nothing yet.
+        work: What the page opens on: footage to track, if any yet, or labels to redraw.
         port: 0 takes any that is free.
     """
 
-    def __init__(self, work: Project | Redrawing | None = None, port: int = 0) -> None:
+    def __init__(self, work: Desk | Redrawing, port: int = 0) -> None:
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except (OSError, OverflowError) as error:
             raise InputError(f"cannot listen on port {port}: it is in use, or not allowed") from error
         # Without it, a small reply waits 40 ms for an acknowledgement.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.desk = redraw.Easel(work) if isinstance(work, Redrawing) else Desk(work)
+        self.desk = redraw.Easel(work) if isinstance(work, Redrawing) else work
         token = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/#{token}"
         app = Guard(_application(self.desk), token)
@@ -59,14 +60,15 @@ def _application(desk: Desk | redraw.Easel) -> FastAPI:
     mimetypes.add_type("text/javascript", ".js")  # Windows's registry often says otherwise, and modules then fail.
     app = FastAPI(openapi_url=None, exception_handlers={PlanetrackError: _refused, RequestValidationError: _malformed})
     app.state.desk = desk
-    for module in (viewing, editing, finishing) if isinstance(desk, Desk) else (redraw,):
+    for module in (viewing, filing, editing, finishing, compositing) if isinstance(desk, Desk) else (redraw,):
         app.include_router(module.routes, prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     return app
 
 
 async def _refused(_: Request, error: PlanetrackError) -> Response:
-    return reply({"error": str(error)}, BAD_REQUEST)
+    obstacle = {"obstacle": obstacle_state(error)} if isinstance(error, MismatchError) else {}
+    return reply({"error": str(error), **obstacle}, BAD_REQUEST)
 
 
 async def _malformed(_: Request, error: RequestValidationError) -> Response:

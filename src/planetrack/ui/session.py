@@ -15,9 +15,15 @@ from planetrack.render.rendering import render_track
 from planetrack.shot.draft import Draft
 from planetrack.shot.project import Project
 from planetrack.shot.run import IncompleteTrackError
+from planetrack.shot.sweep import Progress
+from planetrack.shot.track import Setting
+from planetrack.trackers.base import Support
 from planetrack.ui.job import Job, Stopped
+from planetrack.ui.previews import Previews
 
 _revisions = count(1)
+# Of what the tracker held on to, this many points of each kind are kept for a frame, and this many frames of a plane.
+SUPPORT_POINTS, SUPPORT_FRAMES = 300, 10_000
 
 
 class Session:
@@ -25,14 +31,19 @@ class Session:
 
     Attributes:
         revision: Changes whenever the planes do.
+        edits: Counts the user's own changes, so that a tab can tell whether it has seen them all.
+        supports: What the tracker held on to, by plane and frame.
         insert: The picture that the user chose to put on the plane.
         output: What the latest render wrote.
     """
 
     def __init__(self, project: Project) -> None:
         self.project, self.proxies = project, Proxies(project.clip)
+        self.previews = Previews()
         self.lock = threading.RLock()
         self.number = self.revision = next(_revisions)
+        self.edits = 0
+        self.supports: dict[str, dict[int, Support]] = {}
         self.job: Job | None = None
         self.insert: Path | None = None
         self.output: Path | None = None
@@ -51,9 +62,14 @@ class Session:
             if self.job is not None and self.job.kind != "retrack":
                 self.check_idle()
             yield self.project
-            self.revision = next(_revisions)
+            self.edits += 1
+            self.announce()
             self.stop()
             self._settle()
+
+    def announce(self) -> None:
+        """Have every tab read the state again."""
+        self.revision = next(_revisions)
 
     def check_idle(self) -> None:
         if self.job is not None and self.job.is_active:
@@ -63,16 +79,19 @@ class Session:
     def track(self, name: str, frames: tuple[int | None, int | None]) -> None:
         with self.lock:
             self.check_idle()
-            self._track(self.project[name], frames)
+            self._track(self.project.unlocked(name), frames)
 
-    def render(self, name: str, kind: str, path: Path, options: dict[str, Any]) -> None:
+    def render(self, name: str, kind: str, path: Path, options: dict[str, Any], typed: dict[str, Setting]) -> None:
         def work(job: Job) -> None:
-            job.total = len(track)
+            first, last = options.get("frames", (None, None))
+            job.total = (track.span[1] if last is None else last) - (track.span[0] if first is None else first) + 1
             with self.proxies.paused():
                 self.output = render_track(track, kind, path, progress=job.rendered, **options)
 
         with self.lock:
             self.check_idle()
+            self.project.put(self.project[name].with_marks(render_settings=typed), same_step=True)
+            self.announce()
             track, self.output = self.project[name].track, None
             self.job = Job("render", name, work, self.job)
 
@@ -84,33 +103,43 @@ class Session:
         while (job := self.job) is not None and job.is_active:
             job.stop()
             job.wait()
+        self.previews.close()
         self.proxies.close()
         self.project.close()
 
     def _settle(self) -> None:
-        if draft := next((each for each in self.project.drafts if each.base is not None), None):
+        if draft := next((each for each in self.project.drafts if each.settles), None):
             self._track(draft, (None, None))
 
     def _track(self, draft: Draft, frames: tuple[int | None, int | None]) -> None:
-        around_keys = draft.base is not None
+        around_keys, supports = draft.settles, self.supports.setdefault(draft.track.name, {})
 
         def keep(result: Draft) -> None:
             with self.lock:
                 if draft in self.project.drafts:  # Otherwise an edit has overtaken this job.
                     self.project.put(result, same_step=around_keys)
-                    self.revision = next(_revisions)
+                    self.announce()
                     self._settle()
 
         def work(job: Job) -> None:
+            def watch(progress: Progress) -> None:
+                if progress.result and progress.plane == job.plane and len(supports) < SUPPORT_FRAMES:
+                    supports.pop(progress.result.frame, None)
+                    if (support := progress.support()) is not None:
+                        supports[progress.result.frame] = _thinned(support)
+                job.tracked(progress)
+
             try:
                 with self.proxies.paused():
-                    keep(Draft(self.project.tracked(draft, frames, job.tracked)))
-            except IncompleteTrackError as error:
-                keep(Draft(error.track))
-                raise
-            except Stopped:
-                if not around_keys:
-                    keep(draft.with_results(self.project.clip, {result.frame: result for result in job.results}))
+                    keep(self.project.tracked(draft, frames, watch))
+            except (IncompleteTrackError, Stopped):
+                stopped = draft if around_keys else draft.with_results(self.project.clip, job.results)
+                if stopped.track.results is not draft.track.results:
+                    keep(stopped)
                 raise
 
         self.job = Job("retrack" if around_keys else "track", draft.track.name, work, self.job)
+
+
+def _thinned(support: Support) -> Support:
+    return Support(*(each[:: len(each) // SUPPORT_POINTS + 1].astype(np.float32) for each in vars(support).values()))

@@ -7,9 +7,11 @@ from typing import Any
 from planetrack.export.hosts import HOSTS
 from planetrack.footage.description import SEQUENCE_RATE
 from planetrack.options import METHODS, MOTIONS
-from planetrack.render.options import KINDS, WARPS
+from planetrack.render.options import CHOICES as RENDER_CHOICES
+from planetrack.render.options import KINDS
 from planetrack.shot.draft import Draft
 from planetrack.shot.project import Project
+from planetrack.shot.workfile import MismatchError
 from planetrack.trackers.result import Result
 from planetrack.ui.commands import track_command
 from planetrack.ui.session import Session
@@ -19,7 +21,7 @@ CHOICES = {
     "motions": MOTIONS,
     "hosts": {name: asdict(host) for name, host in HOSTS.items()},
     "renders": KINDS,
-    "warps": WARPS,
+    "settings": RENDER_CHOICES,
 }
 
 
@@ -45,6 +47,7 @@ def whole_state(session: Session | None) -> dict[str, Any]:
                 "fileName": project.file.name,
             },
             "planes": [_plane(project, draft) for draft in project.drafts],
+            "edits": session.edits,
             "canUndo": bool(project.past),
             "canRedo": bool(project.future),
             "insert": session.insert and str(session.insert),
@@ -62,9 +65,18 @@ def status(session: Session | None, job_number: int, seen: int) -> dict[str, Any
             "job": job and job.as_json(),
             "revision": session.revision,
             "results": [result_state(result) for result in fresh],
+            "overtaken": _overtaken(session.project),
             "proxied": session.proxies.reached,
             "output": session.output and str(session.output),
         }
+
+
+def obstacle_state(error: MismatchError) -> dict[str, Any]:
+    return {"message": str(error), "canLocate": error.file is not None, "canRestart": error.footage is not None}
+
+
+def _overtaken(project: Project) -> str | None:
+    return ("changed" if project.file.exists() else "removed") if project.is_overtaken else None
 
 
 def _plane(project: Project, draft: Draft) -> dict[str, Any]:
@@ -75,6 +87,17 @@ def _plane(project: Project, draft: Draft) -> dict[str, Any]:
         "reference": track.reference_frame,
         "keys": {frame: quad.tolist() for frame, quad in track.keys.items()},
         "region": None if track.region is None else track.region.tolist(),
+        "pins": [asdict(key) for key in track.point_keys],
+        "clicks": [asdict(click) for click in track.matte_clicks],
+        "hasHoldouts": bool(track.drawn_holdouts),
+        "markedLost": track.marked_lost,
+        "smoothing": track.smoothing or 0,
+        "lens": track.lens and ("found from the shot" if track.lens.estimated else "calibrated"),
+        "colour": track.colour,
+        "hidden": track.hidden,
+        "locked": track.locked,
+        "render": track.render_settings,
+        "outdated": draft.outdated,
         "tracked": draft.is_tracked,
         "partial": track.partial,
         "stale": draft.stale_frames,

@@ -1,49 +1,36 @@
-"""Routes that open footage, and that show it and the work on it."""
+"""Routes that show the footage and the work on it."""
 
 import json
-import os
-from pathlib import Path
 
 from fastapi import APIRouter, Response
 
 from planetrack.footage.proxy import full_jpeg, small_jpeg
-from planetrack.ui.desk import Body, TheDesk, TheSession, reply, typed_path
-from planetrack.ui.listing import listing
-from planetrack.ui.state import result_state, status, whole_state
+from planetrack.shot.marks import drawn_polygons
+from planetrack.ui.desk import TheDesk, TheSession, reply
+from planetrack.ui.state import obstacle_state, result_state, status, whole_state
 
 routes = APIRouter()
 NO_CONTENT = 204
 
 
-class Choice(Body):
-    path: str
-    folder: str = "."
-
-    def resolved(self) -> Path:
-        return typed_path(self.path, Path(self.folder).absolute())
-
-
 @routes.get("/state")
 def get_state(desk: TheDesk) -> Response:
-    return reply(whole_state(desk.session))
+    obstacle = None if desk.session or desk.obstacle is None else obstacle_state(desk.obstacle)
+    return reply(whole_state(desk.session) | ({"obstacle": obstacle} if obstacle else {}))
 
 
 @routes.get("/status")
 def get_status(desk: TheDesk, job: int = 0, seen: int = 0) -> Response:
-    return reply(status(desk.session, job, seen))
+    return reply(status(desk.session, job, seen) | {"notices": desk.notices.messages})
 
 
-@routes.post("/browse")
-def browse(choice: Choice, stills: bool = False) -> Response:
-    """A folder's listing, or just the whole path of anything else."""
-    path = choice.resolved()
-    return reply(listing(path, stills) if os.path.isdir(path) else {"file": str(path)})  # noqa: PTH112
-
-
-@routes.post("/open")
-def open_footage(desk: TheDesk, choice: Choice) -> Response:
-    desk.open(choice.resolved())
-    return reply(whole_state(desk.session))
+@routes.get("/details/{frame}")
+def get_details(session: TheSession, frame: int, plane: str) -> Response:
+    """A plane's drawn holdouts on a frame, and what the tracker held on to there, if this server has tracked it."""
+    polygons = drawn_polygons(session.project[plane].track.drawn_holdouts, frame)
+    support = session.supports.get(plane, {}).get(frame)
+    held = support and {name: values.astype(float).round(2).tolist() for name, values in vars(support).items()}
+    return reply({"holdouts": {name: each.tolist() for name, each in polygons.items()}, "support": held})
 
 
 @routes.get("/frames/{frame}")

@@ -228,5 +228,5 @@ def _plane(name: str, names: list[str], cells: dict[str, Any], setting: Setting)
     frame = cells.get("frame", None if quad or "picture" in cells else next(iter(keys), None))
     others = [each for each in cells.get("holdout", ()) if each != name]
     holdouts = [each if each in names else setting.whole(parse_path(each)) for each in others]
-    own = {column: cells.get(column) for column in ("picture", "region", "plane_size")}
+    own: dict[str, Any] = {column: cells.get(column) for column in ("picture", "region", "plane_size")}
     return Plane(quad, name=name, frame=frame, keys=keys, holdout=holdouts, **own)

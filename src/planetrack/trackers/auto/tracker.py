@@ -24,7 +24,7 @@ from planetrack.trackers.auto.search import BackgroundSearch, Search, View
 from planetrack.trackers.auto.smoother import Smoother, at_mid_exposure
 from planetrack.trackers.auto.state import State
 from planetrack.trackers.auto.step import Step
-from planetrack.trackers.base import LOST, Estimate, Method, Status
+from planetrack.trackers.base import LOST, Estimate, Method, Status, Support
 
 
 class Auto(Method):
@@ -85,6 +85,13 @@ class Auto(Method):
     def revisions(self) -> dict[int, Estimate]:
         revised = {} if self._smoother is None else self._smoother.revisions()
         return {index: self._estimate(self.users_corners(quad), sure) for index, (quad, sure) in revised.items()}
+
+    def support(self) -> Support | None:
+        if (winner := self.state.winner) is None:
+            return None
+        edges = np.zeros((0, 2)) if winner.edges is None else winner.edges.rows.seen[winner.edges.on(winner.quad)]
+        found = winner.matches.quality > 0
+        return Support(winner.matches.table["seen"][found], winner.matches.agreement(winner.quad)[found], edges)
 
     def close(self) -> None:
         self._search.close()

@@ -3,12 +3,13 @@
 import { call } from "./api.js";
 import { chooseFile } from "./files.js";
 import { goTo } from "./frames.js";
-import { activePlane, canEdit, currentQuad, isRunning, isSettled, resultAt, state, statusOf, update } from "./store.js";
+import { activePlane, canEditPlane, currentQuad, dragMode, isCompositing, isDrawing, isMarkedLost, isRunning, isSettled, isWholeRange, resultAt, state, statusOf, update } from "./store.js";
 import { adopt, followTracker, pollSoon } from "./sync.js";
 
 // A run of nudges is one edit.
 const NUDGE_REST_MS = 400;
 const DOUBTFUL_CONFIDENCE = 0.5;
+const CORNER_PLACES = [[0, 0], [1, 0], [1, 1], [0, 1]];
 
 let queue = Promise.resolve();
 let timer = null;
@@ -28,7 +29,26 @@ export const edit = (path, body = {}) => inTurn(async () => adopt(await call(pat
 
 export const editPlane = (path, body) => edit(path, { plane: state.active, ...body });
 
-export const useTool = (tool) => update({ tool, points: [], corner: null, error: "" });
+export const settled = () => queue;
+
+export const choosePlane = (active) => update({ active, tool: null, points: [], corner: null });
+
+/** Why a tool cannot be used on this frame, if it cannot. */
+function objection(tool) {
+  if (state.points.length && tool === state.tool && state.pointsFrame !== state.frame) {
+    return `the first points are on frame ${state.pointsFrame}: go back there, or press Esc to start again`;
+  }
+  if (tool !== "region" || resultAt(activePlane(), state.frame)?.quad) return "";
+  return `the plane is not known on this frame: draw the region on one that has it, such as ${activePlane().reference}`;
+}
+
+export function useTool(tool) {
+  const error = tool === "region" ? objection(tool) : "";
+  update({ tool: error ? null : tool, points: [], corner: null, error });
+  if (tool && tool !== "front" && tool !== "surface") update({ show: { ...state.show, composite: false } });
+}
+
+export const toggleTool = (tool) => canEditPlane() && useTool(state.tool === tool ? null : tool);
 
 export function cancel() {
   if (state.points.length) update({ points: [] });
@@ -39,18 +59,24 @@ export function cancel() {
 
 export function undo() {
   if (state.points.length) update({ points: state.points.slice(0, -1) });
-  else edit("undo");
+  else step("undo");
 }
+
+/** The server refuses it if this tab has not seen the latest change, which would be another tab's. */
+export const step = (path) => inTurn(async () => adopt(await call(path, { edits: state.edits })));
 
 /** A click on the picture, with a tool in hand. */
 export function addPoint(point) {
-  update({ points: [...state.points, point], error: "" });
+  if (state.tool === "front" || state.tool === "surface") return editPlane("click", { frame: state.frame, position: point, in_front: state.tool === "front" });
+  const error = objection(state.tool);
+  if (error) return update({ error });
+  update({ points: [...state.points, point], pointsFrame: state.frame, error });
   if (state.tool === "click") propose();
-  else if (state.tool !== "region" && state.points.length === 4) finishPoints();
+  else if (!isDrawing() && state.points.length === 4) finishPoints();
 }
 
 export async function finishPoints() {
-  const { tool, points, frame } = state;
+  const { tool, points, pointsFrame: frame } = state;
   update({ busy: "Saving…" });
   const isDone = await (tool === "corners" ? addPlane(frame, points) : editPlane(tool, { frame, points }));
   update({ busy: "", points: [], tool: isDone ? null : tool });
@@ -79,12 +105,20 @@ export function nextProposal() {
   editPlane("key", { frame: proposals.frame, points: proposals.quads[proposals.index] });
 }
 
-export const canMoveCorners = () => activePlane() && !state.tool && canEdit() && isSettled();
+export const canMoveCorners = () => canEditPlane() && !activePlane().hidden && !isCompositing() && !state.tool && isSettled();
 
 export function moveCorner(index, point) {
-  if (timer !== null && (state.draft.frame !== state.frame || state.draft.plane !== state.active)) saveDraft();
-  const quad = currentQuad(activePlane()).with(index, point);
-  update({ draft: { plane: state.active, frame: state.frame, quad }, corner: index });
+  const mode = dragMode();
+  const isSame = (draft) => draft?.frame === state.frame && draft.plane === state.active && draft.mode === mode;
+  if (timer !== null && !(isSame(state.draft) && state.draft.corner === index)) saveDraft();
+  const shown = currentQuad(activePlane());
+  const before = isSame(state.draft) && !state.draft.isSent ? state.draft.before : shown;
+  update({ draft: { plane: state.active, frame: state.frame, quad: shown.with(index, point), before, mode, corner: index }, corner: index });
+}
+
+export function saveCorners({ plane, frame, quad, before, mode, corner }) {
+  if (mode === "point") return edit("pin", { plane, frame, place: CORNER_PLACES[corner], position: quad[corner] });
+  return edit(mode, { plane, frame, points: quad, before });
 }
 
 export async function saveDraft() {
@@ -92,15 +126,17 @@ export async function saveDraft() {
   clearTimeout(timer);
   timer = null;
   if (!draft) return;
-  await edit("key", { plane: draft.plane, frame: draft.frame, points: draft.quad });
+  draft.isSent = true;
+  await saveCorners(draft);
   if (state.draft === draft) update({ draft: null });
 }
 
 addEventListener("beforeunload", () => timer !== null && saveDraft());
 
 export function nudge(dx, dy) {
-  if (!canMoveCorners()) return;
-  const index = state.corner ?? 0;
+  const index = state.corner;
+  if (index === null || !canMoveCorners()) return;
+  if (activePlane().tracked && !resultAt(activePlane(), state.frame)?.quad) return;
   const [x, y] = currentQuad(activePlane())[index];
   moveCorner(index, [x + dx, y + dy]);
   clearTimeout(timer);
@@ -114,10 +150,19 @@ export function snap() {
   inTurn(async () => adopt(await call("key", { plane, frame, points: await call("snap", { frame, points }) })));
 }
 
+export const keyFrames = (plane) => [...Object.keys(plane?.keys ?? {}).map(Number), ...(plane?.pins ?? []).map(({ frame }) => frame)];
+
 export const deleteKey = () => activePlane() && editPlane("key", { frame: state.frame, points: null });
 
+/** The range or, if that is the whole clip, this frame. On a marked frame, it takes that stretch back. */
+export function markLost() {
+  if (!canEditPlane() || !activePlane().tracked) return;
+  const marked = isMarkedLost(activePlane(), state.frame);
+  editPlane("lost", { frames: marked ?? (isWholeRange() ? [state.frame, state.frame] : state.range), lost: !marked });
+}
+
 export function track() {
-  if (!activePlane() || isRunning()) return;
+  if (!canEditPlane() || isRunning()) return;
   const [first, last] = state.range;
   useTool(null);
   inTurn(async () => {
@@ -148,19 +193,18 @@ export function jumpAmong(frames, direction) {
   if (ordered.length) goTo(ordered.find((frame) => direction * (frame - state.frame) > 0) ?? ordered[0]);
 }
 
-export const openFootage = () =>
-  chooseFile("Open footage or a track file", ["movie", "sequence", "image", "track"], async (choice) => {
-    await queue;
-    adopt(await call("open", choice));
+export const chooseLens = () =>
+  chooseFile("Choose the camera's calibration", ["calibration", "track"], async ({ path }) => {
+    adopt(await call("lens", { plane: state.active, path }));
   });
 
-export const chooseInsert = () =>
+export const chooseInsert = (view = "insert") =>
   chooseFile("Choose a picture or a movie to insert", ["movie", "sequence", "image"], async (choice) => {
     adopt(await call("insert", choice));
-    update({ show: { ...state.show, insert: true, grid: false } });
+    update({ show: { ...state.show, [view]: true, grid: false } });
   });
 
 export function toggle(name) {
-  if (name === "insert" && !state.insert) chooseInsert();
+  if (["insert", "composite"].includes(name) && !state.insert) chooseInsert(name);
   else update({ show: { ...state.show, [name]: !state.show[name] } });
 }

@@ -13,16 +13,18 @@ export async function request(path, body) {
   const text = body && JSON.stringify(body);
   const options = body ? { method: "POST", body: text, keepalive: text.length < KEEPALIVE_BYTES } : {};
   const response = await fetch(`api/${path}`, { headers, ...options }).catch(() => {
-    update({ offline: "The server has stopped. Your work is saved: run planetrack ui again to carry on." });
+    const unsaved = state.unsaved || state.saving > 0 || Boolean(state.overtaken);
+    const work = unsaved ? "Your last change may not be in the track file" : "Your work is saved";
+    update({ unsaved, offline: `The server has stopped. ${work}: run planetrack ui again to carry on.` });
     throw new Error(state.offline);
   });
   if (response.ok) {
-    if (state.offline) update({ offline: "" });
+    if (state.offline) update({ offline: "", unsaved: false, error: state.unsaved ? "your last change did not reach the server: make it again" : "" });
     return response;
   }
-  const { error } = await response.json().catch(() => ({ error: "the server failed: the terminal says why" }));
+  const { error, obstacle } = await response.json().catch(() => ({ error: "the server failed: the terminal says why" }));
   if (response.status === FORBIDDEN) update({ offline: error });
-  throw new Error(error);
+  throw Object.assign(new Error(error), { obstacle });
 }
 
 export const call = async (path, body) => (await request(path, body)).json();

@@ -2,7 +2,7 @@
 
 import { chooseInsert, stop } from "./actions.js";
 import { call, token } from "./api.js";
-import { deliverables, settingsForm } from "./deliverables.js";
+import { deliverables, remember, remembered, settingsForm } from "./deliverables.js";
 import { $, copy, counted, element, sentence, set } from "./dom.js";
 import { goTo } from "./frames.js";
 import { progressText, showProgress } from "./progress.js";
@@ -13,6 +13,7 @@ const PASTED = ["nuke", "after-effects", "power-pin", "fusion"];
 
 const chosen = { export: "nuke", render: "insert" };
 let mode = "render";
+let subject = null; // The plane that the dialog was opened for.
 let form = null;
 let plan = null; // The server's account of what the settings would do.
 let outcome = null; // {text, className} of the last thing that was tried.
@@ -24,6 +25,9 @@ const lacksPicture = () => mode === "render" && chosen.render === "insert" && !s
 
 export function openDelivery(wanted) {
   if (state.playing) goTo(state.frame);
+  const saved = activePlane().render.kind;
+  if (subject !== state.active && saved in state.choices.renders) chosen.render = saved;
+  subject = state.active;
   if (!isRendering() || mode !== wanted || !form) choose(chosen[(mode = wanted)]);
   $("deliver").showModal();
 }
@@ -32,13 +36,14 @@ function choose(kind) {
   const all = deliverables(mode);
   const button = ([name, { title }]) =>
     element("button", { className: "quiet", ariaPressed: name === kind, onclick: () => choose(name) }, title);
-  [chosen[mode], form, plan] = [kind, settingsForm(mode, kind), null];
+  chosen[mode] = kind;
+  [form, plan] = [settingsForm(mode, kind), null];
   $("deliver-title").textContent = `${mode === "export" ? "Export" : "Render"} ${state.active}`;
   $("deliver-kinds").replaceChildren(...Object.entries(all).map(button));
   $("deliver-about").textContent = sentence(all[kind].about);
   $("deliver-formats").textContent = all[kind].formats;
   $("deliver-fields").replaceChildren(...form.labels);
-  $("deliver-output").value = all[kind].file;
+  $("deliver-output").value = remembered(mode, kind).output ?? all[kind].file;
   ask();
 }
 
@@ -46,7 +51,7 @@ async function ask(write = false) {
   const turn = ++asked;
   $("deliver-result").replaceChildren();
   try {
-    const order = { plane: state.active, output: $("deliver-output").value, write, replace: Boolean(plan?.taken) };
+    const order = { plane: subject, output: $("deliver-output").value, write, replace: Boolean(plan?.taken) };
     const kind = mode === "export" ? { settings: { to: chosen.export, ...form.read() } } : { kind: chosen.render, settings: form.read() };
     const before = state.job?.number ?? 0;
     const answer = await call(mode, { ...order, ...kind });
@@ -85,15 +90,23 @@ function note() {
     stale && `${counted(stale, "frame")} must still be tracked again.`,
     activePlane()?.partial && "The track is partial: its run stopped early.",
     ...(plan?.notes ?? []).map((line) => `${line}.`),
+    ...state.notices.map(sentence),
     plan?.taken && "A file of that name exists.",
   ];
   return outcome ?? { text: warnings.filter(Boolean).join(" "), className: "dim" };
 }
 
-$("choose-insert").onclick = chooseInsert;
+$("choose-insert").onclick = () => chooseInsert();
 $("files").addEventListener("close", () => $("deliver").open && ask());
 $("deliver").addEventListener("close", () => $("deliver-result").replaceChildren());
+// A file is replaced only by the button that says so.
+$("deliver-form").onkeydown = ({ key, target }) => {
+  if (key !== "Enter" || !target.matches("input") || isRendering()) return;
+  if (plan?.taken || lacksPicture()) setTimeout(() => $("deliver-go").focus());
+  else ask(true);
+};
 $("deliver-form").oninput = () => {
+  remember(mode, chosen[mode], { ...form.asTyped(), output: $("deliver-output").value });
   plan = null;
   ask();
 };
@@ -107,9 +120,10 @@ $("deliver-go").onclick = () => {
 
 onPaint(() => {
   if (awaitedAfter !== null && state.job?.number > awaitedAfter && !isRunning()) {
-    if (!$("deliver").open) $("deliver").showModal();
+    if (!$("deliver").open && state.active === subject) $("deliver").showModal();
     showResult(state.job);
   }
+  if (state.active !== subject) $("deliver").close();
   if (!$("deliver").open) return;
   const hasResult = Boolean($("deliver-result").firstChild);
   const isPasted = mode === "export" && PASTED.includes(chosen.export);

@@ -8,20 +8,21 @@ const HELP = "Choose one, or type or paste a path.";
 let task = null;
 let here = null;
 
-/** `use` is given the choice. If it throws, the dialog stays open and says why. */
-export function chooseFile(title, kinds, use) {
-  task = { kinds: ["folder", ...kinds], use };
+/** `use` is given the choice. If it throws, the dialog stays open and says why. `name` is offered for a new file. */
+export function chooseFile(title, kinds, use, name = "") {
+  task = { kinds: ["folder", ...kinds], use, name };
+  set("files-go", { textContent: name ? "Save" : "Go" });
   set("files-title", { textContent: title });
   $("files-list").replaceChildren();
   $("files").showModal();
-  visit(here?.folder ?? state.folder);
+  visit(name ? state.folder : (here?.folder ?? state.folder));
 }
 
 async function visit(path) {
   try {
     const found = await call(`browse?stills=${!task.kinds.includes("track")}`, { path, folder: here?.folder ?? state.folder });
     if (!found.file) return show(found);
-    set("files-note", { textContent: "Opening…", className: "dim" });
+    set("files-note", { textContent: task.name ? "Saving…" : "Opening…", className: "dim" });
     await task.use({ path: found.file });
     $("files").close();
   } catch (error) {
@@ -41,10 +42,10 @@ function show(listing) {
     ),
   );
   $("files-list").replaceChildren(...rows);
-  $("files-path").value = listing.folder;
+  $("files-path").value = task.name || listing.folder;
   $("files-path").select();
   const note = listing.more ? `${listing.more} more are not listed: type a path.` : rows.length ? HELP : "There is nothing to open in this folder.";
-  set("files-note", { textContent: note, className: "dim" });
+  set("files-note", { textContent: task.name ? `It goes in ${listing.folder}` : note, className: "dim" });
 }
 
 $("files-up").onclick = () => here && visit(here.parent);

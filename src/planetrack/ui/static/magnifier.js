@@ -2,23 +2,46 @@
 
 import { $, colour, freshContext, set } from "./dom.js";
 import { footageFromSquare } from "./stage.js";
-import { activePlane, currentQuad, isSettled, onPaint, state } from "./store.js";
+import { activePlane, currentQuad, isCompositing, isSettled, onPaint, state } from "./store.js";
 import { toFootage, toScreen, view } from "./view.js";
 
 const GAP_PX = 36;
 const HINT_PX = 44;
+const DOCK_MARGIN_PX = 12;
 const MIN_SCALE = 7;
 
 /** The point to show, and those that lines run to from it. */
 function subject() {
   const plane = activePlane();
   if (state.tool) {
-    const isPlacing = state.tool !== "click" && state.pointer;
+    const isPlacing = state.tool !== "click" && !isCompositing() && state.pointer;
     return isPlacing && { centre: toFootage(state.pointer), joined: state.points.slice(-1) };
   }
-  if (!plane || state.corner === null) return null;
+  if (state.pull) return { centre: state.pull.to, joined: [state.pull.from] };
+  if (!plane || plane.hidden || isCompositing() || state.corner === null) return null;
   const quad = currentQuad(plane);
   return { centre: quad[state.corner], joined: [1, 3].map((step) => quad[(state.corner + step) % 4]) };
+}
+
+/** Whether two convex polygons overlap: no side of either parts them. */
+function overlap(one, other) {
+  const parts = (polygon) => polygon.some(([x, y], index) => {
+    const [nextX, nextY] = polygon[(index + 1) % polygon.length];
+    const [first, second] = [one, other].map((points) => points.map((point) => point[0] * (nextY - y) - point[1] * (nextX - x)));
+    return Math.max(...first) < Math.min(...second) || Math.max(...second) < Math.min(...first);
+  });
+  return !parts(one) && !parts(other);
+}
+
+/** Beside the point and clear of the quad, if there is room. Otherwise, and while the quad is unknown, over the panel. */
+function placeFor([x, y], side) {
+  const box = $("window").getBoundingClientRect();
+  const quad = state.tool ? null : currentQuad(activePlane()).map(toScreen);
+  const isClear = ([left, top]) =>
+    left >= box.left && left + side <= box.right && top >= box.top + HINT_PX && top + side <= box.bottom &&
+    !overlap(quad, [[left, top], [left + side, top], [left + side, top + side], [left, top + side]]);
+  const around = [x - GAP_PX - side, x + GAP_PX].flatMap((left) => [y - GAP_PX - side, y + GAP_PX].map((top) => [left, top]));
+  return (quad && around.find(isClear)) ?? [(box.right + innerWidth - side) / 2, box.bottom - side - DOCK_MARGIN_PX];
 }
 
 onPaint(() => {
@@ -27,15 +50,7 @@ onPaint(() => {
   set(canvas, { hidden: !wanted });
   if (!wanted) return;
   const side = canvas.clientWidth;
-  const box = $("window").getBoundingClientRect();
-  const [x, y] = toScreen(wanted.centre);
-  // On the side away from the rest of the quad, where there is room.
-  const beside = (at, axis, low, high) => {
-    const inward = wanted.joined.reduce((sum, point) => sum + point[axis] - wanted.centre[axis], 0);
-    const [before, after] = [at - GAP_PX - side, at + GAP_PX];
-    return Math.round(before < low || (inward < 0 && after + side < high) ? after : before);
-  };
-  canvas.style.translate = `${beside(x, 0, box.left, box.right)}px ${beside(y, 1, box.top + HINT_PX, box.bottom)}px`;
+  canvas.style.translate = placeFor(toScreen(wanted.centre), side).map((value) => `${Math.round(value)}px`).join(" ");
 
   const context = freshContext(canvas);
   const scale = Math.max(MIN_SCALE, 2 * view.scale);

@@ -2,7 +2,7 @@
 
 import { $, set } from "./dom.js";
 import { asCss, isClockwise, product, quadFromSquare, scaling } from "./matrix.js";
-import { activePlane, currentQuad, onPaint, resultAt, shownFrame, state } from "./store.js";
+import { activePlane, currentComposite, currentQuad, isCompositing, onPaint, resultAt, shownFrame, state } from "./store.js";
 import { magnification, screenFromFootage } from "./view.js";
 
 const SQUARE_PIXELS_FROM = 4;
@@ -27,12 +27,12 @@ onPaint(() => {
   if (!state.clip) return;
   const { shown } = state;
   const onScreen = screenFromFootage();
-  place($("picture"), shown?.bitmap, product(onScreen, footageFromSquare()));
+  place($("picture"), currentComposite()?.bitmap ?? shown?.bitmap, product(onScreen, footageFromSquare()));
   $("picture").style.imageRendering = shown?.exact && magnification() >= SQUARE_PIXELS_FROM ? "pixelated" : "auto";
   Object.assign($("picture").dataset, { frame: shown?.frame, exact: shown?.exact });
 
   const plane = activePlane();
-  const isWanted = state.show.insert && !state.tool && plane && resultAt(plane, shownFrame())?.quad;
+  const isWanted = (state.show.insert || isCompositing()) && !currentComposite()?.bitmap && !state.tool && plane && resultAt(plane, shownFrame())?.quad;
   if (!isWanted) return place($("insert"), null);
   const quad = currentQuad(plane);
   const unmirrored = isClockwise(quad) ? quad : [0, 3, 2, 1].map((index) => quad[index]);

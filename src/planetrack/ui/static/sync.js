@@ -1,12 +1,13 @@
 // Keeping the page in step with the server: its state, its jobs, and this tab's place across a reload.
 
 import { bitmapOf, call, request } from "./api.js";
+import { $ } from "./dom.js";
 import { forgetFrames, goTo, present } from "./frames.js";
 import { activePlane, isAdding, isRunning, state, update } from "./store.js";
 import { fit } from "./view.js";
 
 const POLL_MS = { busy: 250, idle: 1000 };
-const KEPT = ["frame", "range", "active", "show", "tool", "points"];
+const KEPT = ["frame", "range", "active", "show", "tool", "points", "pointsFrame", "forms", "dismissed"];
 
 let seen = 0;
 let wake = () => {};
@@ -29,9 +30,10 @@ export function adopt(fresh) {
 function begin(clip) {
   const [plane] = state.planes;
   forgetFrames();
+  $("deliver").close(); // It was filled in for the other clip.
   update({ shown: null, job: null, live: new Map(), proxied: 0, draft: null, corner: null, error: clip.damage ?? "" });
   update({ frame: plane?.reference ?? clip.first, range: [clip.first, clip.last], active: plane?.name });
-  update({ tool: null, points: [], ...JSON.parse(sessionStorage.getItem(clip.file)) });
+  update({ tool: null, points: [], mode: "key", forms: {}, dismissed: [], overtaken: null, ...JSON.parse(sessionStorage.getItem(clip.file)) });
   goTo(state.frame);
   fit();
 }
@@ -48,6 +50,8 @@ addEventListener("pagehide", () => {
 /** Ask now, as a job may just have begun. */
 export const pollSoon = () => wake();
 
+addEventListener("focus", pollSoon);
+
 export function followTracker() {
   startedAt = state.frame;
   update({ following: true, playing: false, corner: null });
@@ -62,9 +66,10 @@ async function poll() {
   if (isNew || hasEnded) [seen, state.live] = [0, new Map()];
   seen += results.length;
   results.forEach((result) => state.live.set(result.frame, result));
-  if (isRunning(status.job) || hasEnded || status.proxied !== state.proxied) update(status);
+  if (Object.entries(status).some(([name, value]) => JSON.stringify(value) !== JSON.stringify(state[name]))) update(status);
   if (hasEnded) {
-    if (status.job.error && status.job.kind !== "render") update({ error: status.job.error });
+    const { error, kind } = status.job;
+    if (error && !(kind === "render" && $("deliver").open)) update({ error: kind === "render" ? `the render failed: ${error}` : error });
     if (!state.playing) goTo(state.following && status.job.state === "done" ? startedAt : state.frame);
   } else if (state.following && isRunning()) {
     await showTrackersFrame();

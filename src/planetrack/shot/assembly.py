@@ -1,0 +1,106 @@
+"""The track that follows from what was measured and what the user has said. It needs no footage.
+
+Each frame keeps its measurement beside its result, so a key, a mark or smoothing can be changed or taken back exactly.
+"""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from planetrack.geometry.lens import distorted, undistorted
+from planetrack.geometry.pose import Pose
+from planetrack.geometry.pose_filter import PoseFilter
+from planetrack.shot.gaps import bridged
+from planetrack.shot.samples import Sample, Samples, forgotten
+from planetrack.shot.smoothing import smoothed
+from planetrack.shot.spread import Pins, through_keys
+from planetrack.shot.track import Track
+from planetrack.trackers.base import LOST, Estimate, Status
+from planetrack.trackers.result import Result
+
+log = logging.getLogger(__name__)
+
+# Chi-squared, with two degrees of freedom, that the corners should not usually exceed against their pose.
+MAX_POSE_MISFIT = 25.0
+
+
+def keys_of(track: Track) -> dict[int, np.ndarray]:
+    """Undistorted, in order."""
+    return {frame: undistorted(track.lens, quad) for frame, quad in sorted(track.keys.items())}
+
+
+def pins_of(track: Track) -> dict[int, Pins]:
+    """The keys of single points, by frame and undistorted."""
+    pins = {}
+    for frame in sorted({key.frame for key in track.point_keys}):
+        own = [key for key in track.point_keys if key.frame == frame]
+        positions = undistorted(track.lens, np.array([key.position for key in own], float))
+        pins[frame] = np.array([key.place for key in own], float), positions
+    return pins
+
+
+def marked_frames(track: Track, first: int, last: int) -> set[int]:
+    """Those from one frame to another that the user called lost."""
+    return {frame for start, end in track.marked_lost for frame in range(max(start, first), min(end, last) + 1)}
+
+
+def assembled(plan: Track, samples: Samples) -> Track:
+    """The plan, with a result for every frame from the first of its samples and keys to the last."""
+    keys = keys_of(plan)
+    first, last = min([*samples, *keys]), max([*samples, *keys])
+    samples = {frame: samples.get(frame, Sample(LOST)) for frame in range(first, last + 1)}
+    pins = {frame: each for frame, each in pins_of(plan).items() if frame in samples}
+    marked = marked_frames(plan, first, last)
+    shown = {frame: LOST if frame in marked else sample.estimate for frame, sample in samples.items()}
+    shown = through_keys(smoothed(shown, plan.smoothing) if plan.smoothing else shown, keys, pins)
+    doubted = {frame: Sample(shown[frame]) for frame, sample in samples.items() if sample.doubted}
+    shown |= {frame: each.estimate for frame, each in forgotten(doubted, doubted.keys() - keys - marked, keys).items()}
+    filled = bridged(shown, int(plan.settings.get("fill_gaps") or 0))
+    shown |= filled
+    poses, results = _poses(plan, shown), []
+    for frame, sample in samples.items():
+        result = result_of(
+            plan,
+            frame,
+            shown[frame],
+            sample.time,
+            revised=sample.revised or frame in filled,
+            filled=frame in filled,
+            pose=poses.get(frame),
+            from_key=sample.key if len(keys) + len(pins) > 1 else None,
+            measured=_measured(plan, sample.estimate, LOST if frame in filled else shown[frame]),
+        )
+        results.append(replace(result, corners=plan.keys[frame]) if frame in keys else result)
+    return replace(plan, results=tuple(results))
+
+
+def result_of(plan: Track, frame: int, estimate: Estimate, time: float | None, **details: Any) -> Result:
+    reference = undistorted(plan.lens, plan.keys[plan.reference_frame])
+    return Result.from_estimate(estimate, reference, frame, time, size=plan.footage.size, lens=plan.lens, **details)
+
+
+def _measured(plan: Track, seen: Estimate, shown: Estimate) -> Estimate | None:
+    """In the footage's own pixels, where it is not what the frame shows."""
+    if seen.quad is None:
+        return None if shown.quad is None else seen
+    is_shown = shown.quad is not None and seen.confidence == shown.confidence and (seen.quad == shown.quad).all()
+    return None if is_shown else replace(seen, quad=distorted(plan.lens, seen.quad))
+
+
+def _poses(plan: Track, shown: Mapping[int, Estimate]) -> dict[int, Pose | None]:
+    """There and back again, so that every pose gains from what the whole clip shows."""
+    if plan.lens is None or plan.plane_size is None:
+        return {}
+    poses, misfits = {}, []
+    solver = PoseFilter(plan.lens, plan.plane_size, keys_of(plan)[plan.reference_frame])
+    for frame in [*shown, *reversed(list(shown))]:
+        estimate = shown[frame]
+        poses[frame] = solver.update(estimate.quad if estimate.confidence else None, estimate.confidence)
+        if estimate.status is Status.TRACKED:
+            misfits.append(solver.misfit)
+    if np.median(misfits) > MAX_POSE_MISFIT:
+        log.warning("the corners of %r fit no pose well: check the plane's size and the calibration", plan.name)
+    return poses

@@ -1,0 +1,152 @@
+"""A leg against the old track: which of its frames are better, and when it can stop.
+
+The old track keeps every frame that it had tracked, unless the leg's quad looks more like the reference, or the key
+shows that the old track was on the wrong thing and it has not let go since.
+"""
+
+import math
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from planetrack.geometry.homography import UNIT_SQUARE
+from planetrack.geometry.quad import corner_error
+from planetrack.shot.delivery import LIKELY_CONFIDENCE
+from planetrack.shot.samples import Sample, Samples, moved_on_plane, places_in
+from planetrack.trackers.base import LOST, Estimate, Status
+
+# Two quads this close hold the same place. A key this close to the track needs no tracking.
+NEAR_PX = 2.0
+# A frame this far from its key is wrong, by the standard of its own confidence.
+WRONG_PX = 5.0
+# One this far off was on something else. A smaller difference can be spread over the frames around it.
+FAR_PX = 8.0
+# Differences in correlation with the reference: one that is no accident, and one that outweighs a key.
+CLEAR_ADVANTAGE, TELLING_ADVANTAGE = 0.02, 0.1
+# It takes this much to move a frame that is likely to be right by more than the key showed the track to be off.
+DECISIVE_ADVANTAGE = 0.25
+# A leg gives way once it has bettered none of this many tracked frames in a row,
+PATIENCE_FRAMES = 3
+# and then stops, unless the old track is in doubt again within this many.
+LOOK_AHEAD_FRAMES = 8
+
+
+def contradicts(quad: np.ndarray, old: Sample) -> bool:
+    """Whether a key tells enough against a frame for the plane to be tracked from it."""
+    return old.is_unknown or _distance(old.estimate, quad) > NEAR_PX
+
+
+class Repair:
+    """For a leg that leaves `quad` on frame `start` for frame `end`. `old` is not changed."""
+
+    def __init__(self, old: Samples, start: int, quad: np.ndarray, step: int, end: int | None) -> None:
+        self._old, self._start, self._step, self._end = old, start, step, end
+        self.miss_px = 0.0 if (rival := self.rival(start)) is None else corner_error(rival, quad)
+        self._held_frames = next(away for away in count() if self.rival(start + step * away) is None)
+
+    def rival(self, frame: int) -> np.ndarray | None:
+        """The old track's quad."""
+        old = self._old.get(frame)
+        return None if old is None or old.is_unknown else old.estimate.quad
+
+    def disputes(self, frame: int, sample: Sample) -> bool:
+        return NEAR_PX < _distance(sample.estimate, self.rival(frame)) < math.inf
+
+    def is_over(self, leg: Samples, latest: int) -> bool:
+        recent = [latest - self._step * back for back in range(PATIENCE_FRAMES)]
+        left = LOOK_AHEAD_FRAMES if self._end is None else abs(self._end - latest)
+        coming = [latest + self._step * ahead for ahead in range(1, min(LOOK_AHEAD_FRAMES, left) + 1)]
+        return (
+            len(leg) > PATIENCE_FRAMES
+            and all(frame in self._old and _is_likely(self._old[frame]) for frame in (*recent, *coming))
+            and not any(self._wins(leg, frame) for frame in recent)
+        )
+
+    def has_rejoined(self, leg: Samples) -> bool:
+        """Whether the old track was right again just after the key."""
+        frame = self._start + self._step
+        return frame in leg and _distance(leg[frame].estimate, self.rival(frame)) <= NEAR_PX
+
+    def better(self, leg: Samples, *, to_key: bool = False) -> Samples:
+        """The leg's frames that should replace the old ones, bent to meet those that stay.
+
+        Args:
+            to_key: Whether the last frame is that of a key which the old track agrees with, and so is right.
+        """
+        frames = sorted(leg, key=lambda frame: self._step * frame)[1:]
+        taken = self._taken(leg, frames[:-1] if to_key else frames)
+        limit = math.inf if to_key and self._kept_its_offset(leg, frames[-1]) else FAR_PX
+        seams = {self._start: UNIT_SQUARE}
+        for frame in frames:
+            ours, theirs = leg[frame].estimate.quad, self.rival(frame)
+            is_kept = frame not in taken and frame in self._old and self._old[frame].is_tracked
+            if is_kept and ours is not None and theirs is not None and corner_error(ours, theirs) <= limit:
+                seams[frame] = places_in(ours, theirs)
+        at = sorted(seams)
+        columns = np.array([seams[frame].ravel() for frame in at]).T
+        better = {}
+        for frame in sorted(taken):
+            places = np.array([np.interp(frame, at, column) for column in columns]).reshape(4, 2)
+            better[frame] = replace(leg[frame], estimate=moved_on_plane(leg[frame].estimate, places))
+        if to_key and frames[-2:][0] in taken and limit < _distance(leg[frames[-1]].estimate, self.rival(frames[-1])):
+            better |= self._undecided(better, frames[-1])
+        return better
+
+    def _taken(self, leg: Samples, frames: list[int]) -> set[int]:
+        taken, passed = set[int](), list[int]()
+        for frame in frames:
+            old = self._old.get(frame)
+            if old is None or not old.is_tracked:
+                if self._wins(leg, frame):
+                    taken.add(frame)
+            elif len(passed) < PATIENCE_FRAMES and self._wins(leg, frame):
+                # Changing sides for a frame or two would show as jitter.
+                taken |= {frame, *(each for each in passed if leg[each].is_tracked)}
+                passed = []
+            else:
+                passed.append(frame)
+        return taken
+
+    def _wins(self, leg: Samples, frame: int) -> bool:
+        old, new = self._old.get(frame), leg[frame]
+        if old is None or old.is_unknown:
+            return True
+        if new.estimate.quad is None or old.estimate.quad is None:
+            return new.estimate.quad is not None
+        apart = corner_error(new.estimate.quad, old.estimate.quad)
+        # As much of the old track's mistake at the key as it is still making.
+        mistake_px = min(apart, self.miss_px) if abs(frame - self._start) < self._held_frames else 0.0
+        if mistake_px > FAR_PX:
+            return new.advantage > min(leg[self._start].advantage, 0) - TELLING_ADVANTAGE
+        if _is_likely(old) and apart > max(mistake_px + NEAR_PX, WRONG_PX):
+            return new.advantage > DECISIVE_ADVANTAGE
+        if not old.is_tracked:
+            is_surer = new.estimate.confidence > old.estimate.confidence
+            return new.advantage > (-CLEAR_ADVANTAGE if is_surer else CLEAR_ADVANTAGE)
+        return new.is_tracked and apart > NEAR_PX and new.advantage > (0 if mistake_px > WRONG_PX else CLEAR_ADVANTAGE)
+
+    def _kept_its_offset(self, leg: Samples, frame: int) -> bool:
+        """Whether both held the same surface all the way, so that the two keys merely mark different places on it."""
+        ours, theirs = leg[self._start].estimate.quad, self.rival(self._start)
+        if ours is None or theirs is None:
+            return False
+        return _distance(moved_on_plane(leg[frame].estimate, places_in(ours, theirs)), self.rival(frame)) < WRONG_PX
+
+    def _undecided(self, better: Samples, end: int) -> Samples:
+        """Each track missed the other's key. Where both claim a frame, it is a guess from the nearer key."""
+        guesses = {}
+        for frame, sample in better.items():
+            if (old := self._old.get(frame, Sample(LOST))).is_tracked:
+                nearer = sample if abs(frame - self._start) < abs(frame - end) and sample.is_tracked else old
+                guess = Estimate(Status.COARSE, nearer.estimate.quad, nearer.estimate.confidence / 2)
+                guesses[frame] = replace(sample, estimate=guess)
+        return guesses
+
+
+def _is_likely(sample: Sample) -> bool:
+    return sample.is_tracked or sample.estimate.confidence > LIKELY_CONFIDENCE
+
+
+def _distance(estimate: Estimate, quad: np.ndarray | None) -> float:
+    return math.inf if estimate.quad is None or quad is None else corner_error(estimate.quad, quad)

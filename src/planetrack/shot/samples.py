@@ -1,0 +1,89 @@
+"""What the tracker measured in each frame, before keys, smoothing and marks have their say."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from planetrack.geometry.homography import quad_from_square, warp_points
+from planetrack.geometry.lens import undistorted
+from planetrack.geometry.quad import is_view_of
+from planetrack.shot.track import Track
+from planetrack.trackers.base import LOST, Estimate, Status
+from planetrack.trackers.result import Result
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Sample:
+    """A frame's result in the making."""
+
+    estimate: Estimate  # In undistorted pixels.
+    time: float | None = None
+    revised: bool = False
+    key: int | None = None  # The frame of the key that it was tracked from.
+    doubted: bool = False  # A key nearby contradicts it, and has not been tracked from yet.
+    advantage: float = 0.0  # How much more it looks like the reference than the old track's quad does, -2 to 2.
+
+    @property
+    def is_tracked(self) -> bool:
+        return self.estimate.status is Status.TRACKED
+
+    @property
+    def is_unknown(self) -> bool:
+        """Whether it has yet to be tracked. Its quad only holds its place."""
+        return self.estimate.status is Status.COARSE and self.estimate.confidence == 0
+
+    def revised_to(self, estimate: Estimate) -> "Sample":
+        """A better estimate of the same frame. Only a change of status is marked: smoothing moves nearly every one."""
+        return replace(self, estimate=estimate, revised=self.revised or estimate.status is not self.estimate.status)
+
+
+Samples = dict[int, Sample]  # By frame.
+
+
+def is_waiting(result: Result) -> bool:
+    """Whether a frame waits to be tracked."""
+    return result.status is Status.COARSE and result.confidence == 0 and not result.filled
+
+
+def samples_of(track: Track) -> Samples:
+    samples = {}
+    for result in track:
+        seen = result.measured or (
+            LOST if result.filled else Estimate(result.status, result.corners, result.confidence)
+        )
+        samples[result.frame] = Sample(
+            seen if seen.quad is None else replace(seen, quad=undistorted(track.lens, seen.quad)),
+            result.time,
+            result.revised and not result.filled,
+            nearest(track.keys, result.frame) if result.from_key is None else result.from_key,
+            is_waiting(result),
+        )
+    return samples
+
+
+def forgotten(samples: Samples, frames: Iterable[int], keys: dict[int, np.ndarray]) -> Samples:
+    """These frames as unknown: each stays where it was or, if it had no quad, on the nearest key's."""
+    unknown = {}
+    for frame in frames:
+        old = samples.get(frame, Sample(LOST))
+        quad = keys[nearest(keys, frame)] if old.estimate.quad is None else old.estimate.quad
+        unknown[frame] = Sample(Estimate(Status.COARSE, quad, 0.0), old.time)
+    return unknown
+
+
+def nearest(frames: Iterable[int], frame: int) -> int:
+    return min(frames, key=lambda each: abs(each - frame))
+
+
+def places_in(quad: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Points of a frame as places in a quad's unit square."""
+    return warp_points(np.linalg.inv(quad_from_square(quad)), points)
+
+
+def moved_on_plane(estimate: Estimate, places: np.ndarray) -> Estimate:
+    """With its corners at these (4, 2) places. It is lost if they reach past the plane's horizon."""
+    if estimate.quad is None:
+        return estimate
+    quad = warp_points(quad_from_square(estimate.quad), places)
+    return replace(estimate, quad=quad) if is_view_of(quad, estimate.quad) else LOST
