@@ -23,4 +23,4 @@ with (
         Image.fromarray(np.hstack([cv2.resize(each, SIZE, interpolation=cv2.INTER_AREA) for each in pair]))
         for pair in pairs
     )
-first.save(Path(__file__).with_name("demo.webp"), save_all=True, append_images=rest, duration=FRAME_MS, quality=70)
+first.save(Path(__file__).with_name("demo.webp"), save_all=True, append_images=rest, duration=FRAME_MS, quality=55)

@@ -32,6 +32,8 @@ REPLACED_TONES = ((0.6, 0.8), (0.08, 0.24))
 # A suspect covers at least this share of the plane, which is about a fingertip's.
 MIN_SUSPECT_SHARE = 0.001
 MAX_SUSPECTS = 4
+# What is being followed is found afresh after a longer step than this, or any step back.
+MAX_STEP_FRAMES = 3
 # A suspect that proved to be nothing is left alone for this long.
 REST_FRAMES = 24
 MIN_QUALITY = 0.45
@@ -84,7 +86,7 @@ class OcclusionFinder:
     def hidden(self, view: View) -> np.ndarray | None:
         """A rough boolean map of the canvas. None if the plane is clear."""
         shown, frame = Shown(self._stage, view.moment), view.moment.frame
-        if self._frame is not None and not 0 <= frame - self._frame <= 1:
+        if self._frame is not None and not 0 <= frame - self._frame <= MAX_STEP_FRAMES:
             self._trail, self._last, self._cleared_until[:] = None, None, 0
         self._frame, clicked = frame, np.zeros((2, *self._plane.shape), bool)
         for in_front, trail in self._click_trails:
