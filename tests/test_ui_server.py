@@ -253,6 +253,17 @@ def test_files_are_replaced_only_when_asked_and_inputs_never(tracked, workdir):
     assert "input" in tracked.finished_job()["error"]
 
 
+def test_a_blur_takes_every_plane_and_a_chosen_insert_reaches_every_tab(tracked, poster, workdir):
+    tracked.post("add", frame=0, points=poster.quad(0) / 3)
+    answer = tracked.post("render", plane="plane1", kind="blur", output="blur/####.png", write=True)
+    assert tracked.finished_job()["state"] == "done" and "--plane" not in answer["command"]
+    ours = (file := workdir / "blur/0000.png").read_bytes()
+    run_shown(answer["command"])
+    assert file.read_bytes() == ours
+    revision = tracked.get("status")["revision"]
+    assert tracked.post("insert", path=str(file))["revision"] > revision
+
+
 def test_every_render_is_what_its_command_writes(tracked, workdir):
     tracked.post("insert", path=str(write_images(workdir, {"card.png": numbered_image(3)}) / "card.png"))
     for kind in KINDS:

@@ -28,7 +28,7 @@ def with_click(track: Track, frame: int, position: ArrayLike, *, in_front: bool)
 
 def with_shape(track: Track, name: str, frame: int, positions: ArrayLike) -> Track:
     """Fix a polygon to the plane, given its corners in one frame. It replaces any of that name."""
-    points = np.asarray(positions, float).ravel()
+    points: np.ndarray = np.asarray(positions, float).ravel()
     if len(points) % 2 or not 3 <= len(points) // 2 <= MAX_SHAPE_POINTS or not np.isfinite(points).all():
         raise InputError(f"a shape is from 3 to {MAX_SHAPE_POINTS} pairs of x and y")
     square_from_frame, points = np.linalg.inv(quad_from_square(quad_at(track, frame))), points.reshape(-1, 2)

@@ -48,12 +48,12 @@ def export_command(project: Project, plane: str, output: Path, options: Mapping[
     return _line(["export", *_source(project, plane), *_flags(options), "-o", str(output)])
 
 
-def render_command(project: Project, plane: str, kind: str, output: Path, options: Mapping[str, Any]) -> str:
+def render_command(project: Project, plane: str | None, kind: str, output: Path, options: Mapping[str, Any]) -> str:
     return _line(["render", kind, *_source(project, plane), *_flags(options), "-o", str(output)])
 
 
-def _source(project: Project, plane: str) -> list[str]:
-    return [str(project.file), *(_flag("plane", plane) if len(project.drafts) > 1 else [])]
+def _source(project: Project, plane: str | None) -> list[str]:
+    return [str(project.file), *(_flag("plane", plane) if plane and len(project.drafts) > 1 else [])]
 
 
 def _flags(options: Mapping[str, Any]) -> list[str]:

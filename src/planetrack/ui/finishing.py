@@ -21,7 +21,7 @@ from planetrack.ui.commands import export_command, render_command
 from planetrack.ui.desk import Body, TheSession, reply, typed_path
 from planetrack.ui.editing import Named
 from planetrack.ui.filing import Choice
-from planetrack.ui.session import Session
+from planetrack.ui.session import OF_ALL_PLANES, Session
 from planetrack.ui.state import whole_state
 
 routes = APIRouter()
@@ -89,6 +89,7 @@ class RenderOrder(Output):
 def choose_insert(session: TheSession, choice: Choice) -> Response:
     thumbnail_png(choice.resolved())
     session.insert = choice.resolved()
+    session.announce()
     return reply(whole_state(session))
 
 
@@ -127,7 +128,7 @@ def render(session: TheSession, order: RenderOrder) -> Response:
             _check_spares_inputs(session, path)
         session.render(order.plane, order.kind, path, settings, _remembered(order))
     flags = {name: value for name, value in settings.items() if name != "frames"} | {"range": order.settings.range}
-    command = render_command(project, order.plane, order.kind, path, flags)
+    command = render_command(project, None if order.kind == OF_ALL_PLANES else order.plane, order.kind, path, flags)
     notes = render_notes(track, order.kind, keep_coarse=bool(order.settings.keep_coarse))
     return _answer(path, taken, written, command, notes=notes)
 

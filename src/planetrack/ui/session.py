@@ -22,6 +22,8 @@ from planetrack.ui.job import Job, Stopped
 from planetrack.ui.previews import Previews
 
 _revisions = count(1)
+# The render that must leave no plane out.
+OF_ALL_PLANES = "blur"
 # Of what the tracker held on to, this many points of each kind are kept for a frame, and this many frames of a plane.
 SUPPORT_POINTS, SUPPORT_FRAMES = 300, 10_000
 
@@ -86,12 +88,15 @@ class Session:
             first, last = options.get("frames", (None, None))
             job.total = (track.span[1] if last is None else last) - (track.span[0] if first is None else first) + 1
             with self.proxies.paused():
-                self.output = render_track(track, kind, path, progress=job.rendered, **options)
+                self.output = render_track(
+                    tracks if kind == OF_ALL_PLANES else track, kind, path, progress=job.rendered, **options
+                )
 
         with self.lock:
             self.check_idle()
             self.project.put(self.project[name].with_marks(render_settings=typed), same_step=True)
             self.announce()
+            tracks = [draft.track for draft in self.project.drafts]
             track, self.output = self.project[name].track, None
             self.job = Job("render", name, work, self.job)
 
