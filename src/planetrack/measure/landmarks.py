@@ -48,6 +48,7 @@ MATCH = np.dtype(
         ("log_gain", float),
         ("defocus", float),  # The variance of the blur that the frame has more than the landmark, in level pixels.
         ("area", float),  # Of its cell, against one within the quad.
+        ("contrast", float),  # Its mean squared gradient, in grey levels a pixel.
         ("index", np.int32),  # Of the landmark.
         ("cell", np.int32),
         ("last", bool),  # False if a later landmark was tried in its place.
@@ -167,6 +168,7 @@ def match_landmarks(
         row["pixel"], row["correlation"], row["log_gain"] = pixel, correlation, math.log(gain)
         row["index"], row["cell"], row["last"], row["defocus"] = i, cell, True, defocus
         row["area"] = min(RING_SCALES[cell // 2048], grid[3] / grid[2]) ** 2
+        row["contrast"] = strong / AREA
         if tried[cell] >= 0:
             table[tried[cell]]["last"] = False
         tried[cell], count = count, count + 1

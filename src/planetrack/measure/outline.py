@@ -53,12 +53,12 @@ class OutlineMatch:
     def on(self, quad: np.ndarray) -> np.ndarray:
         return np.abs(self.distances(quad)) < self.tolerance_px[self.edges.side]
 
-    def on_sides(self, quad: np.ndarray, weight: float) -> Constraints:
-        """The edges near a quad, less those of sides that hold no more than clutter would, with weights times this."""
+    def on_sides(self, quad: np.ndarray, weight: np.ndarray) -> Constraints:
+        """The edges near a quad, less those of sides that hold no more than clutter would, with (4,) weights."""
         side, rows = self.edges.side, self.rows
         near = np.abs(self.distances(quad)) < 2.5 * self.tolerance_px[side]
         held = np.bincount(side, rows.weight * near, 4) / SAMPLES > 0.06 + 0.1 * self.in_view
-        return Constraints(rows.plane, rows.seen, rows.direction, weight * rows.weight * (near & held[side]))
+        return Constraints(rows.plane, rows.seen, rows.direction, rows.weight * near * (weight * held)[side])
 
     def support(self, quad: np.ndarray) -> np.ndarray:
         """(4,) how much of each side is seen where this quad puts it, 0 to 1."""

@@ -26,6 +26,7 @@ class Config:
     new_odds: float = -1.0
     agreeing_odds: float = 0.12
     disagreeing_odds: float = -0.7
+    least_odds: float = -1.2  # Under this it is left out of the fit, where it alone might place a hidden side.
     odds_limit: float = 3.5
     proven_odds: float = 2.0  # Above this a landmark outlasts an occluder:
     proven_misses: int = 30  # it is dropped after this many frames without agreeing,
@@ -34,6 +35,7 @@ class Config:
     # The fit. The reference frame's landmarks within the quad have weight 1.
     later_weight: float = 0.6
     outside_weight: float = 0.2  # While there is enough to go by within the quad or on its outline.
+    faint_gradient: float = 1.2  # A landmark of this many grey levels a pixel counts half.
     outside_reach: float = 0.5  # The weight falls to a quarter over this many quad sizes.
     feature_weight: float = 0.04  # More would carry each frame's error into the next.
     outline_extent_px: float = 200.0  # On a smaller quad the outline's probes overlap, and count for less.
@@ -41,6 +43,7 @@ class Config:
     most_scatter_px: float = 0.6
     tolerance_px: float = 0.6  # A landmark this far off half agrees, in level pixels.
     slip_px: float = 1.0  # A feature that has moved this far over the plane is half believed, in level pixels.
+    moving: float = 0.27  # Once this share of the picture in a whole outline is seen to move, it is left out.
     distinct_px: float = 0.4  # Fits closer than this are one hypothesis, in level pixels.
     shake: float = 0.004  # How far the picture may jump without warning, as a share of its diagonal.
     keypoint_error: float = 0.04  # How far off a search's proposals may be, as shares of the quad's size.
@@ -65,4 +68,5 @@ class Config:
     doubtful: float = 0.65  # Below this, the whole picture is searched.
     # And by the chance that it is within 5 px, which is the confidence.
     tracked: float = 0.8
+    min_tracked_share: float = 0.05  # Of the quad, that must lie in the picture.
     coarse: float = 0.03  # Below this, the quad is too uncertain to report.

@@ -33,6 +33,7 @@ class History:
     reference: float = 0.5  # What the cues of these names have lately been, with the quad in view.
     outline: float = 0.5
     parallax: float = 0.0  # How much of the surroundings has been seen to move otherwise than the quad.
+    moving: float = 0.0  # How much of the picture within a whole outline has been seen to move.
     departure: float = 0.0  # That of a break in the track, until the quad's repeats have been ruled out.
     travel_px: float = 0.0  # How far the quad has moved with nothing seen within it or on its outline.
     drift_px: float = 0.0  # The error that has built up since the evidence was tied to the reference frame.
@@ -185,6 +186,10 @@ class Refiner:
         """How far each landmark is believed, whether or not it was found."""
         good = matches.quality * matches.on_plane > 0.3
         belief = matches.on_plane * nearness(matches.landmarks["distance"], good, self.config)
+        # A codec holds faint noise still from frame to frame, whatever the surface does.
+        belief /= 1 + np.square(self.config.faint_gradient**2 / matches.table["contrast"])
+        if self.flow is not None and self.flow.ignores_inside:
+            belief *= ~matches.landmarks["inside"]
         if len(self.overlay):
             seen = matches.table["seen"].copy()
             apart = np.abs(seen - self.overlay[nearest(seen, self.overlay)]).max(1)
@@ -235,10 +240,10 @@ class Refiner:
         outlined = min(2 * self.history.outline, 1) * share_in_picture(start, self.frame.size)
         outside_weight = 1 - (1 - config.outside_weight) * max(min(weight @ inside / 30, 1), outlined)
         weight *= np.minimum(age / oldest, 1) * np.where(inside, 1, outside_weight)
-        weight *= np.where(drift_px > 0, config.later_weight, 1)
+        weight *= np.where(drift_px > 0, config.later_weight, 1) * (landmarks["odds"] > config.least_odds)
         parts = [(matches.rows(weight, self.plane_map.scatter_px * 2**level), 1 - inside.repeat(2), drift_px.repeat(2))]
         if edges is not None:
-            rows = edges.on_sides(start, weight=min(extent(start) / config.outline_extent_px, 1))
+            rows = edges.on_sides(start, min(extent(start) / config.outline_extent_px, 1) * self.outline.usual**3)
             parts.append((rows, np.full(len(rows), OUTLINE), np.zeros(len(rows))))
         if self.flow is not None:
             rows, outside = self.flow.rows

@@ -42,6 +42,8 @@ class PlaneFlow:
         membership: Membership,
         plane_map: PlaneMap,
         config: Config,
+        *,
+        ignores_inside: bool,
     ) -> None:
         self._after, self._quad, self._membership, self._config = after, quad, membership, config
         self._before, self._seen = before.points[after.origins], after.points[: len(after.origins)]
@@ -50,6 +52,8 @@ class PlaneFlow:
         self.distance = plane_map.distance(self._plane)
         usable = ~after.overlay[: len(after.origins)] & after.frame.contains(self._seen)
         on_plane = usable / (1 + np.exp(-membership.odds(config)[after.origins]))
+        self.ignores_inside = ignores_inside
+        on_plane *= (self.distance > -0.03) | (not ignores_inside)
         self.weight = on_plane * nearness(self.distance, on_plane > 0.5, config)
 
     @cached_property

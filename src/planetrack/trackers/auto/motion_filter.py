@@ -13,7 +13,7 @@ from planetrack.geometry.fit import Belief, Fit
 VIEW, MOVING, SPEED, SLACK = slice(0, 11), slice(0, 7), slice(11, 18), slice(18, 26)
 STATE = 26
 SLACK_KEPT = 0.98
-MAX_LOOSENESS = 15.0
+MAX_LOOSENESS, MAX_RESIDUAL = 15.0, 8.0
 ZOOM_KEPT = 0.97
 # Accelerations a frame to expect at least, and before any has been seen; the centre's are in picture diagonals.
 CALM = np.array([4e-4, 4e-4, 4e-4, 6e-4, 8e-4, 8e-4, 2e-4])
@@ -159,6 +159,9 @@ class Motion:
         rows = (axes * scales).T
         values = rows @ (fit.quad - self.principal_point).ravel() + fit.gradient @ axes / scales
         motion = self.coasted._conditioned(self._ahead, rows, values, rounds=3)
+        # A filter that stays far from its measurements has the wrong shape or lens, and must give way.
+        strained = np.square(values - rows @ motion.point.corners).sum() > MAX_RESIDUAL
+        looseness = max(looseness, self.looseness * (1.6 if strained else 0.95))
         pushed = 2 * np.square(motion.state - self.coasted.state)[SPEED]
         # Quick to rise and slow to fall; the two axes of the centre and of the tilt are taken alike.
         pushed = (pushed + pushed[[1, 0, 2, 3, 5, 4, 6]]) / 2

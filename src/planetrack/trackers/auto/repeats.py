@@ -11,7 +11,7 @@ from planetrack.trackers.auto.plane_map import PlaneMap
 
 CANVAS_PIXELS = 80**2
 REACH = 1.4  # How far repeats are looked for, in quad sizes.
-MIN_CORRELATION = 0.5
+MIN_CORRELATION = 0.55
 MAX_MOVES = 6
 
 
@@ -42,7 +42,7 @@ class Repeats:
                     matches = plane_map.match(frame, moved, blur, [level])
                     weight = matches.on_plane * matches.cornerness * matches.table["last"] * matches.table["area"]
                     weight *= matches.landmarks["misses"] < 2  # What is covered, or off the plane, tells nothing.
-                    shares[key] = (weight @ matches.agreement(moved, 2) + 0.5) / (weight.sum() + 1)
+                    shares[key] = weight @ matches.agreement(moved, 2) / (weight.sum() + 1)
             return shares[key]
 
         here, ambiguities = np.zeros(2), []

@@ -49,7 +49,10 @@ class Step:
             cut=self._camera.cut if state.lost else is_cut(state.frame, features),
         )
         if not state.lost and is_view_of((predicted := state.motion.coasted.belief).quad, state.quad):
-            flow = PlaneFlow(state.features, features, state.quad, state.membership, plane_map, config)
+            # A screen's picture is no guide to a hidden side, unless there is little else in view.
+            playing = state.history.moving > config.moving and share_in_picture(state.quad, frame.size) > 0.3
+            known = state.quad, state.membership, plane_map, config
+            flow = PlaneFlow(state.features, features, *known, ignores_inside=playing)
             linked = replace(self._refiner, flow=flow, predicted=predicted, previous=chance(state.score.right))
             self._nearby = Nearby(state, features, flow, linked)
 

@@ -113,4 +113,7 @@ class Auto(Method):
     def _estimate(self, corners: np.ndarray, confidence: float) -> Estimate:
         if confidence < self._config.coarse or not is_convex(corners):
             return LOST
+        # No footage shows where a quad lies once it has left the picture, so the score has never been checked there.
+        if share_in_picture(corners, self.state.frame.size) < self._config.min_tracked_share:
+            confidence = min(confidence, self._config.tracked)
         return Estimate(Status.TRACKED if confidence > self._config.tracked else Status.COARSE, corners, confidence)
