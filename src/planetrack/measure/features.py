@@ -37,6 +37,7 @@ class Features:
     origins: np.ndarray  # Their rows in the features of the frame before.
     survival: float = 1.0  # The share of that frame's features that were followed.
     scene: np.ndarray | None = None  # (3, 3) this frame from that one, for most of the picture.
+    age: int = 0  # How many frames they have been followed through.
 
     @staticmethod
     def detect(frame: Frame) -> "Features":
@@ -55,7 +56,8 @@ class Features:
     def followed(self, frame: Frame) -> "Features":
         """These features in the next frame. Planes that have seen the same frames share the work."""
         # What is kept with the frame must not refer to it, or neither would be freed in good time.
-        return Features(frame, *frame.derived(("features", self.frame.index, frame.index), lambda: self._into(frame)))
+        key = "features", self.age, np.vstack([self.points, self.velocities]).tobytes(), self.passed_px.tobytes()
+        return Features(frame, *frame.derived(key, lambda: self._into(frame)))
 
     def scene_move(self, points: np.ndarray) -> np.ndarray:
         """How far the scene moved (N, 2) points into this frame; 0 if that is not known."""
@@ -80,12 +82,12 @@ class Features:
         points = before + moves
         scene, passed_px = _scene_motion(before, points, self.passed_px[origins], 2**level)
         survival = len(origins) / max(len(self.points), 1)
-        if frame.index % DETECT_EVERY == 0 or survival < 0.8:
+        if (self.age + 1) % DETECT_EVERY == 0 or survival < 0.8:
             new = _corners(frame, points)
             speeds = moves[nearest(new, points)] if len(points) else np.zeros_like(new)
             points, moves = np.vstack([points, new]), np.vstack([moves, speeds])
             passed_px = np.concatenate([passed_px, np.zeros(len(new))])
-        return points, moves, passed_px, origins, survival, scene
+        return points, moves, passed_px, origins, survival, scene, self.age + 1
 
 
 @compiled
@@ -116,17 +118,16 @@ def _small(frame: Frame) -> np.ndarray:
 
 def dense_flow(previous: Frame, frame: Frame, points: np.ndarray) -> np.ndarray:
     """The coarse (N, 2) moves of points of the previous frame."""
-    field = frame.derived(("dense flow", previous.index, frame.index), lambda: _dense_field(previous, frame))
-    columns, rows = (np.clip(points / frame.size, 0, 0.999) * field.shape[1::-1]).astype(int).T
-    return field[rows, columns].astype(float)
-
-
-def _dense_field(previous: Frame, frame: Frame) -> np.ndarray:
     before, after = (each.derived("small", partial(_small, each)) for each in (previous, frame))
+    field = frame.derived(("dense flow", before.tobytes()), lambda: _dense_field(before, after))
+    columns, rows = (np.clip(points / frame.size, 0, 0.999) * field.shape[1::-1]).astype(int).T
+    return field[rows, columns].astype(float) * max(frame.size) / DENSE_WIDTH_PX
+
+
+def _dense_field(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     solver.setFinestScale(1 if min(before.shape) >= 48 else 0)
-    field = solver.calc(before, after, np.zeros(0))
-    return field * np.float32(max(frame.size) / DENSE_WIDTH_PX)
+    return solver.calc(before, after, np.zeros(0))
 
 
 def _corners(frame: Frame, taken: np.ndarray) -> np.ndarray:
