@@ -12,10 +12,9 @@ from planetrack.measure.features import nearest
 from planetrack.measure.frame import Frame
 from planetrack.measure.landmarks import Matches
 from planetrack.measure.outline import Outline, OutlineMatch
-from planetrack.measure.patches import WINDOW
 from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.membership import PlaneFlow, nearness
-from planetrack.trackers.auto.plane_map import PlaneMap, blur_length
+from planetrack.trackers.auto.plane_map import PlaneMap
 from planetrack.trackers.auto.scoring import Cues, Score
 
 # The kinds of evidence may disagree, as a scrolling page does with its bezel. Each row weighs them for one fit:
@@ -42,6 +41,7 @@ class History:
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
     refiner: "Refiner"
+    prior: Belief
     fit: Fit
     cues: Cues
     drift_px: float
@@ -68,6 +68,16 @@ class Hypothesis:
         """How far it breaks with its features and its prediction, or an earlier frame did that may have hopped."""
         own = FIND_DEPARTURE if self.found else self.cues.missing_flow + self.cues.jump / 2
         return max(own, self.refiner.history.departure)
+
+    @property
+    def blurred(self) -> bool:
+        """Whether motion blur is too heavy for small residuals to mean anything."""
+        return self.refiner.plane_map.is_blurred(self.refiner.frame, self.quad, self.blur)
+
+    @property
+    def whole(self) -> bool:
+        """Whether so much agrees that no side can be on a wrong line."""
+        return max(self.cues.reference, self.cues.weakest_side, self.cues.known_outside) > 0.35
 
     @property
     def seen(self) -> bool:
@@ -172,11 +182,10 @@ class Refiner:
 
     def deblurred(self, hypothesis: Hypothesis, blur: np.ndarray) -> Hypothesis | None:
         """Under heavy motion blur, the whole of the reference's picture says more than its landmarks do."""
-        heavy = blur_length(blur) > WINDOW / 2 * 2 ** self.plane_map.level_for(self.frame, hypothesis.quad)
-        if not heavy or self.history.reference < 0.25:
+        if not self.plane_map.is_blurred(self.frame, hypothesis.quad, blur) or self.history.reference < 0.25:
             return None
-        prior = Belief(hypothesis.quad, 4 * hypothesis.fit.covariance + np.eye(8))
-        match = self.plane_map.texture.align(self.frame, prior, blur.mean(0), off_px=prior.error_px)
+        prior = Belief(hypothesis.quad, hypothesis.prior.covariance)
+        match = self.plane_map.texture.align(self.frame, prior, blur.mean(0), off_px=2 * hypothesis.fit.error_px)
         return None if match is None or match.support < 0.4 * match.in_view else replace(hypothesis, fit=match.fit)
 
     def _level(self, quad: np.ndarray, blur: np.ndarray) -> int:
@@ -218,7 +227,7 @@ class Refiner:
             share *= np.hypot(*rows.direction.T) > 0.5 / 2**level
             built_up_px = math.sqrt((share @ drift_px**2 + 0.1 * self._drift_px**2) / (share.sum() + 0.1))
             cues = self._cues(fit, matches, belief, edges, built_up_px)
-            fits.append(Hypothesis(self, fit, cues, built_up_px, blur, matches, edges))
+            fits.append(Hypothesis(self, prior, fit, cues, built_up_px, blur, matches, edges))
             if len(fits) == 1 and cues.astray < 0.1 and cues.missing_outline < 0.1 * self.history.outline + 1e-3:
                 break  # Nothing disagrees.
         return fits
@@ -239,6 +248,9 @@ class Refiner:
         # The less there is to go by in and around the quad, the more the surroundings count.
         outlined = min(2 * self.history.outline, 1) * share_in_picture(start, self.frame.size)
         outside_weight = 1 - (1 - config.outside_weight) * max(min(weight @ inside / 30, 1), outlined)
+        # Surroundings that have shown parallax must prove themselves one by one.
+        unproven = ~inside & (landmarks["odds"] < config.proven_odds)
+        weight *= 1 - 0.9 * min(2 * self.history.parallax, 1) * unproven
         weight *= np.minimum(age / oldest, 1) * np.where(inside, 1, outside_weight)
         weight *= np.where(drift_px > 0, config.later_weight, 1) * (landmarks["odds"] > config.least_odds)
         parts = [(matches.rows(weight, self.plane_map.scatter_px * 2**level), 1 - inside.repeat(2), drift_px.repeat(2))]

@@ -87,6 +87,10 @@ class PlaneMap:
             level if blur is None else max(frame.level_for(2 ** (level + self._softer)), self.finest_level(frame, blur))
         )
 
+    def is_blurred(self, frame: Frame, quad: np.ndarray, blur: np.ndarray) -> bool:
+        """Whether motion blur is longer than half a landmark's window, on the level that the quad's size calls for."""
+        return blur_length(blur) > WINDOW / 2 * 2 ** self.level_for(frame, quad)
+
     def finest_level(self, frame: Frame, blur: np.ndarray) -> int:
         """The finest level that this motion blur leaves of any use."""
         return frame.level_for(2 ** math.ceil(math.log2(blur_length(blur) / self._config.max_blur_px + 1e-9)))
@@ -111,11 +115,11 @@ class PlaneMap:
         tolerance = max(self._config.tolerance_px, 3 * self.scatter_px)
         return Matches(table[:count], landmarks.take(table["index"][:count]), tolerance)
 
-    def observe(self, matches: Matches, quad: np.ndarray, *, reference: float, shown: float) -> None:
+    def observe(self, matches: Matches, quad: np.ndarray, *, textured: bool, shown: float) -> None:
         """Learn from a frame in which the plane is known to be at this quad.
 
         Args:
-            reference: The share of the reference's landmarks that agree.
+            textured: Whether the quad was fitted to the reference's landmarks, with little motion blur.
             shown: How well the quad's inside and its outline show, from 0 to 1 each, added up.
         """
         config = self._config
@@ -128,7 +132,7 @@ class PlaneMap:
             change = int(variance > config.max_defocus) - int(variance < config.max_defocus / 6)
             self._softer = min(max(self._softer + change, 0), 2)
         own = matches.landmarks["inside"] & first & (matches.quality > 0.7)
-        if reference > 0.3 and (count := np.count_nonzero(own)) > 10:
+        if textured and (count := np.count_nonzero(own)) > 10:
             median_px = math.sqrt(np.sort(matches.residuals(quad)[own])[count // 2]) * matches.tolerance
             limited_px = min(max(median_px, config.least_scatter_px), config.most_scatter_px)
             self.scatter_px += 0.3 * (limited_px - self.scatter_px)

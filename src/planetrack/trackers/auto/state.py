@@ -17,6 +17,7 @@ from planetrack.trackers.auto.plane_map import blur_length
 from planetrack.trackers.auto.scoring import Score, chance
 from planetrack.trackers.auto.shutter import Shutter
 
+UNCONFIRMED = 0.5  # The most confidence that a find has until then.
 SURE = Score(12.0, 12.0, 12.0)
 
 
@@ -32,6 +33,7 @@ class State:
     shutter: Shutter = field(default_factory=Shutter)
     velocity: np.ndarray = field(default_factory=lambda: np.zeros((4, 2)))  # The corners' last move.
     usual_score: float = 4.0  # What recent frames have scored for being right.
+    confirmed: bool = True  # False from a find until a frame has shown enough that no side can be on a wrong line.
     winner: Hypothesis | None = None  # None in the reference frame, and while lost.
     camera: CameraMotion | None = None  # Only while lost.
 
@@ -58,7 +60,7 @@ class State:
 
     @property
     def confidence(self) -> float:
-        return 0.0 if self.lost else chance(self.score.near)
+        return 0.0 if self.lost else min(chance(self.score.near), 1.0 if self.confirmed else UNCONFIRMED)
 
     def move_to(self, quad: np.ndarray) -> np.ndarray:
         """The corners' speed at the middle of the next exposure, if that finds them at this quad."""
@@ -95,6 +97,7 @@ class State:
             history=self._history(best, blur_length(velocity)),
             velocity=velocity,
             usual_score=self.usual_score + (0.5 if gain > 0 else 0.2) * gain,
+            confirmed=(self.confirmed and not best.found) or best.whole,
             winner=best,
             camera=None,
         )
@@ -107,7 +110,7 @@ class State:
         apart = cues.missing_outside / (cues.missing_outside + cues.outside + 0.05)
         found = best.matches.quality * best.matches.landmarks["inside"]
         moving = (found.sum() - best.matches.agreement(best.quad) @ (found > 0)) / (found.sum() + 5)
-        moving_rate = (cues.weakest_side > 0.6) * (0.3 if moving > before.moving else 0.03)
+        moving_rate = (cues.weakest_side > 0.6 and not best.blurred) * (0.3 if moving > before.moving else 0.03)
         return History(
             moving=before.moving + moving_rate * (moving - before.moving),
             reference=before.reference + rate * (cues.reference - before.reference),
