@@ -30,7 +30,7 @@ REAL_WEIGHT = 2.0
 # The clips are few, and many cues go together in them. These least weights keep what is seen of the quad itself
 # decisive, for the rank and for the two chances.
 LEAST_RANK = {"reference": 1.0, "inside": 0.5, "pinned": 6.0, "proven": 1.0, "bare": 4.0, "hop": 6.0}
-LEAST_CHANCE = {
+LEAST_RIGHT = {
     "reference": 2.0,
     "inside": 0.5,
     "outside": 0.5,
@@ -39,6 +39,7 @@ LEAST_CHANCE = {
     "ambiguity": 1.5,
     "hop": 1.5,
 }
+LEAST_NEAR = LEAST_RIGHT | {"error": 1.2}
 
 
 def hypotheses_of(case: Case) -> np.ndarray:
@@ -96,7 +97,7 @@ def fitted(files: list[Path]) -> dict[str, np.ndarray]:
     allowed = 12 + np.minimum(4 * sigma, 60) * (cues[:, names.index("carried")] > 0.4)
     x, y = torch.tensor(cues - cues.mean(0)), torch.tensor(np.column_stack([error < allowed, error < 5]) * 1.0)
     signs = torch.tensor(SIGNS)
-    least = torch.tensor([[each.get(name, 0.0) for name in names] for each in (LEAST_RANK, LEAST_CHANCE, LEAST_CHANCE)])
+    least = torch.tensor([[each.get(name, 0.0) for name in names] for each in (LEAST_RANK, LEAST_RIGHT, LEAST_NEAR)])
     starts = rng.uniform(0, 0.8, (HIDDEN, len(names))), rng.normal(0, 1, HIDDEN), rng.uniform(0, 0.5, (2, HIDDEN))
     hidden, hidden_bias, output = (torch.tensor(each, requires_grad=True) for each in starts)
     linear, bias = torch.ones(3, len(names), dtype=x.dtype, requires_grad=True), y[0].clone().requires_grad_()

@@ -24,13 +24,14 @@ from planetrack.shot.holdout import Holdouts
 from planetrack.shot.itinerary import Itinerary
 from planetrack.shot.leg import Leg
 from planetrack.shot.likeness import Likeness
+from planetrack.shot.prepared import Prepared, prepared
 from planetrack.trackers.base import LOST, Estimate, Support
 from planetrack.trackers.finder import Finder, is_whole
 from planetrack.trackers.optics import Optics
 from planetrack.trackers.pursuit import Pursuit
 from planetrack.trackers.result import Result
 
-# How many pictures are undistorted ahead of the tracking, on another core.
+# How many pictures are prepared ahead of the tracking, on another core.
 VIEWS_AHEAD = 2
 LENS_NOTE = "\nlens"  # No plane has this name.
 # A picture is looked for in every so many frames. The rest are tracked from where it is found.
@@ -161,13 +162,7 @@ class Sweeper:
         with closing(pictures):
             if past:
                 next(pictures)
-            if not self.optics.distorts:
-                yield from self.sampler.watch(pictures)
-                return
-            views = (
-                each if each.image is None else replace(each, image=self.optics.view(each.image))
-                for each in self.sampler.watch(pictures)
-            )
+            views = prepared(self.sampler.watch(pictures), self.optics, with_features=self.options.method == "auto")
             with closing(ReadAhead(views, VIEWS_AHEAD)) as ahead:
                 yield from ahead
 
@@ -203,7 +198,7 @@ class Sweeper:
         """The picture as each plane sees it, with its holdouts. All share what is derived from it."""
         if picture.image is None:
             return {}
-        shared = NumberedFrame(picture.image)
+        shared = picture.measured if isinstance(picture, Prepared) else NumberedFrame(picture.image)
         shared.number, shared.held_out = picture.frame, self.optics.void
         wanted = {name: (plane.plan.holdouts, plane.plan.drawn_holdouts) for name, plane in planes.items()}
         frames = {}

@@ -115,11 +115,12 @@ class PlaneMap:
         tolerance = max(self._config.tolerance_px, 3 * self.scatter_px)
         return Matches(table[:count], landmarks.take(table["index"][:count]), tolerance)
 
-    def observe(self, matches: Matches, quad: np.ndarray, *, textured: bool, shown: float) -> None:
+    def observe(self, matches: Matches, quad: np.ndarray, *, textured: bool, blurred: bool, shown: float) -> None:
         """Learn from a frame in which the plane is known to be at this quad.
 
         Args:
-            textured: Whether the quad was fitted to the reference's landmarks, with little motion blur.
+            textured: Whether the quad was fitted to the reference's landmarks.
+            blurred: Whether motion blur is heavy.
             shown: How well the quad's inside and its outline show, from 0 to 1 each, added up.
         """
         config = self._config
@@ -127,12 +128,12 @@ class PlaneMap:
         self._far_cells = float(np.interp(shown, [0.3, 0.8], [config.most_far_cells, config.least_far_cells]))
         first = matches.landmarks["drift"] == 0
         finest = first & (matches.table["correlation"] > 0.6) & (matches.table["pixel"] == matches.table["pixel"][:1])
-        if len(defocus := np.sort(matches.table["defocus"][finest])) > 10:
+        if not blurred and len(defocus := np.sort(matches.table["defocus"][finest])) > 10:
             variance = abs(defocus[len(defocus) // 2])
             change = int(variance > config.max_defocus) - int(variance < config.max_defocus / 6)
             self._softer = min(max(self._softer + change, 0), 2)
         own = matches.landmarks["inside"] & first & (matches.quality > 0.7)
-        if textured and (count := np.count_nonzero(own)) > 10:
+        if textured and not blurred and (count := np.count_nonzero(own)) > 10:
             median_px = math.sqrt(np.sort(matches.residuals(quad)[own])[count // 2]) * matches.tolerance
             limited_px = min(max(median_px, config.least_scatter_px), config.most_scatter_px)
             self.scatter_px += 0.3 * (limited_px - self.scatter_px)

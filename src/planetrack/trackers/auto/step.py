@@ -107,8 +107,8 @@ class Step:
         if new is None or best is None:
             return replace(state, features=self.features, winner=None, camera=self._camera)
         if chance(best.score.right) > config.learning:
-            textured, shown = best.cues.reference > 0.3 and not best.blurred, best.cues.inside + best.cues.outline
-            self._map.observe(best.matches, best.quad, textured=textured, shown=shown)
+            textured, shown = best.cues.reference > 0.3, best.cues.inside + best.cues.outline
+            self._map.observe(best.matches, best.quad, textured=textured, blurred=best.blurred, shown=shown)
             if self._map.is_due(self._frame, blur_length(new.velocity)):
                 odds = np.where(self.features.overlay, -10, new.membership.odds(config))
                 error_px = math.hypot(best.drift_px, best.fit.error_px + 0.05)
