@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from planetrack.geometry.fit import Belief, Constraints, misfits
-from planetrack.geometry.quad import NEXT, is_view_of
+from planetrack.geometry.quad import NEXT, extent, is_view_of
 from planetrack.measure.edges import (
     ALONG,
     LEAN_SHARE,
@@ -21,8 +21,10 @@ from planetrack.measure.edges import (
 from planetrack.measure.frame import Frame
 from planetrack.measure.outline_colours import OutlineColours
 from planetrack.measure.outline_lines import CLUTTER, likeliest_quad, strongest_lines
-from planetrack.measure.outline_shape import OutlineShape
+from planetrack.measure.outline_shape import OutlineShape, learn_shape
 
+# How well a side must show to be surely a real one, and how near the quad's it must lie to be learned late.
+CLEAN, MAX_RELEARNED_OFFSET_PX = 0.75, 4.0
 # The most steps searched to either side of the outline.
 MAX_REACH = 32
 # The tolerance for an edge widens to this many times their median scatter, up to a limit.
@@ -99,7 +101,7 @@ class Outline:
     @property
     def clean(self) -> bool:
         """Whether it is surely a real thing's, and not a chance line through a busy picture."""
-        return bool((self.usual > 0.75).sum() >= 3)
+        return bool((self.usual > CLEAN).sum() >= 3)
 
     @property
     def own_colour(self) -> np.ndarray:
@@ -145,6 +147,14 @@ class Outline:
         raggedness = self.raggedness + 0.3 * (min(seen, MAX_RAGGEDNESS) - self.raggedness)
         shape = replace(self.shape, band=band, offsets=offsets)
         return replace(self, shape=shape, colours=colours, raggedness=float(raggedness))
+
+    def completed(self, frame: Frame, quad: np.ndarray) -> "Outline":
+        """The outline learned afresh, if the reference frame hid a side of it and this one shows all four."""
+        if not self.clean or self.usual.min() > CLEAN or not frame.contains(quad).all():
+            return self
+        new = Outline.learn(frame, quad, learn_shape(frame, quad))
+        near = np.abs(new.shape.offsets.mean(1)).max() * extent(quad) < MAX_RELEARNED_OFFSET_PX
+        return new if near and new.usual.min() > CLEAN else self
 
     def relit(self, match: OutlineMatch, quad: np.ndarray) -> "Outline | None":
         """The outline under new light, if the edges at this quad show a change of colour that light could cause."""
