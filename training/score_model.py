@@ -31,7 +31,7 @@ REAL_WEIGHT = 2.0
 # decisive, for the rank and for the two chances.
 LEAST_RANK = {"reference": 1.0, "inside": 0.5, "pinned": 6.0, "proven": 1.0, "bare": 4.0, "hop": 6.0}
 LEAST_RIGHT = {
-    "reference": 2.0,
+    "reference": 5.0,
     "inside": 0.5,
     "outside": 0.5,
     "outline": 1.5,
