@@ -5,6 +5,7 @@ A clip is a folder with video.mp4, truth.txt (eight numbers a frame) and visible
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -15,7 +16,7 @@ from planetrack.geometry import rigid
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
 
 Shot = Iterator[tuple[np.ndarray, np.ndarray | None]]  # Images with quads: None if unlabelled, and NaN if it is gone.
-KINDS = ("plain", "stride", "passer", "cut", "card")
+KINDS = ("plain", "stride", "passer", "cut", "card", "relocated")
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,16 @@ class Case:
     def frames(self) -> Shot:
         rng = np.random.default_rng(self.seed)
         stride = int(rng.integers(2, 9)) if self.kind == "stride" else 1
-        count = {"plain": 100, "stride": 24, "passer": 45, "cut": 26, "card": 30}[self.kind]
+        count = {"plain": 100, "stride": 24, "passer": 45, "cut": 26, "card": 30, "relocated": 20}[self.kind]
         shot = _stretch(self.clip, rng, count, stride)
         if self.kind in ("plain", "stride"):
             return shot
-        mishap = {"passer": _with_passer, "cut": _with_cut, "card": _with_card}[self.kind]
+        mishap = {
+            "passer": _with_passer,
+            "cut": _with_cut,
+            "card": _with_card,
+            "relocated": partial(_with_card, relocated=True),
+        }[self.kind]
         return mishap(shot, [image for image, _ in _stretch(self.other, rng, 12, 1)], rng)
 
 
@@ -68,9 +74,12 @@ def _with_cut(shot: Shot, others: list[np.ndarray], rng: np.random.Generator) ->
             yield image, quad
 
 
-def _with_card(shot: Shot, others: list[np.ndarray], rng: np.random.Generator) -> Shot:
-    """A print or a screen that is moved by hand before the scene, and now and then is snatched away."""
-    is_screen, frozen, inner = rng.random(3) < [0.5, 0.5, 0.3]
+def _with_card(shot: Shot, others: list[np.ndarray], rng: np.random.Generator, relocated: bool = False) -> Shot:
+    """A print or a screen that is moved by hand before the scene, and now and then is snatched away.
+
+    One that is `relocated` is a print that also turns up in other surroundings.
+    """
+    is_screen, frozen, inner = rng.random(3) < [0.5 * (not relocated), 0.5, 0.3]
     face, rim = cv2.resize(others[0], (320, 240)), 14 * int(is_screen or rng.random() < 0.3)
     scroll, rim_colour = rng.choice([0, 1, 2, 5], 2) * is_screen, [int(rng.choice([20, 40, 225]))] * 3
     rest, plays, jump = rng.integers([0, 0, 3], [12, 20, 60]).tolist()
@@ -81,7 +90,13 @@ def _with_card(shot: Shot, others: list[np.ndarray], rng: np.random.Generator) -
     for time, (image, _) in enumerate(shot):
         backdrop = image if backdrop is None or not frozen else backdrop
         height, width = image.shape[:2]
+        away = time // 5 % 3 * relocated  # It is gone for five frames, and then turns up elsewhere for five.
+        behind = cv2.resize(others[-1][::-1, :, ::-1], (width, height)) if away else backdrop
+        if away == 1:
+            yield behind, np.full((4, 2), np.nan)
+            continue
         x, y, zoom, *turns = sizes * np.sin(rates * max(time - rest, 0)) + [0.15 * (time >= jump), 0, 0, 0, 0, 0]
+        turns[0] += away * rates[0] * 4
         view = np.array([x * width, y * width, np.log(share * width) + zoom, *turns, np.log(width), 0.288, 0, 0, 0])
         quad = rigid.project_with_jacobian(view)[0].reshape(4, 2) + np.array([width, height]) / 2
         shown = np.roll(face, scroll * max(time - plays, 0), (0, 1))
@@ -89,4 +104,4 @@ def _with_card(shot: Shot, others: list[np.ndarray], rng: np.random.Generator) -
         placing = quad_from_square(quad) @ np.linalg.inv(quad_from_square(corners))
         colour = cv2.warpPerspective(card, placing, (width, height), borderMode=cv2.BORDER_REPLICATE)
         alpha = cv2.warpPerspective(np.ones(card.shape[:2], np.float32), placing, (width, height))
-        yield cv2.blendLinear(colour, backdrop, alpha, 1 - alpha), warp_points(quad_from_square(quad), reported)
+        yield cv2.blendLinear(colour, behind, alpha, 1 - alpha), warp_points(quad_from_square(quad), reported)

@@ -132,15 +132,16 @@ def main() -> None:
     parser.add_argument("--rendered", type=Path, nargs="*", default=[], help="folders of clips with exact truth")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS, help="of cases, from each real clip")
     args = parser.parse_args()
     real, rendered = (
         sorted(t.parent for f in each for t in f.rglob("truth.txt")) for each in (args.real, args.rendered)
     )
     rng, cases = np.random.default_rng(args.seed), dict[str, Case]()
     for clip in real + rendered:
-        for kind in KINDS if clip in real else KINDS[:1]:
+        for kind in args.kinds if clip in real else KINDS[:1]:
             other = rng.permutation([each for each in real if each.parent != clip.parent])[0]
-            source = "real" if clip in real and kind != "card" else "made"
+            source = "real" if clip in real and kind not in ("card", "relocated") else "made"
             cases[f"{source}-{clip.name}-{kind}-{args.seed}"] = Case(clip, other, kind, int(rng.integers(1 << 30)))
     args.work.mkdir(parents=True, exist_ok=True)
     with Pool() as pool:
