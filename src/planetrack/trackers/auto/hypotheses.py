@@ -200,15 +200,28 @@ class Refiner:
         if self.flow is not None and self.flow.ignores_inside:
             belief *= ~matches.landmarks["inside"]
         if len(self.overlay):
-            seen = matches.table["seen"].copy()
-            apart = np.abs(seen - self.overlay[nearest(seen, self.overlay)]).max(1)
-            belief *= apart > 8 * matches.table["pixel"] + 0.02 * max(self.frame.size)
+            # A landmark that has not moved since the reference frame, while the scene has, is of an overlay too.
+            unmoved = (matches.landmarks["drift"] == 0) & (matches.residuals(self.plane_map.reference_quad) < 0.2)
+            belief *= self._is_clear(matches.table["seen"].copy(), 8 * matches.table["pixel"]) & ~unmoved
         return belief
+
+    def _is_clear(self, points: np.ndarray, reach_px: np.ndarray | float) -> np.ndarray:
+        """Which of (N, 2) points lie away from all that is fixed to the picture."""
+        apart_px = np.abs(points - self.overlay[nearest(points, self.overlay)]).max(1)
+        return apart_px > reach_px + 0.02 * max(self.frame.size)
+
+    def _edges(self, quad: np.ndarray, blur: np.ndarray) -> OutlineMatch | None:
+        edges = self.outline.measure(self.frame, quad, blur) if self.outline.shape.present.any() else None
+        if edges is None or not len(self.overlay) or self.outline.clean:
+            return edges
+        unmoved = np.abs(edges.distances(self.plane_map.reference_quad)) < 0.3
+        weight = edges.rows.weight * (self._is_clear(edges.rows.seen, 8) & ~unmoved)
+        return replace(edges, rows=replace(edges.rows, weight=weight))
 
     def _fitted(self, start: np.ndarray, prior: Belief, blur: np.ndarray) -> list[Hypothesis]:
         level = self._level(start, blur)
         matches = self.plane_map.match(self.frame, start, blur, [level, level + 1])
-        edges = self.outline.measure(self.frame, start, blur) if self.outline.shape.present.any() else None
+        edges = self._edges(start, blur)
         belief, fits = self._belief(matches), list[Hypothesis]()
         rows, kind, drift_px = self._constraints(start, level, matches, belief, edges)
         for subset in SUBSETS:

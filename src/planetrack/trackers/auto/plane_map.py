@@ -46,7 +46,7 @@ class PlaneMap:
     """
 
     def __init__(self, reference: Frame, quad: np.ndarray, config: Config) -> None:
-        self._reference, self._quad, self._config = reference, quad, config
+        self._reference, self.reference_quad, self._config = reference, quad, config
         self.keyframes, self.scatter_px = 0, config.least_scatter_px
         self._far_cells, self._staleness = config.most_far_cells, 0.0
         self._softer = 0  # Levels by which defocus, in the reference or now, makes the working level coarser.
@@ -64,13 +64,13 @@ class PlaneMap:
     @cached_property
     def texture(self) -> Texture:
         """The whole of the quad's picture in the reference frame."""
-        return Texture(self._reference, self._quad)
+        return Texture(self._reference, self.reference_quad)
 
     def allow_for_blur(self, move: np.ndarray) -> bool:
         """Look for the reference frame's own motion blur, given the (2,) move to the next frame. Say if it has any."""
-        if (streak := find_streak(self._reference, self._quad, move)) is not None:
-            self.texture = Texture(self._reference, self._quad, streak)
-            scale = np.sqrt(np.abs(np.linalg.det(self.landmarks["patch_from_plane"]))) / extent(self._quad)
+        if (streak := find_streak(self._reference, self.reference_quad, move)) is not None:
+            self.texture = Texture(self._reference, self.reference_quad, streak)
+            scale = np.sqrt(np.abs(np.linalg.det(self.landmarks["patch_from_plane"]))) / extent(self.reference_quad)
             self.landmarks["blur"] = math.hypot(*streak) * scale
         return streak is not None
 

@@ -33,6 +33,11 @@ class Nearby:
         # A moving picture can score well by itself, so an outline that has faded is always looked for.
         if refiner.outline.closed and (not fits or best_of(fits).cues.missing_outline > refiner.config.missing_outline):
             fits += self.refined(refiner.located(*self.guess(start)))
+        # A side that was covered, or has slipped to its bezel's other edge, may lie further off than the filter thinks.
+        elif refiner.outline.clean and refiner.frame.index % 4 == 0 and (best := best_of(fits)).cues.weakest_side < 0.4:
+            reach_px = (0.01 + np.abs(refiner.outline.shape.band).max() / 2) * extent(best.quad)
+            wider = Belief.around(best.quad, reach_px)
+            fits += refiner.refined(refiner.located(wider, best.blur), wider, best.blur)
         yield fits
         yield self.refined(ahead)
         yield self.refined(self._by_features(flow.weight * (flow.distance > 0)))
