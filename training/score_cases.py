@@ -5,7 +5,6 @@ A clip is a folder with video.mp4, truth.txt (eight numbers a frame) and visible
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import cv2
@@ -33,13 +32,10 @@ class Case:
         shot = _stretch(self.clip, rng, count, stride)
         if self.kind in ("plain", "stride"):
             return shot
-        mishap = {
-            "passer": _with_passer,
-            "cut": _with_cut,
-            "card": _with_card,
-            "relocated": partial(_with_card, relocated=True),
-        }[self.kind]
-        return mishap(shot, [image for image, _ in _stretch(self.other, rng, 12, 1)], rng)
+        others = [image for image, _ in _stretch(self.other, rng, 12, 1)]
+        if self.kind in ("card", "relocated"):
+            return _with_card(shot, others, rng, relocated=self.kind == "relocated")
+        return (_with_passer if self.kind == "passer" else _with_cut)(shot, others, rng)
 
 
 def _stretch(clip: Path, rng: np.random.Generator, count: int, stride: int) -> Shot:

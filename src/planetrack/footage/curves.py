@@ -1,15 +1,27 @@
 """The standard transfer curves, from OpenColorIO. Light is 1 at the white of paper."""
 
 from functools import cache
+from importlib import import_module
 from typing import Any, Literal
 
 import numpy as np
+
+from planetrack.errors import PlanetrackError
 
 Curve = Literal["srgb", "gamma", "pq", "hlg"]
 
 # ITU-R BT.2408 puts paper white at 203 cd/m2, and at 75% of an HLG signal. These are that white in OpenColorIO's units.
 WHITES = {"pq": 2.03, "hlg": 0.795}
 DISPLAY_GAMMA = 2.2
+
+
+def colour_library() -> Any:
+    """OpenColorIO, which is slow to import."""
+    try:
+        return import_module("PyOpenColorIO")
+    except ImportError as error:
+        hint = "it has no build for Windows on Arm, so use an x86-64 Python there"
+        raise PlanetrackError(f"renders and HDR footage need OpenColorIO, which is missing: {hint}") from error
 
 
 def decoded(signal: np.ndarray, curve: Curve) -> np.ndarray:
@@ -23,7 +35,7 @@ def encoded(light: np.ndarray, curve: Curve) -> np.ndarray:
 
 def on_colours(processor: Any, colours: np.ndarray) -> np.ndarray:
     """What an OpenColorIO processor makes of (..., 3) colours, with none of its approximations."""
-    import PyOpenColorIO as ocio
+    ocio = colour_library()
 
     result = np.array(colours, np.float32, order="C")
     processor.getOptimizedCPUProcessor(ocio.OPTIMIZATION_NONE).applyRGB(result)
@@ -36,7 +48,7 @@ def on_greys(processor: Any, values: np.ndarray) -> np.ndarray:
 
 @cache
 def _processor(curve: Curve, *, inverse: bool) -> Any:
-    import PyOpenColorIO as ocio
+    ocio = colour_library()
 
     transform = {
         "srgb": ocio.ExponentWithLinearTransform(gamma=[2.4] * 4, offset=[0.055] * 4),

@@ -11,7 +11,7 @@ import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorTrc
 
 from planetrack.errors import InputError
-from planetrack.footage.curves import Curve, decoded, on_colours, on_greys
+from planetrack.footage.curves import Curve, colour_library, decoded, on_colours, on_greys
 from planetrack.footage.reader import Footage
 
 STEPS = 2**16
@@ -90,7 +90,7 @@ SRGB = Space(partial(decoded, curve="srgb"), np.eye(3), is_standard=True)
 
 def space_of(footage: Footage, name: str | None = None) -> Space:
     """The named space; or else the one that a file rule of `$OCIO` gives; or else what the file's own tags say."""
-    import PyOpenColorIO as ocio
+    ocio = colour_library()
 
     encoding, file, own = footage.encoding, footage.file(footage.info.first_frame), os.environ.get("OCIO")
     assert file is not None
@@ -157,15 +157,13 @@ def in_primaries(light: np.ndarray, source: Space, target: Space) -> np.ndarray:
 
 @cache
 def _config(place: str) -> Any:
-    import PyOpenColorIO as ocio
-
-    return ocio.Config.CreateFromFile(place)
+    return colour_library().Config.CreateFromFile(place)
 
 
 @cache
 def _named(name: str, place: str) -> Space:
     """The curve is what the space does to greys, and the primaries are what it then does to colours near grey."""
-    import PyOpenColorIO as ocio
+    ocio = colour_library()
 
     config = _config(place)
     if config.getColorSpace(name) is None:

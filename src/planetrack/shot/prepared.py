@@ -27,4 +27,4 @@ def prepared(pictures: Iterable[Picture], optics: Optics, *, with_features: bool
             features = Features.detect(frame) if features is None else features.followed(frame)
             for level in range(features.level):
                 smoothed(frame, level)
-        yield Prepared(**vars(picture) | {"image": frame.image, "measured": frame})
+        yield Prepared(picture.frame, picture.time, frame.image, measured=frame)
