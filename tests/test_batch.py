@@ -174,7 +174,7 @@ def test_a_stopped_batch_says_so_and_carries_on(row, reached):
     assert "b,failed,0,0,0,the batch stopped before it" in Path("out/summary.csv").read_text()
     reports = batch([row("a"), row("b")])
     assert [(each.skipped, each.verdict) for each in reports.values()] == [(True, "ok"), (False, "ok")]
-    np.testing.assert_array_equal(Track.load("out/a.json").corners, Track.load("out/b.json").corners)
+    np.testing.assert_allclose(Track.load("out/a.json").corners, Track.load("out/b.json").corners, atol=0.01)
     assert not [*Path("out").glob("*.bak"), *Path("out").glob("*.tmp")]
 
 

@@ -124,10 +124,12 @@ def test_absent_and_short_footage_is_left_out_and_said_so(ran):
 
 
 def test_a_first_label_that_cannot_be_tracked_counts_as_lost(ran):
-    pot(DATA, "V01_1", still(off=[900, 0, 0, 0, 0, 0]), images=poster_frames())
+    labels = still()
+    labels[0] = labels[0, [0, 1, 4, 5, 2, 3, 6, 7]]
+    pot(DATA, "V01_1", labels, images=poster_frames())
     evaluation = evaluate_dataset(DATA, "out")
     assert evaluation.summary("auto").pooled.max() == 0
-    assert "outside the 640 x 360 picture" in evaluation.notes[-1]
+    assert "cross" in evaluation.notes[-1]
 
 
 def test_a_stopped_run_carries_on(ran):

@@ -63,7 +63,8 @@ def test_the_first_field_is_given_in_its_true_place(tmp_path, caplog, first):
 
 def test_fields_are_lines_of_the_stored_picture_not_of_the_turned_one(tmp_path):
     upright, turned = (write_interlaced(tmp_path / f"{n}.mp4", moving_blobs("top"), "top", rotation=n) for n in (0, 90))
-    np.testing.assert_array_equal(read_all(turned)[1].image, np.rot90(read_all(upright)[1].image))
+    # Two interlaced encodes of the same pictures can differ by a few levels.
+    np.testing.assert_allclose(read_all(turned)[1].image, np.rot90(read_all(upright)[1].image).astype(int), atol=8)
 
 
 def test_the_second_field_leaves_no_colour_and_untagged_hd_keeps_its_matrix(tmp_path):

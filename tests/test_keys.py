@@ -349,4 +349,5 @@ def test_a_killed_command_carries_on(wall, tmp_path):
         for frame in ("1012", "1005")
     )
     assert (killed.returncode, again.returncode) == (9, 0) and "tracked 11 frames" in again.stderr
-    np.testing.assert_array_equal(Track.load(tmp_path / "a.json").corners, planetrack.track(wall, QUAD).corners)
+    # A process that compiles the loops rounds differently from one that loads them.
+    np.testing.assert_allclose(Track.load(tmp_path / "a.json").corners, planetrack.track(wall, QUAD).corners, atol=0.01)

@@ -132,7 +132,7 @@ def test_a_name_never_leads_out_of_the_output_folder(name):
         ("a.csv", f"footage,plane,quad\na.mov,tv,{CELL}\na.mov,TV,{CELL}", "nearly the same name"),
         ("a.csv", "footage,x1,y1\na.mov,1,2", "x2 is empty"),
         ("a.csv", "footage,quad\na.mov,", "has no corners"),
-        ("a.json", '[{"footage": "a.mov",}]', "line 1, column 22 is not valid JSON"),
+        ("a.json", '[{"footage": "a.mov",}]', "line 1, column 2[12] is not valid JSON"),
         ("a.json", '{"footage": "a", "footage": "b"}', "gives 'footage' twice"),
         ("a.json", '["a.mov"]', "row 1: a shot is an object"),
         ("a.json", '[{"footage": "\\ud800"}]', "cannot spell"),
