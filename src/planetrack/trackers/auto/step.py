@@ -145,7 +145,9 @@ class Step:
                 if apart_px > 2 or followed.score.right < 0
             ]
         self.tried += fits
-        if fits := [each for each in fits if not each.found or chance(each.score.right) > self._config.found]:
+        # Following soon confirms any plane. So in another scene, what is found must be recognised as ours at once.
+        enough = self._config.tracked if self._refiner.cut else self._config.found
+        if fits := [each for each in fits if not each.found or chance(each.score.right) > enough]:
             self.best = best_of(fits if self.best is None else [self.best, *fits])
 
     def _may_have_hopped(self, hypothesis: Hypothesis) -> bool:
