@@ -26,12 +26,12 @@ from planetrack.footage.reader import Footage
 from planetrack.geometry.fit import Belief, Constraints, fit_quad
 from planetrack.geometry.homography import UNIT_SQUARE, local_linear, warp_points
 from planetrack.geometry.quad import corner_error, extent, is_view_of
-from planetrack.measure.flow import Flow, dis_flow, even_contrast
-from planetrack.measure.flow_vectors import Vectors
 from planetrack.measure.frame import Frame
-from planetrack.options import Options
+from planetrack.support.options import Options
 from planetrack.trackers.base import Status
-from planetrack.trackers.woft import MIN_WEIGHT, FlowAligner, Woft
+from planetrack.trackers.woft.flow import Flow, dis_flow, even_contrast
+from planetrack.trackers.woft.flow_vectors import Vectors
+from planetrack.trackers.woft.tracker import MIN_WEIGHT, FlowAligner, Woft
 
 T = TypeVar("T")
 PAIR_STRIDE = 4

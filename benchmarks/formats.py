@@ -25,7 +25,7 @@ import numpy as np
 
 import planetrack
 from planetrack.footage.reader import Footage
-from planetrack.texts import parse_quad
+from planetrack.support.texts import parse_quad
 
 WAYS = ("forwards", "backwards", "precise")
 RATE = 30

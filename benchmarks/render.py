@@ -19,7 +19,7 @@ from whole_process import cost_of, cost_of_program
 from planetrack import open_render
 from planetrack.demo.pictures import title_card
 from planetrack.demo.scene import Scene
-from planetrack.texts import parse_size
+from planetrack.support.texts import parse_size
 
 TARGETS: tuple[Literal["poster", "screen"], ...] = ("poster", "screen")
 COVERS: tuple[Literal["hand", "board"], ...] = ("hand", "board")

@@ -33,7 +33,7 @@ from planetrack.demo.scene import Scene
 from planetrack.geometry.homography import resizing, warp_points
 from planetrack.geometry.quad import corner_error
 from planetrack.measure.frame import Frame
-from planetrack.options import METHODS, Options
+from planetrack.support.options import METHODS, Options
 from planetrack.trackers.methods import start_method
 
 PEERS = ("sift", "ecc", "lk")

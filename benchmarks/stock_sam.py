@@ -28,7 +28,7 @@ from planetrack.geometry.quad import checked_quad, corner_error
 from planetrack.measure.frame import Frame
 from planetrack.networks.definitions.layers import IMAGENET_DEVIATION, IMAGENET_MEAN
 from planetrack.networks.files import SAM, model_folder
-from planetrack.options import Options
+from planetrack.support.options import Options
 from planetrack.trackers.sam_h import SamH
 
 FRAMES_TO_FILL_MEMORY = (MAX_MEMORIES - 2) * MEMORY_STRIDE + 2

@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import Page, expect, sync_playwright
 
-from planetrack.texts import parse_quad
+from planetrack.support.texts import parse_quad
 
 PLANETRACK = [sys.executable, "-m", "planetrack"]
 PATIENCE_MS = 600_000

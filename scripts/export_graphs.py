@@ -19,13 +19,13 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from planetrack.measure.appearance import CROP_SIZE_PX
 from planetrack.networks.definitions import DEFINITIONS, build, read_tensors
 from planetrack.networks.definitions.layers import Graph
 from planetrack.networks.files import DINO, SAM, architecture, model_folder, model_type, read_settings
 from planetrack.networks.shipped import MANIFEST, archive_path, graph_member
-from planetrack.options import MASK_SIZES_PX, Options
-from planetrack.outputs import atomic_output
+from planetrack.support.options import MASK_SIZES_PX, Options
+from planetrack.support.outputs import atomic_output
+from planetrack.trackers.sam_h.appearance import CROP_SIZE_PX
 
 OPSET = 20  # The first with GELU as one operator.
 

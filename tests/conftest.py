@@ -12,7 +12,7 @@ from hypothesis import settings
 import planetrack
 from planetrack.cli import main
 from planetrack.demo.scene import Scene
-from planetrack.extras import has_extra
+from planetrack.support.extras import has_extra
 
 if TYPE_CHECKING:
     from loopback_ray import LoopbackRay
@@ -95,7 +95,7 @@ def run(workdir, capsys):
 
 @pytest.fixture(scope="session")
 def ray_cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator["LoopbackRay"]:
-    """A real cluster with two CPUs, in a network namespace. Its workers can import the modules beside this one.
+    """A real cluster with two CPUs, in a network namespace. Its workers can import the modules in `helpers`.
 
     Only a child process can reach it:
     `subprocess.run(ray_cluster.inside(sys.executable, "-m", "planetrack", ..., "--ray", ray_cluster.address))`.
@@ -103,6 +103,9 @@ def ray_cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator["LoopbackR
     loopback_ray = pytest.importorskip("loopback_ray", reason="the test cluster runs on Linux only")
     if not (find_spec("ray") and loopback_ray.can_isolate()):
         pytest.skip("Ray is not installed, or a network namespace cannot be made")
-    environment = {"PYTHONPATH": str(Path(__file__).parent), "PLANETRACK_CACHE": str(tmp_path_factory.mktemp("cache"))}
+    environment = {
+        "PYTHONPATH": str(Path(__file__).with_name("helpers")),
+        "PLANETRACK_CACHE": str(tmp_path_factory.mktemp("cache")),
+    }
     with closing(loopback_ray.LoopbackRay(2, environment)) as cluster:
         yield cluster

@@ -7,26 +7,11 @@ import planetrack
 
 # Each may import only from itself and from those before it.
 LAYERS = [
-    *(
-        "errors",
-        "compiled",
-        "extras",
-        "options",
-        "ranges",
-        "texts",
-        "cache",
-        "cores",
-        "blas",
-        "tuning",
-        "stamps",
-        "scratch",
-    ),
-    "outputs",
-    *("geometry", "footage", "networks", "measure", "detect", "trackers", "shot", "export", "render"),
-    *("demo", "jobs", "evaluate", "ui", "cli"),
+    *("support", "geometry", "footage", "networks", "measure", "detect", "trackers", "shot", "export", "render"),
+    *("demo", "workers", "evaluate", "batch", "ui", "cli"),
 ]
 PACKAGE = Path(planetrack.__file__).parent
-PARTS = sorted(path for path in PACKAGE.iterdir() if not path.name.startswith("_") and path.suffix in ("", ".py"))
+PARTS = sorted(path for path in PACKAGE.iterdir() if not path.name.startswith("_") and path.is_dir())
 
 
 def layers_imported_by(file: Path) -> set[str]:
@@ -43,5 +28,5 @@ def layers_imported_by(file: Path) -> set[str]:
 @pytest.mark.parametrize("part", PARTS, ids=lambda part: part.stem)
 def test_imports_run_one_way(part):
     allowed = set(LAYERS[: LAYERS.index(part.stem) + 1])
-    for file in part.rglob("*.py") if part.is_dir() else [part]:
+    for file in part.rglob("*.py"):
         assert layers_imported_by(file) <= allowed, file

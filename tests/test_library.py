@@ -3,9 +3,9 @@ from dataclasses import FrozenInstanceError
 
 import numpy as np
 import pytest
-from media import write_images
 
 import planetrack
+from media import write_images
 from planetrack import InputError, Status, Tracker
 from planetrack.geometry.homography import warp_points
 from planetrack.geometry.quad import corner_error
@@ -151,4 +151,4 @@ def test_a_homography_whose_h33_vanishes_stays_finite():
 
 def test_every_exported_name_and_method_exists():
     assert all(getattr(planetrack, name) for name in planetrack.__all__)
-    assert set(methods.CLASSES) == set(planetrack.options.METHODS)
+    assert set(methods.CLASSES) == set(planetrack.support.options.METHODS)

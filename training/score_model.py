@@ -18,7 +18,7 @@ from score_cases import KINDS, Case
 
 from planetrack.geometry.quad import corner_error
 from planetrack.measure.frame import Frame
-from planetrack.options import Options
+from planetrack.support.options import Options
 from planetrack.trackers.auto import Auto
 from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.scoring import CUES_FOR, MODEL_FILE, Cues, ScoreModel

@@ -15,17 +15,17 @@ from pictures import picture
 from safetensors.numpy import save
 from tqdm import tqdm
 
-from planetrack.extras import how_to_install
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
-from planetrack.measure.flow import dis_flow
-from planetrack.measure.flow_model import PARAMETERS_FILE, Equations, corner_moves, layer_shapes, solve, weigh
-from planetrack.measure.flow_vectors import FlowSampler, Vectors
+from planetrack.support.extras import how_to_install
+from planetrack.trackers.woft.flow import dis_flow
+from planetrack.trackers.woft.flow_model import PARAMETERS_FILE, Equations, corner_moves, layer_shapes, solve, weigh
+from planetrack.trackers.woft.flow_vectors import FlowSampler, Vectors
 
 try:
     import torch
 except ModuleNotFoundError:
     raise SystemExit(how_to_install("torch", "training")) from None
-from planetrack.outputs import atomic_output
+from planetrack.support.outputs import atomic_output
 
 PAIRS_PER_PICTURE = 25
 BATCH = 8

@@ -8,7 +8,7 @@ import numpy as np
 from planetrack.demo.scene import Scene
 from planetrack.detect.segments import segment_proposals
 from planetrack.measure.frame import Frame
-from planetrack.options import Options
+from planetrack.support.options import Options
 from planetrack.trackers.auto import Auto
 
 GREEN, YELLOW, RED, WHITE = (70, 230, 110), (255, 215, 60), (255, 80, 70), (255, 255, 255)

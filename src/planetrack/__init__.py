@@ -3,9 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from planetrack.errors import FootageError, InputError, ModelError, OutputError, PlanetrackError
+from planetrack.support.errors import FootageError, InputError, ModelError, OutputError, PlanetrackError
 
 if TYPE_CHECKING:
+    from planetrack.batch.report import ShotReport
+    from planetrack.batch.run import run_batch
     from planetrack.evaluate.benchmark import evaluate_dataset
     from planetrack.export.exporting import export_track
     from planetrack.export.importing import import_tracks
@@ -13,11 +15,6 @@ if TYPE_CHECKING:
     from planetrack.footage.reader import Footage
     from planetrack.geometry.lens import Lens
     from planetrack.geometry.pose import Pose
-    from planetrack.jobs.batch.report import ShotReport
-    from planetrack.jobs.batch.run import run_batch
-    from planetrack.jobs.workers import Workers
-    from planetrack.measure.flow import Flow
-    from planetrack.options import Options
     from planetrack.render.options import RenderOptions
     from planetrack.render.rendering import open_render, preview_frame, render_track, write_preview
     from planetrack.shot.edits import corner_key, move_quad, point_key
@@ -29,10 +26,13 @@ if TYPE_CHECKING:
     from planetrack.shot.run import IncompleteTrackError, retrack, track, track_planes
     from planetrack.shot.sweep import Progress
     from planetrack.shot.track import Track, load_tracks, save_tracks
+    from planetrack.support.options import Options
     from planetrack.trackers.base import Status
     from planetrack.trackers.calibration import load_lens
     from planetrack.trackers.result import Result
     from planetrack.trackers.tracker import Tracker
+    from planetrack.trackers.woft.flow import Flow
+    from planetrack.workers.options import Workers
 
 __version__ = "0.1.0"
 __all__ = [
@@ -87,23 +87,23 @@ __all__ = [
 
 # Imported on first use, so that `planetrack --help` does not wait for NumPy, OpenCV and FFmpeg.
 _MODULES = {
-    "Flow": "measure.flow",
+    "Flow": "trackers.woft.flow",
     "Footage": "footage.reader",
     "IncompleteTrackError": "shot.run",
     "Lens": "geometry.lens",
     "LiveFootage": "footage.live",
     "LiveResult": "shot.live",
-    "Options": "options",
+    "Options": "support.options",
     "Pose": "geometry.pose",
     "Plane": "shot.plane",
     "Progress": "shot.sweep",
     "RenderOptions": "render.options",
     "Result": "trackers.result",
-    "ShotReport": "jobs.batch.report",
+    "ShotReport": "batch.report",
     "Status": "trackers.base",
     "Track": "shot.track",
     "Tracker": "trackers.tracker",
-    "Workers": "jobs.workers",
+    "Workers": "workers.options",
     "load_lens": "trackers.calibration",
     "evaluate_dataset": "evaluate.benchmark",
     "export_track": "export.exporting",
@@ -123,7 +123,7 @@ _MODULES = {
     "with_shape": "shot.marking",
     "render_track": "render.rendering",
     "retrack": "shot.run",
-    "run_batch": "jobs.batch.run",
+    "run_batch": "batch.run",
     "save_tracks": "shot.track",
     "track": "shot.run",
     "track_live": "shot.live",

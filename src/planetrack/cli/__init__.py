@@ -8,8 +8,8 @@ from importlib import import_module
 
 from planetrack.cli.arguments import parse_arguments
 from planetrack.cli.process import Stopped, guarded_streams, stopping_on_signals
-from planetrack.errors import PlanetrackError
-from planetrack.tuning import tune_process
+from planetrack.support.errors import PlanetrackError
+from planetrack.support.tuning import tune_process
 
 EXIT_FAILED = 1
 EXIT_SIGNALLED = 128  # Plus the signal's number, as shells report it.

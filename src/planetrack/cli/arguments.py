@@ -16,7 +16,7 @@ from planetrack.cli.render_arguments import add_render_commands
 from planetrack.cli.track_arguments import add_shot_arguments, with_numbers_attached
 from planetrack.cli.ui_arguments import add_ui_command
 from planetrack.footage.address import is_live, without_secrets
-from planetrack.options import MASK_SIZE_RANGE_PX, MASK_SIZE_STEP_PX, METHODS, MOTIONS, Options
+from planetrack.support.options import MASK_SIZE_RANGE_PX, MASK_SIZE_STEP_PX, METHODS, MOTIONS, Options
 
 EXIT_USAGE = 2
 

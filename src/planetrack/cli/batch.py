@@ -4,13 +4,13 @@ import time
 from argparse import Namespace
 from collections import Counter
 
+from planetrack.batch.report import ShotReport
+from planetrack.batch.run import SUMMARY_FILE, run_batch
 from planetrack.cli.arguments import chosen_options
 from planetrack.cli.report import print_line
 from planetrack.cli.worker_arguments import chosen_workers
-from planetrack.errors import PlanetrackError
-from planetrack.jobs.batch.report import ShotReport
-from planetrack.jobs.batch.run import SUMMARY_FILE, run_batch
-from planetrack.texts import printable
+from planetrack.support.errors import PlanetrackError
+from planetrack.support.texts import printable
 
 
 def run(arguments: Namespace) -> None:

@@ -11,14 +11,14 @@ from planetrack.cli.render import render_to_file
 from planetrack.cli.track import track_to_files
 from planetrack.demo.pictures import title_card
 from planetrack.demo.scene import Scene
-from planetrack.errors import ModelError
 from planetrack.geometry.quad import corner_error
 from planetrack.networks.devices import check_device
-from planetrack.options import Options
-from planetrack.outputs import make_folder
 from planetrack.render.images import write_png
 from planetrack.shot.plane import Plane
 from planetrack.shot.track import Track
+from planetrack.support.errors import ModelError
+from planetrack.support.options import Options
+from planetrack.support.outputs import make_folder
 from planetrack.trackers.base import Status
 
 log = logging.getLogger(__name__)

@@ -5,12 +5,12 @@ from argparse import Namespace
 from planetrack.cli.arguments import chosen_options
 from planetrack.cli.report import counting_bar, print_line
 from planetrack.cli.worker_arguments import chosen_workers
-from planetrack.errors import InputError, PlanetrackError
 from planetrack.evaluate.benchmark import evaluate_dataset
 from planetrack.evaluate.layouts import open_dataset
 from planetrack.evaluate.redrawing import Redrawing
 from planetrack.evaluate.report import PAGE
 from planetrack.evaluate.tables import evaluation_text, moves_table
+from planetrack.support.errors import InputError, PlanetrackError
 
 
 def run(arguments: Namespace) -> None:

@@ -8,7 +8,7 @@ from planetrack.cli.parsing import add_command
 from planetrack.cli.ui_arguments import add_server_arguments
 from planetrack.cli.worker_arguments import add_worker_arguments
 from planetrack.evaluate.entrants import DEFAULT_MODE
-from planetrack.options import METHODS
+from planetrack.support.options import METHODS
 
 
 def add_eval_command(commands: Any) -> argparse.ArgumentParser:

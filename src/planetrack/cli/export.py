@@ -3,10 +3,10 @@
 from argparse import Namespace
 from functools import partial
 
-from planetrack.errors import InputError
 from planetrack.export.exporting import export_track
-from planetrack.outputs import check_outputs
 from planetrack.shot.track import Track, load_tracks
+from planetrack.support.errors import InputError
+from planetrack.support.outputs import check_outputs
 
 SETTINGS = ("stabilize", "full_frame", "shapes", "first_frame", "insert_size", "insert_aspect", "rate", "keep_coarse")
 

@@ -7,7 +7,7 @@ from typing import Any
 from planetrack.cli.footage_arguments import add_moved_footage
 from planetrack.cli.parsing import add_command, checked
 from planetrack.export.hosts import HOSTS, host_named
-from planetrack.texts import parse_size
+from planetrack.support.texts import parse_size
 
 FIRST_FRAME = "the host's number for the footage's first frame (default: the host's usual one)"
 

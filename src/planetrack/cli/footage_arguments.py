@@ -6,7 +6,7 @@ from typing import Any
 
 from planetrack.cli.parsing import add_command, checked
 from planetrack.footage.address import DEFAULT_TIMEOUT_S
-from planetrack.texts import parse_ratio
+from planetrack.support.texts import parse_ratio
 
 
 def add_info_command(commands: Any) -> None:

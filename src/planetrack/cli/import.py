@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from planetrack.export.importing import import_tracks
-from planetrack.outputs import check_outputs
-from planetrack.ranges import describe_ranges
 from planetrack.shot.track import save_tracks
+from planetrack.support.outputs import check_outputs
+from planetrack.support.ranges import describe_ranges
 from planetrack.trackers.base import Status
 
 

@@ -6,13 +6,13 @@ from enum import IntEnum
 
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 
-from planetrack.errors import FootageError
 from planetrack.footage.address import is_live
 from planetrack.footage.description import Encoding
 from planetrack.footage.live import LiveFootage
 from planetrack.footage.reader import Footage
 from planetrack.footage.timing import is_off_beat
-from planetrack.ranges import describe_ranges
+from planetrack.support.errors import FootageError
+from planetrack.support.ranges import describe_ranges
 
 MATRICES = {0: "RGB", 1: "BT709", 5: "BT601", 6: "BT601", 7: "SMPTE240M", 9: "BT2020"}
 NAMES = {"SMPTE2084": "PQ (HDR)", "ARIB_STD_B67": "HLG (HDR)", "IEC61966_2_1": "sRGB"}

@@ -8,8 +8,8 @@ from contextlib import closing
 from planetrack.cli.arguments import chosen_options
 from planetrack.cli.planes import new_planes
 from planetrack.cli.report import print_line
-from planetrack.errors import InputError
 from planetrack.shot.live import track_live
+from planetrack.support.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from planetrack.errors import InputError
 from planetrack.shot.marking import shape_named, with_click, with_shape
 from planetrack.shot.track import Track, load_tracks, save_tracks
+from planetrack.support.errors import InputError
 
 
 def run(arguments: Namespace) -> None:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from planetrack.errors import InputError
+from planetrack.support.errors import InputError
 
 T = TypeVar("T")
 

@@ -4,13 +4,13 @@ from argparse import Namespace
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
-from planetrack.errors import InputError
 from planetrack.geometry.region import checked_polygon
-from planetrack.ranges import Range
 from planetrack.shot.edits import corner_key
 from planetrack.shot.marks import DrawnHoldout, PointKey
 from planetrack.shot.plane import DEFAULT_NAME, Plane
 from planetrack.shot.quad_file import load_quads
+from planetrack.support.errors import InputError
+from planetrack.support.ranges import Range
 
 Framed = tuple[int, list[float]]
 OF_SAVED_TRACKS = ("delete_key", "drag", "move_quad", "not_lost", "again", "clear")

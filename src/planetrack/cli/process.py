@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
-from planetrack.errors import OutputError
+from planetrack.support.errors import OutputError
 
 # A closed pipe, as Windows reports one, and a terminal that has hung up.
 READER_GONE = (errno.EPIPE, errno.EINVAL, errno.EIO)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from planetrack.cli.report import progress_bar
-from planetrack.outputs import check_outputs
 from planetrack.render.options import RenderOptions, kind_named
 from planetrack.render.rendering import RENDERS, render_notes, render_track
 from planetrack.shot.track import Track, load_tracks
+from planetrack.support.outputs import check_outputs
 
 
 def run(arguments: Namespace) -> None:

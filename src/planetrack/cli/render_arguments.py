@@ -6,9 +6,9 @@ from typing import Any
 
 from planetrack.cli.export_arguments import add_track_arguments
 from planetrack.cli.parsing import add_command, checked
-from planetrack.errors import InputError
 from planetrack.render.options import CHOICES, KINDS, SPELLINGS, kind_named
-from planetrack.texts import parse_frame, parse_numbers, parse_range, parse_ratio, parse_size
+from planetrack.support.errors import InputError
+from planetrack.support.texts import parse_frame, parse_numbers, parse_range, parse_ratio, parse_size
 
 FRAMED = set(KINDS) - {"plot"}
 COVERED = {"insert", "matte", "remove"}

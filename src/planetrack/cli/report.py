@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from planetrack.cli.process import is_output_read
-from planetrack.ranges import describe_ranges
 from planetrack.shot.sweep import Progress
 from planetrack.shot.track import Track
+from planetrack.support.ranges import describe_ranges
 from planetrack.trackers.base import Status
 
 if TYPE_CHECKING:

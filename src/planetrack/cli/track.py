@@ -11,16 +11,16 @@ from typing import Any
 from planetrack.cli.arguments import chosen_options
 from planetrack.cli.planes import Asked, asked_planes, new_planes
 from planetrack.cli.report import print_summary, progress_bar, tracking_bar
-from planetrack.errors import InputError
 from planetrack.footage.address import is_live
 from planetrack.footage.reader import Footage
-from planetrack.outputs import check_outputs, check_suffix
 from planetrack.shot.edits import move_quad, point_key
 from planetrack.shot.holdout import holdout_files
 from planetrack.shot.marks import stretches_without
 from planetrack.shot.plane import Plane
 from planetrack.shot.run import IncompleteTrackError, retrack, track_planes
 from planetrack.shot.track import SUFFIXES, Track, load_tracks, save_tracks
+from planetrack.support.errors import InputError
+from planetrack.support.outputs import check_outputs, check_suffix
 
 
 def run(arguments: Namespace) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from planetrack.cli.parsing import checked
-from planetrack.errors import InputError
-from planetrack.texts import (
+from planetrack.support.errors import InputError
+from planetrack.support.texts import (
     NUMBER,
     QUAD_FORM,
     REGION_FORM,

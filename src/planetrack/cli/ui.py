@@ -6,9 +6,9 @@ import webbrowser
 from argparse import Namespace
 from contextlib import closing, suppress
 
-from planetrack.errors import InputError
 from planetrack.evaluate.redrawing import Redrawing
 from planetrack.shot.workfile import MismatchError
+from planetrack.support.errors import InputError
 from planetrack.ui.desk import Desk
 from planetrack.ui.server import Server
 

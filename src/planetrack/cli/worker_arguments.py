@@ -2,7 +2,7 @@
 
 import argparse
 
-from planetrack.jobs.workers import Workers
+from planetrack.workers.options import Workers
 
 
 def add_worker_arguments(parser: argparse.ArgumentParser) -> None:

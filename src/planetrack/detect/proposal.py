@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from planetrack.detect.segmentation import square_image
-from planetrack.errors import InputError
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.mask_outline import mask_outline, outline_corners
 from planetrack.geometry.picture import unmirrored_order
@@ -16,7 +15,8 @@ from planetrack.measure.frame import Frame
 from planetrack.measure.outline_shape import learn_shape, snapped
 from planetrack.networks.files import SAM
 from planetrack.networks.loading import load_network
-from planetrack.options import Options
+from planetrack.support.errors import InputError
+from planetrack.support.options import Options
 
 # The size that mattes use, so that one loaded network serves both.
 DEFAULT_MASK_SIZE_PX = 448

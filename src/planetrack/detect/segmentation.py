@@ -9,13 +9,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.measure.frame import Frame
 from planetrack.networks.devices import check_device
 from planetrack.networks.files import SAM
 from planetrack.networks.loading import Network, load_network
 from planetrack.networks.positions import CELL_PX
-from planetrack.options import Options
+from planetrack.support.errors import InputError
+from planetrack.support.options import Options
 
 # The network has a time code for each of seven memories, the last being the reference's.
 MAX_MEMORIES = 7

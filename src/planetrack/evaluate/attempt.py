@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.evaluate.dataset import Rules, Start
 from planetrack.evaluate.result_files import result_text
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import images_beside
 from planetrack.geometry.quad import checked_quad
-from planetrack.options import Options
 from planetrack.shot.plane import MAX_PLANES, Plane
 from planetrack.shot.run import track_planes
-from planetrack.stamps import code_digest, digest_of, stamp_of
+from planetrack.support.errors import InputError
+from planetrack.support.options import Options
+from planetrack.support.stamps import code_digest, digest_of, stamp_of
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from planetrack.errors import InputError, OutputError, PlanetrackError
 from planetrack.evaluate.attempt import Attempt
 from planetrack.evaluate.dataset import Dataset, Labels, Quads, Sequence, Start, listed
 from planetrack.evaluate.entrants import Entrant, other_entrants, own_entrants
@@ -16,10 +15,11 @@ from planetrack.evaluate.report import REPORT_FILES, write_reports
 from planetrack.evaluate.result_files import NO_QUADS, read_result
 from planetrack.evaluate.runs import OnProgress, Record, run_attempts
 from planetrack.evaluate.scores import Score, score
-from planetrack.extras import require_extra
-from planetrack.jobs.workers import Workers
-from planetrack.options import Options
-from planetrack.outputs import PathLike, check_outputs, sole_writer
+from planetrack.support.errors import InputError, OutputError, PlanetrackError
+from planetrack.support.extras import require_extra
+from planetrack.support.options import Options
+from planetrack.support.outputs import PathLike, check_outputs, sole_writer
+from planetrack.workers.options import Workers
 
 PARTIAL_HINT = "--partial scores only what is there"
 

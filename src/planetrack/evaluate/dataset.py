@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from planetrack.errors import InputError
+from planetrack.support.errors import InputError
 
 # The number of the plane in a sequence that has only one.
 ONLY_PLANE = 1

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from planetrack.errors import InputError, OutputError
-from planetrack.options import Options
+from planetrack.support.errors import InputError, OutputError
+from planetrack.support.options import Options
 
 # The published methods never look ahead, so by default neither do ours.
 DEFAULT_MODE = "causal"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.shot.csv_file import CORNER_COLUMNS
-from planetrack.texts import QUAD_FORM, read_text
+from planetrack.support.errors import InputError
+from planetrack.support.texts import QUAD_FORM, read_text
 
 # About a million frames of one plane, or nine hours.
 MAX_BYTES = 100_000_000

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from planetrack.evaluate.entrants import ORACLE
 from planetrack.evaluate.evaluation import Evaluation, precision
 from planetrack.evaluate.scores import CURVE_PX
-from planetrack.texts import printable
+from planetrack.support.texts import printable
 
 # Okabe and Ito's, which colour-blind eyes can tell apart. Past seven trackers, the dashes change.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")

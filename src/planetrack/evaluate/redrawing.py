@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.errors import FootageError
 from planetrack.evaluate.dataset import Dataset, Sequence, Start
 from planetrack.evaluate.redrawn import Move, describe_moves, in_order_of, label_name, read_redrawn, write_redrawn
 from planetrack.footage.reader import Footage
 from planetrack.geometry.quad import checked_quad
-from planetrack.outputs import check_outputs, make_folder
+from planetrack.support.errors import FootageError
+from planetrack.support.outputs import check_outputs, make_folder
 
 Step = tuple[int, np.ndarray | None]  # A label's index, and a quad that it had.
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from planetrack.errors import InputError, OutputError
 from planetrack.evaluate.dataset import Sequence, Start, listed
 from planetrack.geometry.quad import corner_error, is_convex
-from planetrack.outputs import atomic_output, check_outputs
 from planetrack.shot.quad_file import load_quads
+from planetrack.support.errors import InputError, OutputError
+from planetrack.support.outputs import atomic_output, check_outputs
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from planetrack import __version__
 from planetrack.evaluate import tables
 from planetrack.evaluate.evaluation import Evaluation
 from planetrack.evaluate.worst import worst_pictures
-from planetrack.outputs import atomic_output
+from planetrack.support.outputs import atomic_output
 
 SCORES, OVERALL, CHALLENGES, PAGE = REPORT_FILES = ("scores.json", "precision.png", "challenges.png", "report.html")
 

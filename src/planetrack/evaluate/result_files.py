@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.evaluate.dataset import Quads, Rules, has_quad
 from planetrack.evaluate.number_files import read_corners, read_rows, whole_numbers
+from planetrack.support.errors import InputError
 
 NO_QUADS = Quads.of_one_plane(np.empty((0, 8)))
 CORNERS_FORMAT = ["%.4f"] * 8

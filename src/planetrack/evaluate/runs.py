@@ -13,10 +13,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from planetrack.evaluate.attempt import Attempt, Tracked, run_attempt
-from planetrack.jobs.pool import run_tasks
-from planetrack.jobs.workers import Workers
-from planetrack.outputs import atomic_output, make_folder
-from planetrack.stamps import code_digest
+from planetrack.support.outputs import atomic_output, make_folder
+from planetrack.support.stamps import code_digest
+from planetrack.workers.options import Workers
+from planetrack.workers.pool import run_tasks
 
 log = logging.getLogger(__name__)
 

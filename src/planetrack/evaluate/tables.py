@@ -9,7 +9,7 @@ from planetrack.evaluate.clear_mot import MATCH_PX
 from planetrack.evaluate.entrants import ORACLE
 from planetrack.evaluate.evaluation import Evaluation, precision
 from planetrack.evaluate.redrawn import Move, describe_moves, label_name
-from planetrack.texts import printable
+from planetrack.support.texts import printable
 
 CLEAR_COLUMNS = {
     **{"mota": "MOTA", "motp_px": "MOTP, px", "recall": "Recall", "precision": "Precision"},

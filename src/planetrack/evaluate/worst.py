@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from planetrack.errors import PlanetrackError
 from planetrack.evaluate.dataset import Sequence
 from planetrack.evaluate.evaluation import Evaluation
 from planetrack.evaluate.redrawn import label_name
 from planetrack.evaluate.scores import BadFrame
 from planetrack.footage.proxy import small_jpeg
 from planetrack.footage.reader import Footage
+from planetrack.support.errors import PlanetrackError
 
 PICTURES = 12
 ASPECT = 4 / 3

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.export.pin import FROM_BOTTOM_LEFT, UNIT_DECIMALS, Pin, python_keys, unit_y_up
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import first_file, is_sequence, numbered_files
+from planetrack.support.errors import InputError
 
 # Of a sequence, this many files are checked for having one data window.
 CHECKED_FILES = 32

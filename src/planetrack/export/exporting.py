@@ -9,18 +9,18 @@ from types import ModuleType
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.export.hosts import HOSTS, host_named
 from planetrack.export.pin import Pin, held_quads, identifier
 from planetrack.footage.description import SEQUENCE_RATE
 from planetrack.footage.sequence import is_sequence
 from planetrack.footage.timing import is_off_beat
 from planetrack.geometry.picture import unmirrored_order
-from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
-from planetrack.ranges import Range, ranges_of
 from planetrack.shot.delivery import delivered, delivery_notes
 from planetrack.shot.marking import shape_positions
 from planetrack.shot.track import Track, check_deliverable, checked_tracks
+from planetrack.support.errors import InputError
+from planetrack.support.outputs import PathLike, atomic_output, check_outputs, check_suffix
+from planetrack.support.ranges import Range, ranges_of
 
 log = logging.getLogger(__name__)
 

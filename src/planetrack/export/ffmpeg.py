@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.export.pin import IN_READING_ORDER, Pin, pixels
 from planetrack.footage.sequence import first_file, is_sequence, numbered_files
 from planetrack.geometry.homography import UNIT_SQUARE, homography_between, warp_points
 from planetrack.geometry.picture import picture_edges
 from planetrack.geometry.quad import side_lengths
-from planetrack.ranges import Range, ranges_of
-from planetrack.texts import command_line
+from planetrack.support.errors import InputError
+from planetrack.support.ranges import Range, ranges_of
+from planetrack.support.texts import command_line
 
 # The filter smears the edge of its input outwards, so the insert gets a clear border this wide.
 BORDER_PX = 2

@@ -2,12 +2,12 @@
 
 import re
 
-from planetrack.errors import InputError
 from planetrack.export.keyed import Curve, KeyedPin, add_key, number, rescaled
 from planetrack.export.pin import IN_READING_ORDER
 from planetrack.footage.description import FootageInfo
 from planetrack.footage.limits import SHAPE_TOLERANCE
-from planetrack.texts import NUMBER
+from planetrack.support.errors import InputError
+from planetrack.support.texts import NUMBER
 
 TITLE = re.compile(r"After\s+Effects.{0,40}Keyframe\s+Data", re.IGNORECASE)
 END = re.compile(r"End\s+of\s+Keyframe\s+Data", re.IGNORECASE)

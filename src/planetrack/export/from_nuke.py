@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.export.keyed import Curve, KeyedPin, add_key, number, rescaled
 from planetrack.export.pin import FROM_BOTTOM_LEFT, identifier
-from planetrack.texts import NUMBER
+from planetrack.support.errors import InputError
+from planetrack.support.texts import NUMBER
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from planetrack.errors import InputError
-from planetrack.texts import loosely
+from planetrack.support.errors import InputError
+from planetrack.support.texts import loosely
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.export.from_after_effects import TITLE, read_after_effects
 from planetrack.export.from_nuke import NODE, read_nuke
 from planetrack.export.hosts import HOSTS
@@ -16,11 +15,12 @@ from planetrack.footage.description import FootageInfo
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import is_sequence
 from planetrack.geometry.quad import is_convex
-from planetrack.outputs import PathLike
 from planetrack.shot.fingerprint import fingerprint_of
 from planetrack.shot.plane import DEFAULT_NAME
 from planetrack.shot.track import Track, check_name
-from planetrack.texts import read_text
+from planetrack.support.errors import InputError
+from planetrack.support.outputs import PathLike
+from planetrack.support.texts import read_text
 from planetrack.trackers.base import Estimate, Status
 from planetrack.trackers.result import Result
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from planetrack.errors import InputError
+from planetrack.support.errors import InputError
 
 # From each keyed frame to its value. A constant is kept under None.
 Curve = dict[float | None, float]

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.footage.description import FootageInfo
 from planetrack.geometry.homography import homography_between, warp_points
 from planetrack.geometry.picture import picture_edges
 from planetrack.geometry.quad import is_convex
 from planetrack.shot.csv_file import decimal_text
+from planetrack.support.errors import InputError
 
 # Our corners run top left, top right, bottom right, bottom left. Hosts have two other orders.
 FROM_BOTTOM_LEFT = [3, 2, 1, 0]

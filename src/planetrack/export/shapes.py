@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.export.pin import PIXEL_DECIMALS, UNIT_DECIMALS, Pin, identifier, python_keys, unit_y_up, y_up
+from planetrack.support.errors import InputError
 
 NUKE = """\
 # Shapes from planetrack. Run it in Nuke's Script Editor.

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from planetrack.outputs import PathLike
+from planetrack.support.outputs import PathLike
 
 DEFAULT_TIMEOUT_S = 10.0
 # A `Path` has made the two slashes one. A single letter would be a Windows drive.

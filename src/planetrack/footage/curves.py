@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from planetrack.errors import PlanetrackError
+from planetrack.support.errors import PlanetrackError
 
 Curve = Literal["srgb", "gamma", "pq", "hlg"]
 

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 import OpenEXR  # type: ignore[import-not-found]
 
-from planetrack.errors import FootageError
 from planetrack.footage.limits import MAX_SIDE_PX, check_size
 from planetrack.footage.planes import frame_from
+from planetrack.support.errors import FootageError
 
 # Overscan lies outside the picture, but has to be read with it.
 MAX_DATA_PIXELS = 2 * MAX_SIDE_PX**2

@@ -15,9 +15,9 @@ import cv2
 import numpy as np
 from av.container import InputContainer
 
-from planetrack.errors import FootageError
 from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.source import video_stream
+from planetrack.support.errors import FootageError
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "rtp")
 # Taken too, but PyAV's wheels are built without it.

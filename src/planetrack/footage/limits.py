@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from planetrack.errors import InputError, PlanetrackError
+from planetrack.support.errors import InputError, PlanetrackError
 
 MIN_SIDE_PX = 16
 MAX_SIDE_PX = 8192

@@ -12,12 +12,12 @@ from threading import Condition, Event, Thread
 import av
 import numpy as np
 
-from planetrack.errors import FootageError, InputError
 from planetrack.footage.address import DEFAULT_TIMEOUT_S, is_camera, is_live, public_name
 from planetrack.footage.feeds import Arrival, camera_feed, stream_feed
 from planetrack.footage.limits import check_size
-from planetrack.outputs import PathLike
-from planetrack.tuning import SIGNAL_POLL_S
+from planetrack.support.errors import FootageError, InputError
+from planetrack.support.outputs import PathLike
+from planetrack.support.tuning import SIGNAL_POLL_S
 
 MAX_TIMEOUT_S = 86_400
 # FFmpeg's own timeout only frees its thread. It is the longer one, so that a stall never passes for an end.

@@ -10,12 +10,12 @@ from threading import Lock
 import av
 import numpy as np
 
-from planetrack.errors import FootageError
 from planetrack.footage.index import NO_TIME, FrameIndex, decode_numbered
 from planetrack.footage.packets import Packets
 from planetrack.footage.source import DECODER_THREADS, Decoded, Source
 from planetrack.footage.spill import reversed_on_disk, spill_room
 from planetrack.footage.timing import fraction
+from planetrack.support.errors import FootageError
 
 CUT_SHORT = "the file is cut short"
 # Decoded frames kept for going backwards: 69 at 720p, 30 at 1080p and 7 at 4K, in 8-bit 4:2:0.

@@ -9,9 +9,9 @@ from contextlib import closing, contextmanager, suppress
 import cv2
 import numpy as np
 
-from planetrack.errors import PlanetrackError
 from planetrack.footage.reader import Footage
 from planetrack.footage.spill import spill_room
+from planetrack.support.errors import PlanetrackError
 
 # Pictures are halved until their longer side is at most this.
 MAX_SIDE_PX = 1024

@@ -14,7 +14,6 @@ from weakref import WeakSet
 import av
 import numpy as np
 
-from planetrack.errors import FootageError, InputError
 from planetrack.footage.address import URL, public_name
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.description import Encoding, FootageInfo
@@ -26,8 +25,9 @@ from planetrack.footage.planes import bit_depth, has_alpha, is_float, matrix_of
 from planetrack.footage.sequence import Sequence, is_pattern, is_sequence
 from planetrack.footage.source import Decoded, Source
 from planetrack.footage.timing import is_off_beat
-from planetrack.outputs import PathLike
-from planetrack.ranges import Range, describe_ranges
+from planetrack.support.errors import FootageError, InputError
+from planetrack.support.outputs import PathLike
+from planetrack.support.ranges import Range, describe_ranges
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import av
 
-from planetrack.errors import FootageError
 from planetrack.footage.limits import MAX_SEQUENCE_SPAN
 from planetrack.footage.source import DECODER_THREADS, Decoded, Source
 from planetrack.footage.still import decode_still
-from planetrack.ranges import Range
+from planetrack.support.errors import FootageError
+from planetrack.support.ranges import Range
 
 IMAGE_SUFFIXES = {".bmp", ".dpx", ".exr", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tga", ".tif", ".tiff", ".webp"}
 # Shot names hold digits too (`sh010_v2.1001`), so the frame number is the last run of them.

@@ -11,10 +11,10 @@ import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
-from planetrack.cores import usable_cores
-from planetrack.errors import FootageError
 from planetrack.footage.limits import check_size
-from planetrack.ranges import Range
+from planetrack.support.cores import usable_cores
+from planetrack.support.errors import FootageError
+from planetrack.support.ranges import Range
 
 # Each decoding thread holds frames of its own, and more than this outrun any tracker.
 DECODER_THREADS = min(usable_cores(), 4)

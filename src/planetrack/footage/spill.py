@@ -7,9 +7,9 @@ from typing import Any
 
 import av
 
-from planetrack.errors import FootageError
 from planetrack.footage.fields import first_field
 from planetrack.footage.source import Decoded
+from planetrack.support.errors import FootageError
 
 MAX_BYTES = 2_000_000_000
 MAX_SHARE_OF_FREE_SPACE = 0.25

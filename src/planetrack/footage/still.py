@@ -10,11 +10,11 @@ import av
 import numpy as np
 from av.video.reformatter import ColorTrc
 
-from planetrack.errors import FootageError
 from planetrack.footage.limits import MAX_SIDE_PX
 from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.source import open_video
 from planetrack.footage.timing import fraction
+from planetrack.support.errors import FootageError
 
 EXR_SIGNATURE = b"v/1\x01"
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")

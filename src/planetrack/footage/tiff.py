@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
 
-from planetrack.errors import FootageError
 from planetrack.footage.limits import check_size
 from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.planes import frame_from
+from planetrack.support.errors import FootageError
 
 LOSSLESS = {COMPRESSION[name] for name in ("NONE", "LZW", "PACKBITS", "DEFLATE", "ADOBE_DEFLATE")}
 JPEG = {COMPRESSION.JPEG, COMPRESSION.OJPEG}

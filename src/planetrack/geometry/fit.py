@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from planetrack.compiled import compiled
 from planetrack.geometry.quad import is_convex
+from planetrack.support.compiled import compiled
 
 # A row this many standard deviations off keeps a quarter of its weight.
 _TOLERANCE = 3.0

@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.errors import InputError
 from planetrack.geometry.homography import resizing, warp_points
+from planetrack.support.errors import InputError
 
 # How many coefficients each model takes, in OpenCV's order.
 MODELS = {"opencv": (0, 4, 5, 8, 12, 14), "fisheye": (4,)}

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.geometry.homography import UNIT_SQUARE, homography_between, local_linear
 from planetrack.geometry.lens import Lens
 from planetrack.geometry.pose import Pose
+from planetrack.support.errors import InputError
 
 # How far a given corner is taken to be from the real one, along each axis.
 CLICK_PX = 1.0

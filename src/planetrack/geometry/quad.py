@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.errors import InputError
+from planetrack.support.errors import InputError
 
 NEXT = np.array([1, 2, 3, 0])
 # Under this width a target has too few pixels for any method to hold.

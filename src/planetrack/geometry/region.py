@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.errors import InputError
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
 from planetrack.geometry.quad import MAX_COORDINATE_PX, MIN_WIDTH_PX, is_convex
+from planetrack.support.errors import InputError
 
 MAX_VERTICES = 10_000
 # The box around a polygon stands this share of its size clear of it, so that nothing is taken for the box's outline.

@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from planetrack.compiled import compiled
 from planetrack.geometry.homography import UNIT_SQUARE, homography_between
+from planetrack.support.compiled import compiled
 
 CENTRE, SIZE, ROLL, TILT, FOCAL, SHAPE = slice(0, 2), 2, 3, slice(4, 6), 6, slice(7, 11)
 PARAMETERS = 11

@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from planetrack.compiled import compiled
 from planetrack.geometry.homography import UNIT_SQUARE, local_linear, quad_from_square, warp_points
 from planetrack.geometry.quad import extent, sides
 from planetrack.measure.frame import Frame
+from planetrack.support.compiled import compiled
 
 SAMPLES = 32
 ALONG = np.linspace(0.04, 0.96, SAMPLES)

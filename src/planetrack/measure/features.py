@@ -8,10 +8,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from planetrack.compiled import compiled
 from planetrack.geometry.homography import warp_points
 from planetrack.measure.frame import Frame
 from planetrack.measure.patches import AREA, TEMPLATE, align, cornerness, prepare, read_window, smoothed, workspace
+from planetrack.support.compiled import compiled
 
 # Features are followed on the pyramid level that is at most this wide, with about one in each of this many cells.
 MAX_WIDTH_PX = 860

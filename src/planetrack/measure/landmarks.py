@@ -10,10 +10,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from planetrack.compiled import compiled
 from planetrack.geometry.fit import Constraints
 from planetrack.geometry.homography import quad_from_square
 from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, align, prepare, warp_template, workspace
+from planetrack.support.compiled import compiled
 
 PATCH = 36  # The side of a stored patch: a window, with room to turn and to be blurred.
 MIN_CORRELATION, FULL_CORRELATION = 0.75, 0.9

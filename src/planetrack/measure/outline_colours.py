@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from planetrack.compiled import compiled
 from planetrack.measure.edges import BAND, INSIDE, OUTSIDE, SAMPLES, Edges
+from planetrack.support.compiled import compiled
 
 # Tolerances of brightness, in grey levels and as a share of it, and then of hue in the same two terms:
 LASTING = np.array([14.0, 0.19, 3.5, 0.025])  # over a whole shot,

@@ -8,8 +8,8 @@ import math
 import cv2
 import numpy as np
 
-from planetrack.compiled import compiled
 from planetrack.measure.frame import Frame
+from planetrack.support.compiled import compiled
 
 WINDOW = 12  # The side of the square that is compared.
 TEMPLATE = WINDOW + 2  # With a border for the derivatives.

@@ -5,8 +5,8 @@ import re
 import sys
 from functools import cache
 
-from planetrack.errors import InputError, ModelError
-from planetrack.extras import has_extra, require_extra
+from planetrack.support.errors import InputError, ModelError
+from planetrack.support.extras import has_extra, require_extra
 
 
 def check_device(device: str) -> None:

@@ -9,7 +9,7 @@ from operator import getitem
 from pathlib import Path
 from typing import Any
 
-from planetrack.errors import ModelError
+from planetrack.support.errors import ModelError
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from typing import Protocol
 
 import numpy as np
 
-from planetrack.errors import ModelError
-from planetrack.extras import require_extra
 from planetrack.networks.devices import check_device, resolve_device
 from planetrack.networks.files import DINO, SAM, model_folder
 from planetrack.networks.shipped import has_graphs
-from planetrack.options import Options
+from planetrack.support.errors import ModelError
+from planetrack.support.extras import require_extra
+from planetrack.support.options import Options
 
 _loading = threading.Lock()
 

@@ -10,10 +10,10 @@ import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 from safetensors import safe_open
 
-from planetrack.cores import usable_cores
 from planetrack.networks.files import WEIGHTS_FILE, model_type
 from planetrack.networks.positions import position_tables
 from planetrack.networks.shipped import read_graph
+from planetrack.support.cores import usable_cores
 
 
 class OnnxNetwork:

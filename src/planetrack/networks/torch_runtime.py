@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from planetrack.errors import ModelError
 from planetrack.networks.definitions import build
+from planetrack.support.errors import ModelError
 
 
 class TorchNetwork:

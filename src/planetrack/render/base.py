@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from planetrack.errors import FootageError, InputError
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.description import SEQUENCE_RATE
 from planetrack.footage.reader import Footage, Picture
@@ -16,6 +15,7 @@ from planetrack.render.colour import SRGB, for_display, from_fraction, space_of
 from planetrack.render.options import RenderOptions
 from planetrack.render.placement import Placement
 from planetrack.shot.track import Track
+from planetrack.support.errors import FootageError, InputError
 from planetrack.trackers.base import LOST
 from planetrack.trackers.result import Result
 

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorTrc
 
-from planetrack.errors import InputError
 from planetrack.footage.curves import Curve, colour_library, decoded, on_colours, on_greys
 from planetrack.footage.reader import Footage
+from planetrack.support.errors import InputError
 
 STEPS = 2**16
 BUILT_IN_CONFIG = "ocio://studio-config-latest"

@@ -9,7 +9,6 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.footage.fields import Field
 from planetrack.footage.limits import is_same_shape
 from planetrack.footage.reader import Picture
@@ -25,6 +24,7 @@ from planetrack.render.matte.outline import ScreenShape, rounded, screen_shape
 from planetrack.render.placement import Exposure, Moment
 from planetrack.render.sources import Companion, matte_values
 from planetrack.render.texture import FILTER_SIGMA_PX, Texture
+from planetrack.support.errors import InputError
 
 # Without a measure of the shot's own.
 USUAL_SHUTTER = 0.5

@@ -13,12 +13,12 @@ from pathlib import Path
 import av
 import numpy as np
 
-from planetrack.cores import usable_cores
-from planetrack.errors import OutputError
 from planetrack.footage.planes import channels
-from planetrack.outputs import atomic_output, atomic_sequence
 from planetrack.render.film_files import dpx_like, write_exr
 from planetrack.render.yuv import ColourTags
+from planetrack.support.cores import usable_cores
+from planetrack.support.errors import OutputError
+from planetrack.support.outputs import atomic_output, atomic_sequence
 
 CODECS = {".png": "png", ".tif": "tiff", ".tiff": "tiff", ".exr": "exr", ".dpx": "dpx"}
 # Quick settings: the best compression costs several times as much, and saves little on footage.

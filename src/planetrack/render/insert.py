@@ -6,7 +6,6 @@ from functools import cached_property, partial
 import cv2
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.footage.reader import Picture
 from planetrack.geometry.quad import side_lengths
 from planetrack.render.canvas import blurred, grey
@@ -18,6 +17,7 @@ from planetrack.render.matte.outline import ScreenShape
 from planetrack.render.placement import Exposure, Moment
 from planetrack.render.sources import Companion
 from planetrack.render.texture import Texture
+from planetrack.support.errors import InputError
 
 # A picture is the plane's own, painted on, if its tones are mostly this near and its detail correlates this well.
 PAINT_TONE, PAINT_CORRELATION = 0.02, 0.5

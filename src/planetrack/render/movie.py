@@ -14,10 +14,10 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange, ColorTrc
 
 from planetrack.footage.fields import Field, flagged
-from planetrack.outputs import check_suffix
 from planetrack.render.metadata import Metadata
 from planetrack.render.sound import Sound, SoundCopy
 from planetrack.render.yuv import ColourTags, Retouched, yuv_frame
+from planetrack.support.outputs import check_suffix
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
 # Fine enough to keep the timing of footage whose frame rate varies.

@@ -6,7 +6,6 @@ import numpy as np
 from planetrack.footage.reader import Picture
 from planetrack.geometry.homography import UNIT_SQUARE
 from planetrack.geometry.quad import NEXT, extent, share_in_picture, width
-from planetrack.ranges import describe_ranges, ranges_of
 from planetrack.render.base import Render
 from planetrack.render.canvas import blurred
 from planetrack.render.colour import as_fraction, from_fraction
@@ -16,6 +15,7 @@ from planetrack.shot.delivery import doubtful_frames
 from planetrack.shot.marking import shape_named, shape_positions
 from planetrack.shot.marks import Shape
 from planetrack.shot.track import Track
+from planetrack.support.ranges import describe_ranges, ranges_of
 from planetrack.trackers.base import Status
 
 # A plane is reduced to this many cells across its shorter side, which leaves too little to sharpen.

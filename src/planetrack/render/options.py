@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
-from planetrack.errors import InputError
 from planetrack.footage.limits import check_size, checked_rate
-from planetrack.options import Options
-from planetrack.outputs import PathLike
-from planetrack.texts import loosely
+from planetrack.support.errors import InputError
+from planetrack.support.options import Options
+from planetrack.support.outputs import PathLike
+from planetrack.support.texts import loosely
 
 KINDS = {
     "insert": "a picture or a movie on the plane, behind whatever covers it",

@@ -5,7 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.footage.reader import Footage
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
 from planetrack.geometry.quad import is_view_of, side_lengths
@@ -17,6 +16,7 @@ from planetrack.render.heal import healed
 from planetrack.render.placement import Moment
 from planetrack.render.texture import Texture
 from planetrack.render.warp import Window
+from planetrack.support.errors import InputError
 
 # In pixels of the clear frame: how far the patch reaches past what is removed, how soft its edge is, and how wide the
 # ring beyond is whose light it takes.

@@ -7,9 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from planetrack.blas import one_blas_thread
-from planetrack.errors import InputError
-from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
 from planetrack.render.base import Render
 from planetrack.render.covering import Matte
 from planetrack.render.images import CODECS, Numbering, write_png
@@ -24,6 +21,9 @@ from planetrack.render.views import Stabilize, StMap, Unwarp
 from planetrack.render.writing import Progress, write_as_images, write_as_movie
 from planetrack.shot.delivery import delivered, delivery_notes
 from planetrack.shot.track import Track, check_deliverable, checked_track, checked_tracks
+from planetrack.support.blas import one_blas_thread
+from planetrack.support.errors import InputError
+from planetrack.support.outputs import PathLike, atomic_output, check_outputs, check_suffix
 
 log = logging.getLogger(__name__)
 

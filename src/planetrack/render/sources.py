@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from planetrack.errors import FootageError, InputError
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import is_image, is_sequence, is_unnumbered_image
-from planetrack.outputs import PathLike
 from planetrack.render.colour import as_fraction
 from planetrack.shot.track import Track
+from planetrack.support.errors import FootageError, InputError
+from planetrack.support.outputs import PathLike
 
 log = logging.getLogger(__name__)
 

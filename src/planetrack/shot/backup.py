@@ -5,7 +5,7 @@ import shutil
 from itertools import count
 from pathlib import Path
 
-from planetrack.outputs import atomic_output
+from planetrack.support.outputs import atomic_output
 
 
 def back_up(path: Path) -> Path:

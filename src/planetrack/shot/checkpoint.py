@@ -17,14 +17,14 @@ from typing import Any
 
 import numpy as np
 
-from planetrack.cache import cache_folder
-from planetrack.errors import OutputError
-from planetrack.measure.flow import Flow
-from planetrack.outputs import atomic_output, sole_writer
 from planetrack.shot.freezing import frozen, thawed
 from planetrack.shot.leg import Leg, LegName
 from planetrack.shot.samples import Samples
-from planetrack.stamps import digest_of, package_files, stamp_of
+from planetrack.support.cache import cache_folder
+from planetrack.support.errors import OutputError
+from planetrack.support.outputs import atomic_output, sole_writer
+from planetrack.support.stamps import digest_of, package_files, stamp_of
+from planetrack.trackers.woft.flow import Flow
 
 log = logging.getLogger(__name__)
 

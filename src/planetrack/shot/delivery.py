@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from planetrack.geometry.quad import corner_error
-from planetrack.ranges import Range, describe_ranges, ranges_of
 from planetrack.shot.track import Track
+from planetrack.support.ranges import Range, describe_ranges, ranges_of
 from planetrack.trackers.base import Status
 
 # A straight line between tracked frames at most this far apart vouches for the coarse frames within NEAR_PX of it.

@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.errors import InputError
 from planetrack.footage.reader import Footage
 from planetrack.geometry.homography import UNIT_SQUARE, homography_between, quad_from_square, warp_points
 from planetrack.geometry.lens import distorted, undistorted
 from planetrack.geometry.quad import checked_quad, corner_error, is_view_of
 from planetrack.geometry.region import checked_polygon
-from planetrack.options import Options
-from planetrack.ranges import Range
 from planetrack.shot.assembly import assembled, keys_of, pins_of
 from planetrack.shot.marks import Point, PointKey, checked_drawings, checked_point_keys, checked_stretches
 from planetrack.shot.plane import checked_keys
@@ -24,6 +21,9 @@ from planetrack.shot.samples import Samples, forgotten, is_waiting, moved_on_pla
 from planetrack.shot.smoothing import checked_smoothing
 from planetrack.shot.spread import pinned
 from planetrack.shot.track import Track, checked_track, saved_options
+from planetrack.support.errors import InputError
+from planetrack.support.options import Options
+from planetrack.support.ranges import Range
 from planetrack.trackers.base import given
 
 # Until a key that contradicts the track has been tracked from, this many frames on each side of it are in doubt.

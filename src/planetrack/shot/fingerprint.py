@@ -13,12 +13,12 @@ from itertools import product
 import cv2
 import numpy as np
 
-from planetrack.errors import FootageError, InputError
 from planetrack.footage.description import FootageInfo
 from planetrack.footage.reader import Footage, Picture
 from planetrack.footage.sequence import is_sequence, numbered_files
 from planetrack.geometry.quad import MAX_COORDINATE_PX, quad_mask
-from planetrack.ranges import ranges_of
+from planetrack.support.errors import FootageError, InputError
+from planetrack.support.ranges import ranges_of
 
 THUMBNAIL_SIZE = (48, 32)  # Part of the track file's format.
 THUMBNAILS = 6

@@ -5,9 +5,9 @@ import pickle
 
 import numpy as np
 
-from planetrack.measure.flow import Flow
 from planetrack.measure.frame import Frame
 from planetrack.trackers.pursuit import Pursuit
+from planetrack.trackers.woft.flow import Flow
 
 
 class NumberedFrame(Frame):

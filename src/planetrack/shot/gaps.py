@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from planetrack.geometry.quad import is_view_of
-from planetrack.ranges import ranges_of
+from planetrack.support.ranges import ranges_of
 from planetrack.trackers.base import Estimate, Status
 
 # The speed on each side of a gap is measured over up to this many frames.

@@ -9,7 +9,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.footage.limits import is_same_shape
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import is_pattern, is_unnumbered_image
@@ -17,9 +16,10 @@ from planetrack.footage.still import read_still
 from planetrack.geometry.homography import warp_points
 from planetrack.geometry.lens import Lens, distorted, undistorted
 from planetrack.geometry.quad import MAX_COORDINATE_PX, quad_mask
-from planetrack.ranges import Range
 from planetrack.shot.marks import DrawnHoldout, drawn_polygons
 from planetrack.shot.track import Track, all_on_footage, load_tracks
+from planetrack.support.errors import InputError
+from planetrack.support.ranges import Range
 
 # A matte hides a pixel from this share of white: its soft edge is partly the thing in front.
 MATTE_THRESHOLD = 0.1

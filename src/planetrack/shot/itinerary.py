@@ -9,7 +9,6 @@ import numpy as np
 from planetrack.geometry.lens import undistorted
 from planetrack.geometry.quad import share_in_picture
 from planetrack.geometry.region import in_square
-from planetrack.ranges import ranges_of
 from planetrack.shot.assembly import assembled, keys_of, marked_frames, pins_of
 from planetrack.shot.edits import pending_keys
 from planetrack.shot.leg import Leg
@@ -18,6 +17,7 @@ from planetrack.shot.repair import FAR_PX, Repair, contradicts
 from planetrack.shot.samples import Sample, Samples, nearest, samples_of
 from planetrack.shot.spread import pinned
 from planetrack.shot.track import Track
+from planetrack.support.ranges import ranges_of
 from planetrack.trackers.base import LOST, given
 
 # A stretch without a key is tracked from the best of this many tracked frames beside it.

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from planetrack.errors import InputError
 from planetrack.footage.description import FootageInfo
 from planetrack.geometry.lens import Lens
 from planetrack.geometry.pose import Pose
 from planetrack.shot.fingerprint import Fingerprint
 from planetrack.shot.schema import FORMAT, VERSION, FileRecord, FingerprintRecord, FrameRecord, PlaneRecord
 from planetrack.shot.track import MARKS, Track
+from planetrack.support.errors import InputError
 from planetrack.trackers.base import Estimate
 from planetrack.trackers.result import Result, share_in_view
 

@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.footage.address import DEFAULT_TIMEOUT_S
 from planetrack.footage.live import Capture, LiveFootage
 from planetrack.footage.sequence import is_image
 from planetrack.geometry.lens import undistorted
 from planetrack.geometry.region import checked_polygon
-from planetrack.measure.flow import Flow
-from planetrack.options import Options
-from planetrack.outputs import PathLike
 from planetrack.shot.holdout import holdout_order, outline_mask, still_mask
 from planetrack.shot.plane import Plane, checked_names
+from planetrack.support.errors import InputError
+from planetrack.support.options import Options
+from planetrack.support.outputs import PathLike
 from planetrack.trackers.calibration import LensLike
 from planetrack.trackers.images import picture_from
 from planetrack.trackers.methods import check_flow
 from planetrack.trackers.result import Result
 from planetrack.trackers.tracker import Tracker
+from planetrack.trackers.woft.flow import Flow
 
 
 @dataclass(frozen=True, eq=False)

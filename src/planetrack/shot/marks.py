@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.geometry.quad import MAX_COORDINATE_PX
 from planetrack.geometry.region import checked_polygon
-from planetrack.ranges import Range
+from planetrack.support.errors import InputError
+from planetrack.support.ranges import Range
 
 Point = tuple[float, float]
 Polygon = tuple[Point, ...]

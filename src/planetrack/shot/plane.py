@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.errors import InputError
 from planetrack.footage.reader import Footage
 from planetrack.geometry.quad import checked_quad, signed_area
-from planetrack.outputs import PathLike
-from planetrack.ranges import Range
 from planetrack.shot.marks import DrawnHoldout, PointKey
 from planetrack.shot.track import check_name
+from planetrack.support.errors import InputError
+from planetrack.support.outputs import PathLike
+from planetrack.support.ranges import Range
 
 DEFAULT_NAME = "plane1"
 MAX_PLANES = 64

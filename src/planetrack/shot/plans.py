@@ -5,17 +5,17 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.footage.reader import Footage
 from planetrack.geometry.homography import homography_between, warp_points
 from planetrack.geometry.lens import Lens, distorted, undistorted
 from planetrack.geometry.pose_filter import checked_plane_size
 from planetrack.geometry.region import checked_polygon
-from planetrack.options import Options
 from planetrack.shot.marks import checked_drawings, checked_point_keys, checked_stretches
 from planetrack.shot.plane import Plane, checked_keys
 from planetrack.shot.smoothing import checked_smoothing
 from planetrack.shot.track import Track
+from planetrack.support.errors import InputError
+from planetrack.support.options import Options
 
 log = logging.getLogger(__name__)
 

@@ -12,16 +12,16 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from planetrack.errors import InputError, OutputError
 from planetrack.footage.reader import Footage
-from planetrack.outputs import check_suffix
 from planetrack.shot.backup import back_up
 from planetrack.shot.draft import Draft
 from planetrack.shot.plane import checked_names
 from planetrack.shot.run import OnProgress, retrack, track_planes
 from planetrack.shot.track import MARKS, all_on_footage, load_tracks, on_footage, save_tracks
 from planetrack.shot.workfile import is_same_footage, numbered_files, opened
-from planetrack.stamps import Stamp, stamp_of
+from planetrack.support.errors import InputError, OutputError
+from planetrack.support.outputs import check_suffix
+from planetrack.support.stamps import Stamp, stamp_of
 
 log = logging.getLogger(__name__)
 

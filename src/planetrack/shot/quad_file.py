@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from planetrack.errors import InputError
-from planetrack.outputs import PathLike
 from planetrack.shot.csv_file import CORNER_COLUMNS
-from planetrack.texts import NUMBER, QUAD_FORM, parse_cell, parse_numbers, parse_quad, read_text, words_of
+from planetrack.support.errors import InputError
+from planetrack.support.outputs import PathLike
+from planetrack.support.texts import NUMBER, QUAD_FORM, parse_cell, parse_numbers, parse_quad, read_text, words_of
 
 NAME_COLUMNS = ("plane", "name")
 DELIMITERS = "\t;|,"

@@ -10,14 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.blas import one_blas_thread
-from planetrack.errors import InputError, PlanetrackError
 from planetrack.footage.reader import Footage
 from planetrack.geometry.lens import distorted
-from planetrack.measure.flow import Flow
-from planetrack.options import Options
-from planetrack.outputs import PathLike
-from planetrack.ranges import Range
 from planetrack.shot.checkpoint import Checkpoint
 from planetrack.shot.edits import tracking_settings, with_keys, with_settings, without_results
 from planetrack.shot.fingerprint import Sampler
@@ -28,12 +22,18 @@ from planetrack.shot.plane import Plane, checked_keys, checked_names
 from planetrack.shot.plans import Frames, checked_range, plan_of, rebased
 from planetrack.shot.sweep import Progress, Sweeper
 from planetrack.shot.track import Track, checked_track, on_footage, saved_options, warn_if_partial
+from planetrack.support.blas import one_blas_thread
+from planetrack.support.errors import InputError, PlanetrackError
+from planetrack.support.options import Options
+from planetrack.support.outputs import PathLike
+from planetrack.support.ranges import Range
 from planetrack.trackers.calibration import LensLike, lens_for
 from planetrack.trackers.finder import Finder
 from planetrack.trackers.images import picture_from
 from planetrack.trackers.methods import check_flow
 from planetrack.trackers.optics import Optics
 from planetrack.trackers.pursuit import refuse_masks
+from planetrack.trackers.woft.flow import Flow
 
 log = logging.getLogger(__name__)
 

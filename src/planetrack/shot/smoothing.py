@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.geometry.quad import is_view_of
-from planetrack.ranges import ranges_of
+from planetrack.support.errors import InputError
+from planetrack.support.ranges import ranges_of
 from planetrack.trackers.base import Estimate
 
 MAX_SMOOTHING_FRAMES = 100

@@ -7,15 +7,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from planetrack.errors import FootageError, InputError, ModelError, PlanetrackError
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.reader import Footage, Picture
 from planetrack.geometry.homography import UNIT_SQUARE, warp_points
 from planetrack.geometry.lens import Lens, distorted
 from planetrack.geometry.region import enclosing_quad
-from planetrack.measure.flow import Flow
 from planetrack.measure.frame import Frame
-from planetrack.options import Options
 from planetrack.shot.assembly import result_of
 from planetrack.shot.checkpoint import Checkpoint
 from planetrack.shot.fingerprint import Sampler
@@ -25,11 +22,14 @@ from planetrack.shot.itinerary import Itinerary
 from planetrack.shot.leg import Leg
 from planetrack.shot.likeness import Likeness
 from planetrack.shot.prepared import Prepared, prepared
+from planetrack.support.errors import FootageError, InputError, ModelError, PlanetrackError
+from planetrack.support.options import Options
 from planetrack.trackers.base import LOST, Estimate, Support
 from planetrack.trackers.finder import Finder, is_whole
 from planetrack.trackers.optics import Optics
 from planetrack.trackers.pursuit import Pursuit
 from planetrack.trackers.result import Result
+from planetrack.trackers.woft.flow import Flow
 
 # How many pictures are prepared ahead of the tracking, on another core.
 VIEWS_AHEAD = 2

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from planetrack.errors import FootageError, InputError
 from planetrack.footage.description import FootageInfo
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import images_beside, is_pattern
 from planetrack.geometry.lens import Lens
-from planetrack.options import Options
-from planetrack.outputs import PathLike, atomic_output, check_outputs, check_suffix
-from planetrack.ranges import Range, ranges_of
 from planetrack.shot.backup import back_up
 from planetrack.shot.csv_file import csv_text
 from planetrack.shot.fingerprint import Checker, Fingerprint, is_untouched
 from planetrack.shot.marks import DrawnHoldout, MatteClick, PointKey, Shape
+from planetrack.support.errors import FootageError, InputError
+from planetrack.support.options import Options
+from planetrack.support.outputs import PathLike, atomic_output, check_outputs, check_suffix
+from planetrack.support.ranges import Range, ranges_of
 from planetrack.trackers.base import Status
 from planetrack.trackers.result import Result
 

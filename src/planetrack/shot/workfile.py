@@ -7,12 +7,12 @@ from fractions import Fraction
 from itertools import count
 from pathlib import Path
 
-from planetrack.errors import FootageError, InputError
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import first_file, is_sequence
-from planetrack.outputs import check_outputs, check_suffix
 from planetrack.shot.backup import back_up
 from planetrack.shot.track import Track, all_on_footage, load_tracks
+from planetrack.support.errors import FootageError, InputError
+from planetrack.support.outputs import check_outputs, check_suffix
 
 
 class MismatchError(InputError):

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.errors import InputError
 from planetrack.geometry.lens import Lens
-from planetrack.outputs import PathLike
-from planetrack.texts import read_text
+from planetrack.support.errors import InputError
+from planetrack.support.outputs import PathLike
+from planetrack.support.texts import read_text
 
 # Names are compared in lower case, without underscores or hyphens.
 MATRIX_NAMES = ("cameramatrix", "k", "mtx", "intrinsics", "intrinsicmatrix")

@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 
 from planetrack.detect.keypoints import keypoint_proposals, view_keypoints
-from planetrack.errors import InputError
 from planetrack.geometry.fit import Belief
 from planetrack.geometry.homography import warp_points
 from planetrack.geometry.picture import picture_edges
 from planetrack.geometry.quad import extent
 from planetrack.measure.frame import Frame
 from planetrack.measure.texture import Texture
+from planetrack.support.errors import InputError
 from planetrack.trackers.base import LOST, Estimate, Status
 from planetrack.trackers.optics import Optics
 

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.errors import InputError
 from planetrack.footage.limits import check_size
 from planetrack.footage.still import read_still
-from planetrack.outputs import PathLike
+from planetrack.support.errors import InputError
+from planetrack.support.outputs import PathLike
 
 
 def picture_from(picture: ArrayLike | PathLike) -> np.ndarray:

@@ -5,16 +5,16 @@ from pkgutil import resolve_name
 import cv2
 import numpy as np
 
-from planetrack.errors import InputError
-from planetrack.measure.flow import Flow
 from planetrack.measure.frame import Frame
-from planetrack.options import Options
+from planetrack.support.errors import InputError
+from planetrack.support.options import Options
 from planetrack.trackers.base import Method
+from planetrack.trackers.woft.flow import Flow
 
 CLASSES = {
     "auto": "planetrack.trackers.auto:Auto",
     "woftsam": "planetrack.trackers.woftsam:WoftSam",
-    "woft": "planetrack.trackers.woft:Woft",
+    "woft": "planetrack.trackers.woft.tracker:Woft",
     "sam-h": "planetrack.trackers.sam_h:SamH",
 }
 FLOW_METHODS = ("woft", "woftsam")

@@ -5,18 +5,18 @@ from copy import copy
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.lens import Lens
 from planetrack.geometry.motion_models import nearest_motion
 from planetrack.geometry.quad import MIN_WIDTH_PX, area_in_picture, corner_error, is_convex, is_view_of, quad_mask
 from planetrack.geometry.region import enclosing_quad, is_quad
-from planetrack.measure.flow import Flow
 from planetrack.measure.frame import Frame
-from planetrack.options import Options
+from planetrack.support.errors import InputError
+from planetrack.support.options import Options
 from planetrack.trackers.base import LOST, Estimate, Status, Support
 from planetrack.trackers.methods import start_method
 from planetrack.trackers.optics import Optics
+from planetrack.trackers.woft.flow import Flow
 
 log = logging.getLogger(__name__)
 

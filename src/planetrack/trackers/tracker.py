@@ -5,17 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.blas import one_blas_thread
-from planetrack.errors import InputError
 from planetrack.geometry.lens import undistorted
 from planetrack.geometry.pose import Pose
 from planetrack.geometry.pose_filter import PoseFilter, checked_plane_size
 from planetrack.geometry.quad import checked_quad
 from planetrack.geometry.region import checked_polygon, in_square
-from planetrack.measure.flow import Flow
 from planetrack.measure.frame import Frame
-from planetrack.options import Options
-from planetrack.outputs import PathLike
+from planetrack.support.blas import one_blas_thread
+from planetrack.support.errors import InputError
+from planetrack.support.options import Options
+from planetrack.support.outputs import PathLike
 from planetrack.trackers.base import Estimate, given
 from planetrack.trackers.calibration import LensLike, lens_for
 from planetrack.trackers.finder import Finder, is_whole
@@ -24,6 +23,7 @@ from planetrack.trackers.methods import check_flow
 from planetrack.trackers.optics import Optics
 from planetrack.trackers.pursuit import Pursuit, refuse_masks
 from planetrack.trackers.result import Result
+from planetrack.trackers.woft.flow import Flow
 
 
 class Tracker:

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from planetrack.measure.flow import Flow, dis_flow
 from planetrack.measure.frame import Frame
-from planetrack.options import Options
+from planetrack.support.options import Options
 from planetrack.trackers.base import Estimate, Method, Status
 from planetrack.trackers.sam_h import SamH
-from planetrack.trackers.woft import FlowAligner
+from planetrack.trackers.woft.flow import Flow, dis_flow
+from planetrack.trackers.woft.tracker import FlowAligner
 
 # The mask only has to bring the flow within reach, so it can be smaller than SAM-H's own.
 DEFAULT_MASK_SIZE_PX = 448

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from planetrack.options import Options
 from planetrack.shot.draft import Draft
 from planetrack.shot.project import Project
-from planetrack.texts import command_line
+from planetrack.support.options import Options
+from planetrack.support.texts import command_line
 
 
 def track_command(project: Project, draft: Draft) -> str:

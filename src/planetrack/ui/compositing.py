@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from fastapi import APIRouter, Response
 
-from planetrack.errors import InputError
 from planetrack.footage.proxy import full_jpeg
 from planetrack.shot.marking import with_click
+from planetrack.support.errors import InputError
 from planetrack.ui.desk import TheSession, reply
 from planetrack.ui.editing import Named, Point
 from planetrack.ui.finishing import RenderSettings, render_options

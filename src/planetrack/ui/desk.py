@@ -10,9 +10,9 @@ from typing import Annotated, Any
 from fastapi import Depends, Request, Response
 from pydantic import BaseModel, ConfigDict
 
-from planetrack.errors import InputError, PlanetrackError
 from planetrack.shot.project import Project
 from planetrack.shot.workfile import MismatchError
+from planetrack.support.errors import InputError, PlanetrackError
 from planetrack.ui.session import Session
 
 MAX_NOTICES = 5

@@ -7,16 +7,16 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 
-from planetrack.errors import InputError
 from planetrack.export.exporting import export_track
 from planetrack.export.hosts import HOSTS
-from planetrack.outputs import check_outputs
 from planetrack.render.images import CODECS, Numbering
 from planetrack.render.rendering import render_notes
 from planetrack.render.thumbnail import thumbnail_png
 from planetrack.shot.delivery import delivery_notes
 from planetrack.shot.track import Setting
-from planetrack.texts import parse_range
+from planetrack.support.errors import InputError
+from planetrack.support.outputs import check_outputs
+from planetrack.support.texts import parse_range
 from planetrack.ui.commands import export_command, render_command
 from planetrack.ui.desk import Body, TheSession, reply, typed_path
 from planetrack.ui.editing import Named

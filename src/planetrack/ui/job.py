@@ -7,8 +7,8 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any
 
-from planetrack.errors import PlanetrackError
 from planetrack.shot.sweep import Progress
+from planetrack.support.errors import PlanetrackError
 from planetrack.trackers.result import Result
 
 log = logging.getLogger(__name__)

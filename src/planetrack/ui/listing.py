@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from planetrack.errors import InputError
 from planetrack.footage.sequence import IMAGE_SUFFIXES, NUMBERED
+from planetrack.support.errors import InputError
 
 # Any other movie can be opened by typing its path.
 MOVIE_SUFFIXES = {".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ts", ".webm"}

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from planetrack.blas import one_blas_thread
 from planetrack.render.base import Render
 from planetrack.render.rendering import open_render
 from planetrack.shot.track import Track
+from planetrack.support.blas import one_blas_thread
 
 
 class Previews:

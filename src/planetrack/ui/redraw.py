@@ -10,9 +10,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from planetrack.errors import InputError
 from planetrack.evaluate.redrawing import Redrawing
 from planetrack.footage.proxy import full_jpeg
+from planetrack.support.errors import InputError
 from planetrack.ui.desk import Body, check_clip, reply
 from planetrack.ui.editing import Drawn, Key, snapped
 from planetrack.ui.state import CHOICES

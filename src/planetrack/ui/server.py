@@ -10,9 +10,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 
-from planetrack.errors import InputError, PlanetrackError
 from planetrack.evaluate.redrawing import Redrawing
 from planetrack.shot.workfile import MismatchError
+from planetrack.support.errors import InputError, PlanetrackError
 from planetrack.ui import compositing, editing, filing, finishing, redraw, viewing
 from planetrack.ui.desk import Desk, reply
 from planetrack.ui.guard import Guard

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from planetrack.errors import FootageError, InputError
 from planetrack.footage.proxy import Proxies
 from planetrack.render.rendering import render_track
 from planetrack.shot.draft import Draft
@@ -17,6 +16,7 @@ from planetrack.shot.project import Project
 from planetrack.shot.run import IncompleteTrackError
 from planetrack.shot.sweep import Progress
 from planetrack.shot.track import Setting
+from planetrack.support.errors import FootageError, InputError
 from planetrack.trackers.base import Support
 from planetrack.ui.job import Job, Stopped
 from planetrack.ui.previews import Previews

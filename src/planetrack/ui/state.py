@@ -6,12 +6,12 @@ from typing import Any
 
 from planetrack.export.hosts import HOSTS
 from planetrack.footage.description import SEQUENCE_RATE
-from planetrack.options import METHODS, MOTIONS
 from planetrack.render.options import CHOICES as RENDER_CHOICES
 from planetrack.render.options import KINDS
 from planetrack.shot.draft import Draft
 from planetrack.shot.project import Project
 from planetrack.shot.workfile import MismatchError
+from planetrack.support.options import METHODS, MOTIONS
 from planetrack.trackers.result import Result
 from planetrack.ui.commands import track_command
 from planetrack.ui.session import Session

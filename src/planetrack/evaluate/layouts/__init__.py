@@ -6,10 +6,10 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from planetrack.errors import InputError
 from planetrack.evaluate.dataset import Dataset
 from planetrack.evaluate.layouts import clips, mpot, planartrack, pot
-from planetrack.outputs import PathLike
+from planetrack.support.errors import InputError
+from planetrack.support.outputs import PathLike
 
 LAYOUTS = (pot, planartrack, mpot, clips)
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from planetrack.errors import InputError
 from planetrack.evaluate.dataset import Labels
 from planetrack.evaluate.number_files import read_column, read_corners
+from planetrack.support.errors import InputError
 
 MOVIE_SUFFIXES = (".avi", ".mp4", ".mov", ".mkv")
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.evaluate.dataset import Dataset, Labels, Quads, Rules, Sequence, Start, has_quad, listed
 from planetrack.evaluate.layouts.common import checked_split, find_footage
 from planetrack.evaluate.number_files import read_rows, whole_numbers
+from planetrack.support.errors import InputError
 
 LABEL_FILE = "gt/gt_obj.txt"
 SIGN = f"test/VIDEO/{LABEL_FILE}"

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from planetrack.errors import InputError
 from planetrack.evaluate.dataset import Dataset, Rules, Sequence, listed
 from planetrack.evaluate.layouts.common import checked_split, find_footage, flagged_labels
 from planetrack.evaluate.number_files import read_rows
-from planetrack.texts import read_text
+from planetrack.support.errors import InputError
+from planetrack.support.texts import read_text
 
 SIGN = "annos/Seq_00001.txt"
 NAME = re.compile(r"Seq_[0-9]+")

@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 
 from planetrack.geometry.homography import homography_between
-from planetrack.options import Options
 from planetrack.render.canvas import View, blurred, largest, near, pieces
 from planetrack.render.look.survey import Survey, exposure
 from planetrack.render.matte.edge import soft_matte
@@ -21,6 +20,7 @@ from planetrack.render.matte.trail import ClickTrail, Shown, Stage, Trail
 from planetrack.render.placement import Moment
 from planetrack.render.warp import Warp, Window
 from planetrack.shot.marks import MatteClick
+from planetrack.support.options import Options
 
 # In tone, beyond the range of the clean view's neighbouring pixels: above noise and compression, below most occluders.
 CHANGE_TONE = 0.045

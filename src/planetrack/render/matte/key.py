@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from planetrack.errors import InputError
 from planetrack.render.canvas import Canvas, View, blurred, filled, largest, near, pieces
 from planetrack.render.matte.outline import centred_on_a_side
 from planetrack.render.warp import Window
+from planetrack.support.errors import InputError
 
 # Each is 0 for greys, and as near to 0 as it can be for skin.
 DIFFERENCES = {"green": np.array([[-0.35, 1, -0.65]], np.float32), "blue": np.array([[0, -1, 1]], np.float32)}

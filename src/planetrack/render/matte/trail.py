@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 
 from planetrack.detect.segmentation import Segmenter, masks_holding
-from planetrack.errors import ModelError
 from planetrack.geometry.homography import homography_between, warp_points
 from planetrack.measure.frame import Frame
-from planetrack.options import Options
 from planetrack.render.canvas import Canvas, blurred, near
 from planetrack.render.placement import Moment
 from planetrack.render.warp import Warp, Window
+from planetrack.support.errors import ModelError
+from planetrack.support.options import Options
 
 DEFAULT_MASK_SIZE_PX = 448
 MEMORIES = 3

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from planetrack.blas import one_blas_thread
 from planetrack.detect.keypoints import Keypoints, keypoint_proposals, scene_proposal, view_keypoints
 from planetrack.detect.segments import segment_proposals
 from planetrack.geometry.quad import extent
 from planetrack.measure.features import Features
 from planetrack.measure.frame import Frame
+from planetrack.support.blas import one_blas_thread
 from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.state import State
 

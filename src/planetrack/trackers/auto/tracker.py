@@ -11,7 +11,7 @@ from planetrack.measure.features import Features
 from planetrack.measure.frame import Frame
 from planetrack.measure.outline import Outline
 from planetrack.measure.outline_shape import snapped
-from planetrack.options import Options
+from planetrack.support.options import Options
 from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.distortion import Distortion
 from planetrack.trackers.auto.hypotheses import History, Hypothesis

@@ -1,0 +1,37 @@
+"""Telling whether a file, or planetrack itself, has changed since something was made from it."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+PACKAGE = Path(__file__).parents[1]
+
+
+class Stamp(NamedTuple):
+    """It stands for a file's contents, where reading them would take too long."""
+
+    path: str
+    size: int
+    modified_ns: int
+
+
+def stamp_of(file: Path) -> Stamp:
+    status = file.stat()
+    return Stamp(str(file), status.st_size, status.st_mtime_ns)
+
+
+def digest_of(*things: object) -> str:
+    """Of values that their `repr` describes in full."""
+    return hashlib.sha256(repr(things).encode()).hexdigest()
+
+
+def package_files() -> list[Path]:
+    """The code and the weights that decide a result."""
+    return sorted(file for file in PACKAGE.rglob("*.*") if file.suffix in (".py", ".safetensors"))
+
+
+@cache
+def code_digest() -> str:
+    """Of their contents, so that it is the same on every machine."""
+    return hashlib.sha256(b"".join(file.read_bytes() for file in package_files())).hexdigest()

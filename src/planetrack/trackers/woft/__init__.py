@@ -1,0 +1,1 @@
+"""WOFT: a homography from weighted optical flow."""
