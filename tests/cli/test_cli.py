@@ -23,7 +23,7 @@ HEAVY = {
     "numpy",
     "logging.handlers",
     "planetrack.workers.worker",
-    "planetrack.render.movie",
+    "planetrack.render.writers.movie",
     "pydantic",
     "threadpoolctl",
     "torch",

@@ -25,7 +25,7 @@ from planetrack.demo.scene import Scene
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import signed_area
 from planetrack.render.colour import SRGB
-from planetrack.render.plot import ACROSS, LEFT, PANEL, RIGHT, plot_track
+from planetrack.render.kinds.plot import ACROSS, LEFT, PANEL, RIGHT, plot_track
 from planetrack.render.texture import Texture
 from planetrack.render.warp import Warp, Window
 

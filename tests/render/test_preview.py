@@ -8,7 +8,7 @@ import pytest
 import planetrack
 from media import encode, read_all, write_images
 from planetrack import Footage, Status, write_preview
-from planetrack.render.overlay import COLOURS, draw_result
+from planetrack.render.kinds.overlay import COLOURS, draw_result
 
 
 def colour_at(image, point):

@@ -22,7 +22,7 @@ posix = pytest.mark.skipif(os.name == "nt", reason="it needs POSIX signals and p
 HELD_RENDER = """
 import sys, time
 from planetrack.cli import main
-from planetrack.render import writing
+from planetrack.render.writers import writing
 
 def held(render, dtype, progress, stored=writing._stored):
     frames = stored(render, dtype, progress)

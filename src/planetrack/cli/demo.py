@@ -13,7 +13,7 @@ from planetrack.demo.pictures import title_card
 from planetrack.demo.scene import Scene
 from planetrack.geometry.quad import corner_error
 from planetrack.networks.devices import check_device
-from planetrack.render.images import write_png
+from planetrack.render.writers.images import write_png
 from planetrack.shot.plane import Plane
 from planetrack.shot.track import Track
 from planetrack.support.errors import ModelError

@@ -136,7 +136,7 @@ def _check(outputs: Sequence[Path], preview: Path | None, inputs: Collection[Pat
     for output in outputs:
         check_suffix(output, SUFFIXES)
     if preview:
-        from planetrack.render.movie import CONTAINERS
+        from planetrack.render.writers.movie import CONTAINERS
 
         check_suffix(preview, CONTAINERS)
     check_outputs(filter(None, [*outputs, preview]), list(filter(None, inputs)))

@@ -12,7 +12,7 @@ from planetrack.demo.pictures import DAY, PAPER, SUNSET, collage, landscape
 from planetrack.footage.reader import Footage
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import quad_mask, share_in_picture
-from planetrack.render.movie import write_movie
+from planetrack.render.writers.movie import write_movie
 from planetrack.shot.plane import DEFAULT_NAME
 from planetrack.shot.track import Track
 from planetrack.support.outputs import atomic_output

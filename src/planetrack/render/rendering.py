@@ -9,16 +9,16 @@ import numpy as np
 
 from planetrack.render.base import Render
 from planetrack.render.covering import Matte
-from planetrack.render.images import CODECS, Numbering, write_png
-from planetrack.render.insert import Insert
-from planetrack.render.movie import CONTAINERS
-from planetrack.render.obscure import Obscure
+from planetrack.render.kinds.blur import Blur
+from planetrack.render.kinds.insert import Insert
+from planetrack.render.kinds.overlay import Overlay
+from planetrack.render.kinds.plot import plot_track
+from planetrack.render.kinds.remove import Remove
+from planetrack.render.kinds.views import Stabilize, StMap, Unwarp
 from planetrack.render.options import KINDS, RenderOptions, kind_named
-from planetrack.render.overlay import Overlay
-from planetrack.render.plot import plot_track
-from planetrack.render.remove import Remove
-from planetrack.render.views import Stabilize, StMap, Unwarp
-from planetrack.render.writing import Progress, write_as_images, write_as_movie
+from planetrack.render.writers.images import CODECS, Numbering, write_png
+from planetrack.render.writers.movie import CONTAINERS
+from planetrack.render.writers.writing import Progress, write_as_images, write_as_movie
 from planetrack.shot.delivery import delivered, delivery_notes
 from planetrack.shot.track import Track, check_deliverable, checked_track, checked_tracks
 from planetrack.support.blas import one_blas_thread
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 RENDERS: dict[str, type[Render]] = {
     "insert": Insert,
     "remove": Remove,
-    "blur": Obscure,
+    "blur": Blur,
     "stabilize": Stabilize,
     "unwarp": Unwarp,
     "matte": Matte,

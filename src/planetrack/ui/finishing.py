@@ -9,9 +9,9 @@ from fastapi.responses import FileResponse
 
 from planetrack.export.exporting import export_track
 from planetrack.export.hosts import HOSTS
-from planetrack.render.images import CODECS, Numbering
 from planetrack.render.rendering import render_notes
 from planetrack.render.thumbnail import thumbnail_png
+from planetrack.render.writers.images import CODECS, Numbering
 from planetrack.shot.delivery import delivery_notes
 from planetrack.shot.track import Setting
 from planetrack.support.errors import InputError

@@ -30,7 +30,7 @@ SOFT_PX = 2.0
 QUAD = Shape(name="", places=tuple(map(tuple, np.linspace(UNIT_SQUARE, UNIT_SQUARE[NEXT], 5).reshape(-1, 2).tolist())))
 
 
-class Obscure(Render):
+class Blur(Render):
     is_retouch = takes_several = True
 
     def _prepare(self) -> None:

@@ -12,7 +12,7 @@ from planetrack.render.canvas import Canvas, blurred, filled, grey, near
 from planetrack.render.colour import premultiplied_light, space_of
 from planetrack.render.composite import merge
 from planetrack.render.covering import Covering
-from planetrack.render.heal import healed
+from planetrack.render.kinds.heal import healed
 from planetrack.render.placement import Moment
 from planetrack.render.texture import Texture
 from planetrack.render.warp import Window

@@ -12,12 +12,12 @@ from planetrack.footage.planes import BT709_MATRIX, LUMA_WEIGHTS
 from planetrack.footage.reader import Picture
 from planetrack.render.base import Render
 from planetrack.render.colour import SRGB, as_fraction, for_display, from_fraction
-from planetrack.render.images import CODECS, Numbering, write_images
-from planetrack.render.metadata import Metadata
-from planetrack.render.movie import DELIVERY_H264, QUICK_H264, write_movie
-from planetrack.render.sound import Sound
-from planetrack.render.views import StMap
-from planetrack.render.yuv import ColourTags, Retouched, holds_yuv_planes
+from planetrack.render.kinds.views import StMap
+from planetrack.render.writers.images import CODECS, Numbering, write_images
+from planetrack.render.writers.metadata import Metadata
+from planetrack.render.writers.movie import DELIVERY_H264, QUICK_H264, write_movie
+from planetrack.render.writers.sound import Sound
+from planetrack.render.writers.yuv import ColourTags, Retouched, holds_yuv_planes
 from planetrack.trackers.result import Result
 
 Progress = Callable[[Result], object]

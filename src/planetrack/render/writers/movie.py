@@ -14,9 +14,9 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange, ColorTrc
 
 from planetrack.footage.fields import Field, flagged
-from planetrack.render.metadata import Metadata
-from planetrack.render.sound import Sound, SoundCopy
-from planetrack.render.yuv import ColourTags, Retouched, yuv_frame
+from planetrack.render.writers.metadata import Metadata
+from planetrack.render.writers.sound import Sound, SoundCopy
+from planetrack.render.writers.yuv import ColourTags, Retouched, yuv_frame
 from planetrack.support.outputs import check_suffix
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}

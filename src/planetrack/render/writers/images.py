@@ -14,8 +14,8 @@ import av
 import numpy as np
 
 from planetrack.footage.planes import channels
-from planetrack.render.film_files import dpx_like, write_exr
-from planetrack.render.yuv import ColourTags
+from planetrack.render.writers.film_files import dpx_like, write_exr
+from planetrack.render.writers.yuv import ColourTags
 from planetrack.support.cores import usable_cores
 from planetrack.support.errors import OutputError
 from planetrack.support.outputs import atomic_output, atomic_sequence

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from planetrack.render.overlay import COLOURS, FONT, draw_lines
+from planetrack.render.kinds.overlay import COLOURS, FONT, draw_lines
 from planetrack.shot.track import Track
 from planetrack.trackers.base import Status
 
