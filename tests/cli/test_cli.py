@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from media import read_all, write_images
 from planetrack import Track
-from planetrack.cli import demo
-from planetrack.cli.arguments import parse_arguments
+from planetrack.cli import COMMANDS, build_parser, demo, parse_arguments
 from planetrack.demo.scene import Scene
 from planetrack.trackers.woft.tracker import Woft
 
@@ -153,7 +152,14 @@ def test_quads_are_read_as_people_type_them(numbers, pair, between, whole, quote
 
 
 def test_help_imports_nothing_heavy():
-    assert imported_by("--help").isdisjoint(HEAVY)
+    assert imported_by(f"--help {' '.join(COMMANDS)}").isdisjoint(HEAVY)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_whole_parser_has_every_commands_arguments(command, capsys):
+    with pytest.raises(SystemExit):
+        build_parser().parse_args([command, "--help"])
+    assert capsys.readouterr().out.splitlines()[0] != f"usage: planetrack {command} [-h]"
 
 
 def test_a_plain_track_imports_only_what_it_uses(workdir):

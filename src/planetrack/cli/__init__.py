@@ -1,18 +1,56 @@
-"""The command line: a thin layer over the library. Each command imports what it needs only when it runs."""
+"""The command line: a thin layer over the library.
+
+Each command is a module with `add_arguments(parser)` and `run(arguments)`. So that `--help` is quick, none imports
+NumPy until it runs: they take public names from `planetrack`, which loads them on use, and import others in functions.
+"""
 
 import logging
 import signal
 import sys
-from collections.abc import Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Collection, Sequence
 from importlib import import_module
 
-from planetrack.cli.arguments import parse_arguments
+from planetrack import __version__
+from planetrack.cli.arguments import Parser, add_command, with_numbers_attached
 from planetrack.cli.process import Stopped, guarded_streams, stopping_on_signals
 from planetrack.support.errors import PlanetrackError
 from planetrack.support.tuning import tune_process
 
 EXIT_FAILED = 1
 EXIT_SIGNALLED = 128  # Plus the signal's number, as shells report it.
+COMMANDS = {
+    "track": "track a plane through a movie or a folder of frames",
+    "ui": "open a local web page to click corners, track, review, correct and export",
+    "info": "print what is understood of some footage: its frames, size, rate and colour",
+    "export": "write a track as a corner pin for a compositing program",
+    "import": "read a corner pin from Nuke, After Effects or Mocha into a track file",
+    "render": "render an insert, a stabilised shot, a matte and more from a track",
+    "mark": "add clicks for the matte, and shapes, to a track file, or list them",
+    "batch": "track and export a list of shots, on this machine or a Ray cluster",
+    "eval": "score our methods, or other trackers' results, on a benchmark",
+    "demo": "make a short clip, track it, and report the error against the known truth",
+}
+
+
+def build_parser(loaded: Collection[str] = COMMANDS) -> ArgumentParser:
+    """The whole parser. Commands that are not in `loaded` are listed, but their modules are not imported."""
+    parser = Parser(
+        prog="planetrack", description="Follow a flat surface through a video, from its four corners in one frame."
+    )
+    parser.add_argument("--version", action="version", version=f"planetrack {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = add_command(commands, name, summary)
+        if name in loaded:
+            module = import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run, usage_error=command.error)
+    return parser
+
+
+def parse_arguments(argv: Sequence[str]) -> Namespace:
+    return build_parser(argv).parse_args(with_numbers_attached(argv))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -34,6 +72,6 @@ def _run(argv: Sequence[str]) -> None:
         tune_process()
         logging.basicConfig(format="planetrack: %(message)s")
         logging.getLogger("planetrack").setLevel(logging.INFO)
-        import_module(f"planetrack.cli.{arguments.command}").run(arguments)
+        arguments.run(arguments)
     finally:
         sys.stdout.flush()  # While a failure can still be handled.

@@ -1,90 +1,84 @@
-"""The commands and their arguments."""
+"""How arguments are parsed, and those that several commands share."""
 
 import argparse
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
-from planetrack import __version__
-from planetrack.cli.batch_arguments import add_batch_command
-from planetrack.cli.eval_arguments import add_eval_command
-from planetrack.cli.export_arguments import add_exchange_commands
-from planetrack.cli.footage_arguments import add_footage_arguments, add_info_command, add_moved_footage
-from planetrack.cli.parsing import add_command
-from planetrack.cli.render_arguments import add_render_commands
-from planetrack.cli.track_arguments import add_shot_arguments, with_numbers_attached
-from planetrack.cli.ui_arguments import add_ui_command
-from planetrack.footage.address import is_live, without_secrets
+import planetrack
+from planetrack.footage.address import DEFAULT_TIMEOUT_S, without_secrets
+from planetrack.support.errors import InputError
 from planetrack.support.options import MASK_SIZE_RANGE_PX, MASK_SIZE_STEP_PX, METHODS, MOTIONS, Options
+from planetrack.support.texts import NUMBER, parse_frame, parse_numbers, parse_ratio, words_of
+
+T = TypeVar("T")
 
 EXIT_USAGE = 2
+FIRST_FRAME = "the host's number for the footage's first frame (default: the host's usual one)"
+# Options whose numbers may be negative or come as several words, and how many they take; None for any.
+NUMBER_COUNTS = {"--quad": 8, "--key": 9, "--region": None, "--move-quad": 9}
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(EXIT_USAGE, f"planetrack: error: {without_secrets(message)} (see {self.prog} --help)\n")
 
 
-def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(
-        prog="planetrack",
-        description="Follow a flat surface through a video, from its four corners in one frame.",
-    )
-    parser.add_argument("--version", action="version", version=f"planetrack {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-
-    summary = "track a plane through a movie or a folder of frames"
-    track = add_command(commands, "track", summary)
-    track.add_argument(
-        "footage",
-        metavar="FOOTAGE",
-        help="a movie, numbered images, a camera's index, a stream's URL, or a track file to correct",
-    )
-    track.add_argument(
-        "-o",
-        "--output",
-        action="append",
-        default=[],
-        type=Path,
-        metavar="FILE",
-        help="a table (.csv) or a track file (.json) to write; may be repeated",
-    )
-    track.add_argument("--preview", type=Path, metavar="MOVIE", help="write the footage with the track drawn on")
-    add_moved_footage(track)
-    add_shot_arguments(track)
-    add_footage_arguments(track)
-    _add_options(track)
-
-    add_ui_command(commands)
-
-    add_info_command(commands)
-
-    add_exchange_commands(commands)
-    add_render_commands(commands)
-
-    _add_options(add_batch_command(commands))
-
-    _add_options(add_eval_command(commands), without=["--method"])
-
-    summary = "make a short clip, track it, and report the error against the known truth"
-    demo = add_command(commands, "demo", summary)
-    demo.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("planetrack-demo"),
-        metavar="FOLDER",
-        help="where the clip, its track and the preview go (default: %(default)s)",
-    )
-    _add_options(demo)
-    arguments = parser.parse_args(with_numbers_attached(argv))
-    if arguments.command == "track" and not (arguments.output or arguments.preview or is_live(arguments.footage)):
-        track.error("there is nothing to write: give -o/--output, --preview or both")
-    return arguments
+def add_command(commands: Any, name: str, summary: str, **details: Any) -> argparse.ArgumentParser:
+    """`summary` is its line in the list of commands, and the first sentence of its own help."""
+    description = f"{summary[0].upper()}{summary[1:]}."
+    return commands.add_parser(name, help=summary, description=description, allow_abbrev=False, **details)
 
 
-def _add_options(parser: argparse.ArgumentParser, without: Sequence[str] = ()) -> None:
+def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """A parser of ours as an argument's type."""
+
+    def parsed(text: str) -> T:
+        try:
+            return parse(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return parsed
+
+
+def framed(form: str, count: int | None = None) -> Callable[[str], tuple[int, list[float]]]:
+    """A parser of a frame, a colon and some numbers."""
+
+    def parse(text: str) -> tuple[int, list[float]]:
+        frame, colon, rest = text.partition(":")
+        numbers = parse_numbers(rest, form)
+        if not colon or count not in (None, len(numbers)):
+            raise InputError(f"give the frame, a colon and {count or 'the'} numbers: {form}")
+        return parse_frame(frame), numbers
+
+    return parse
+
+
+def with_numbers_attached(argv: Sequence[str]) -> list[str]:
+    """Rewrite `--quad -5,10 20,30 ...` as one word, since argparse takes `-5,10` for an option."""
+    words: list[str] = []
+    for word in argv:
+        flag, equals, numbers = words[-1].partition("=") if words else ("", "", "")
+        if flag in NUMBER_COUNTS and not equals and not re.match(r"-[-a-z]", word):
+            words[-1] += f"={word}"
+        elif flag in NUMBER_COUNTS and equals and _continues(numbers, word, NUMBER_COUNTS[flag]):
+            words[-1] += f" {word}"
+        else:
+            words.append(word)
+    return words
+
+
+def _continues(numbers: str, word: str, count: int | None) -> bool:
+    """Whether a word belongs to the numbers before it. Once there are enough, `0010` is a folder of frames."""
+    parts = words_of(word.removeprefix(":"))
+    room = count is None or len(words_of(numbers.replace(":", " "))) < count
+    return not parts or (room and all(NUMBER.fullmatch(part) for part in parts))
+
+
+def add_options(parser: argparse.ArgumentParser, without: Sequence[str] = ()) -> None:
     """An option that is not given is left out of the arguments, unless the command has set a default for it."""
     group = parser.add_argument_group("tracking")
 
@@ -121,3 +115,74 @@ def chosen_options(arguments: argparse.Namespace) -> dict[str, Any]:
     chosen = {field.name: getattr(arguments, field.name) for field in fields(Options) if field.name in arguments}
     Options(**chosen)
     return chosen
+
+
+def add_pixel_aspect(group: Any) -> None:
+    group.add_argument(
+        "--pixel-aspect",
+        type=checked(parse_ratio),
+        metavar="RATIO",
+        help="a pixel's width over its height, such as 2 or 4:3 (default: what the file says, or 1)",
+    )
+
+
+def add_moved_footage(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--footage",
+        dest="moved",
+        type=Path,
+        metavar="PATH",
+        help="where a track file's footage is now, if it has moved",
+    )
+
+
+def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the footage")
+    add_pixel_aspect(group)
+    group.add_argument(
+        "--rate", type=checked(parse_ratio), metavar="FPS", help="a sequence's frames a second, such as 25 or 23.976"
+    )
+    group.add_argument(
+        "--timeout",
+        type=float,
+        default=DEFAULT_TIMEOUT_S,
+        metavar="SECONDS",
+        help="how long to wait for a frame from a camera or a stream (default: %(default)g)",
+    )
+
+
+def add_track_arguments(parser: argparse.ArgumentParser, output: str) -> None:
+    parser.add_argument("track", metavar="TRACK.json", type=Path, help="a track file")
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="FILE", help=output)
+    parser.add_argument("--plane", metavar="NAME", help="which plane, where the file holds several")
+    add_moved_footage(parser)
+    parser.add_argument(
+        "--keep-coarse", action="store_true", help="use every coarse frame, even those that may be far off"
+    )
+
+
+def add_server_arguments(group: Any) -> None:
+    group.add_argument("--port", type=int, default=0, help="on 127.0.0.1 (default: any that is free)")
+    group.add_argument("--no-browser", action="store_true", help="only print the page's address")
+
+
+def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("workers")
+    group.add_argument("--workers", type=int, metavar="N", help="how many work at once (default: one a core)")
+    group.add_argument(
+        "--threads", type=int, metavar="N", help="for each worker (default: its share of the cores; on Ray, 1)"
+    )
+    group.add_argument("--ray", metavar="ADDRESS", help="work on a running Ray cluster: HOST:PORT, or auto")
+    group.add_argument(
+        "--gpus",
+        type=float,
+        default=planetrack.Workers.gpus,
+        metavar="SHARE",
+        help="on Ray, reserve 0 to 1 of a GPU a worker",
+    )
+
+
+def chosen_workers(arguments: argparse.Namespace) -> "planetrack.Workers":
+    return planetrack.Workers(
+        count=arguments.workers, threads=arguments.threads, ray=arguments.ray, gpus=arguments.gpus
+    )

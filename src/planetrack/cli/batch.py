@@ -1,19 +1,41 @@
 """`planetrack batch`."""
 
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
+from pathlib import Path
 
-from planetrack.batch.report import ShotReport
-from planetrack.batch.run import SUMMARY_FILE, run_batch
-from planetrack.cli.arguments import chosen_options
+import planetrack
+from planetrack.cli.arguments import add_options, add_worker_arguments, chosen_options, chosen_workers
 from planetrack.cli.report import print_line
-from planetrack.cli.worker_arguments import chosen_workers
+from planetrack.export.hosts import HOSTS
 from planetrack.support.errors import PlanetrackError
 from planetrack.support.texts import printable
 
 
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = (
+        "A rerun skips the shots that are finished. "
+        "A row's own cells come before --export, --preview and the tracking options."
+    )
+    parser.add_argument(
+        "jobs", metavar="JOBS", type=Path, help="CSV or JSON, with the columns footage and quad at least"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FOLDER", help="where the files go (default: JOBS-tracks, beside the list)"
+    )
+    parser.add_argument(
+        "--export", action="append", default=[], metavar="HOST", help=f"any of {', '.join(HOSTS)}; may be repeated"
+    )
+    parser.add_argument("--preview", action="store_true", help="also write each shot with its track drawn on")
+    parser.add_argument("--redo", action="store_true", help="track finished shots again too")
+    add_worker_arguments(parser)
+    add_options(parser)
+
+
 def run(arguments: Namespace) -> None:
+    from planetrack.batch.run import SUMMARY_FILE, run_batch
+
     output, start = arguments.output or arguments.jobs.parent / f"{arguments.jobs.stem}-tracks", time.perf_counter()
     reports = run_batch(
         arguments.jobs,
@@ -40,6 +62,6 @@ def run(arguments: Namespace) -> None:
         raise PlanetrackError(f"{verdicts['failed']} of {len(reports)} shots failed")
 
 
-def _show(report: ShotReport, done: int, total: int) -> None:
+def _show(report: "planetrack.ShotReport", done: int, total: int) -> None:
     if not report.skipped:
         print_line(printable(f"[{done}/{total}] {report.name}: {report.error or report.verdict}"))

@@ -1,25 +1,23 @@
 """`planetrack demo`."""
 
+from __future__ import annotations
+
 import logging
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from planetrack.cli.arguments import chosen_options
+import planetrack
+from planetrack.cli.arguments import add_options, chosen_options
 from planetrack.cli.render import render_to_file
 from planetrack.cli.track import track_to_files
-from planetrack.demo.pictures import title_card
-from planetrack.demo.scene import Scene
-from planetrack.geometry.quad import corner_error
-from planetrack.networks.devices import check_device
-from planetrack.render.writers.images import write_png
-from planetrack.shot.plane import Plane
-from planetrack.shot.track import Track
 from planetrack.support.errors import ModelError
 from planetrack.support.options import Options
 from planetrack.support.outputs import make_folder
-from planetrack.trackers.base import Status
+
+if TYPE_CHECKING:
+    from planetrack.demo.scene import Scene
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +26,29 @@ CARD_SIZE = (1280, 720)
 MIN_VISIBLE = 0.5
 
 
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("planetrack-demo"),
+        metavar="FOLDER",
+        help="where the clip, its track and the preview go (default: %(default)s)",
+    )
+    add_options(parser)
+
+
 def demo_scene() -> Scene:
+    from planetrack.demo.scene import Scene
+
     return Scene("screen", frames=180, size=(960, 540), covered=(20, 80), away=(82, 162))
 
 
 def run(arguments: Namespace) -> None:
+    from planetrack.demo.pictures import title_card
+    from planetrack.networks.devices import check_device
+    from planetrack.render.writers.images import write_png
+
     options, folder = asdict(Options(**chosen_options(arguments))), arguments.output
     check_device(options["device"])
     make_folder(folder)
@@ -44,7 +60,7 @@ def run(arguments: Namespace) -> None:
     quad = scene.quad(0).round(2)
     print(f"Tracking with {options['method']} from --quad {','.join(f'{value:g}' for value in quad.flat)}", flush=True)
     outputs = [folder / "demo-track.csv", folder / "demo-track.json"]
-    [track] = track_to_files(clip, [Plane(quad)], outputs, folder / "demo-preview.mp4", options)
+    [track] = track_to_files(clip, [planetrack.Plane(quad)], outputs, folder / "demo-preview.mp4", options)
     _print_errors(track, scene)
 
     card, result = folder / "demo-card.png", folder / "demo-insert.mp4"
@@ -58,14 +74,18 @@ def run(arguments: Namespace) -> None:
         render_to_file([track], "insert", result, settings | {"occlusion": False})
 
 
-def _print_errors(track: Track, scene: Scene) -> None:
+def _print_errors(track: planetrack.Track, scene: Scene) -> None:
+    import numpy as np
+
+    from planetrack.geometry.quad import corner_error
+
     errors, gone = [], []
     for result in track.results[1:]:
         visible = scene.visible(result.frame)
         if visible >= MIN_VISIBLE:
             errors.append(np.inf if result.corners is None else corner_error(result.corners, scene.quad(result.frame)))
         elif visible == 0:
-            gone.append(result.status is Status.LOST)
+            gone.append(result.status is planetrack.Status.LOST)
     shares = ", ".join(f"{np.mean(np.less_equal(errors, limit)):.0%} within {limit} px" for limit in (1, 5))
     print(f"Error against the truth, on the {len(errors)} frames that show half the screen or more:")
     print(f"  median {np.median(errors):.2f} px, {shares}")

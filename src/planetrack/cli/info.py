@@ -1,37 +1,48 @@
 """`planetrack info`."""
 
-from argparse import Namespace
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
-from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
-
+import planetrack
+from planetrack.cli.arguments import add_footage_arguments
 from planetrack.footage.address import is_live
-from planetrack.footage.description import Encoding
-from planetrack.footage.live import LiveFootage
-from planetrack.footage.reader import Footage
-from planetrack.footage.timing import is_off_beat
 from planetrack.support.errors import FootageError
 from planetrack.support.ranges import describe_ranges
+
+if TYPE_CHECKING:
+    from planetrack.footage.description import Encoding
 
 MATRICES = {0: "RGB", 1: "BT709", 5: "BT601", 6: "BT601", 7: "SMPTE240M", 9: "BT2020"}
 NAMES = {"SMPTE2084": "PQ (HDR)", "ARIB_STD_B67": "HLG (HDR)", "IEC61966_2_1": "sRGB"}
 
 
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "footage", metavar="FOOTAGE", help="a movie, numbered images, a camera's index or a stream's URL"
+    )
+    add_footage_arguments(parser)
+
+
 def run(arguments: Namespace) -> None:
     if is_live(arguments.footage):
-        with LiveFootage(arguments.footage, timeout_s=arguments.timeout) as source:
+        with planetrack.LiveFootage(arguments.footage, timeout_s=arguments.timeout) as source:
             height, width = next(source).image.shape[:2]
         print(f"{'Live source':13} {source.name}\n{'Size':13} {width} x {height}")
         return
-    with Footage(arguments.footage, pixel_aspect=arguments.pixel_aspect, rate=arguments.rate) as footage:
+    with planetrack.Footage(arguments.footage, pixel_aspect=arguments.pixel_aspect, rate=arguments.rate) as footage:
         for label, text in _facts(footage):
             print(f"{label:13} {text}")
         if damage := footage.damage():
             raise FootageError(f"{arguments.footage} breaks at frame {footage.last_frame + 1}: {damage}")
 
 
-def _facts(footage: Footage) -> Iterator[tuple[str, str]]:
+def _facts(footage: planetrack.Footage) -> Iterator[tuple[str, str]]:
+    from planetrack.footage.timing import is_off_beat
+
     info, encoding, times = footage.info, footage.encoding, footage.times()
     width, height = info.size
     yield "Movie" if encoding.time_base else "Sequence", str(info.path)
@@ -58,6 +69,8 @@ def _facts(footage: Footage) -> Iterator[tuple[str, str]]:
 
 
 def _colour(encoding: Encoding) -> str:
+    from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
+
     def name(tags: type[IntEnum], value: int) -> str:
         known = next((tag.name for tag in tags if tag == value), "UNSPECIFIED")
         return "untagged" if known == "UNSPECIFIED" else NAMES.get(known, known)

@@ -1,14 +1,44 @@
 """`planetrack mark`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import replace
+from pathlib import Path
 
-from planetrack.shot.marking import shape_named, with_click, with_shape
-from planetrack.shot.track import Track, load_tracks, save_tracks
+from planetrack.cli.arguments import checked
 from planetrack.support.errors import InputError
+from planetrack.support.texts import parse_frame, parse_numbers
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("track", metavar="TRACK.json", type=Path, help="the track file, which is edited in place")
+    parser.add_argument("--plane", metavar="NAME", help="which plane, where the file holds several")
+    for flag, form, description, parse in (
+        ("--in-front", "N:X,Y", "this pixel of frame N is on something in front of the plane", _points),
+        ("--surface", "N:X,Y", "this pixel of frame N is on the plane itself", _points),
+        ("--shape", "NAME:N:X1,Y1,...", "a polygon, as it is in frame N, that rides the plane", _shape),
+        ("--delete-shape", "NAME", "remove a shape", str),
+    ):
+        parser.add_argument(flag, action="append", default=[], type=checked(parse), metavar=form, help=description)
+    parser.add_argument("--delete-clicks", action="store_true", help="first remove all of the plane's clicks")
+
+
+def _points(text: str) -> tuple[int, list[float]]:
+    frame, colon, numbers = text.partition(":")
+    if not colon:
+        raise InputError("give the frame, a colon and the pixels, as in 12:640,360")
+    return parse_frame(frame), parse_numbers(numbers, "X,Y")
+
+
+def _shape(text: str) -> tuple[str, int, list[float]]:
+    if len(parts := text.rsplit(":", 2)) < 3:
+        raise InputError("give a name, the frame and the corners, as in logo:12:10,10,90,10,50,60")
+    return parts[0], *_points(":".join(parts[1:]))
 
 
 def run(arguments: Namespace) -> None:
+    from planetrack.shot.marking import shape_named, with_click, with_shape
+    from planetrack.shot.track import Track, load_tracks, save_tracks
+
     old = track = Track.load(arguments.track, arguments.plane)
     if arguments.delete_clicks:
         track = replace(track, matte_clicks=())

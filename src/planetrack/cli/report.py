@@ -1,18 +1,18 @@
-"""What the commands show: progress while they work, and a summary at the end."""
+"""Progress bars, and lines printed while a command works."""
+
+from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from planetrack.cli.process import is_output_read
-from planetrack.shot.sweep import Progress
-from planetrack.shot.track import Track
-from planetrack.support.ranges import describe_ranges
-from planetrack.trackers.base import Status
 
 if TYPE_CHECKING:
     from tqdm import tqdm
+
+    from planetrack.shot.sweep import Progress
 
 
 @contextmanager
@@ -58,23 +58,10 @@ def counting_bar(label: str, unit: str) -> Iterator[Callable[[int, int], object]
         yield show
 
 
-def _bar(label: str, total: int | None, unit: str = "frames", done: int = 0) -> "tqdm":
+def _bar(label: str, total: int | None, unit: str = "frames", done: int = 0) -> tqdm:
     from tqdm import tqdm
 
     return tqdm(desc=label, total=total, initial=done, unit=f" {unit}", leave=False, dynamic_ncols=True)
-
-
-def print_summary(tracks: Sequence[Track], visited: int, seconds: float) -> None:
-    """The speed is that of the `visited` frames. The others came from a checkpoint or a saved track."""
-    frames = max(map(len, tracks))
-    share = f", {visited or 'none'} of them in this run" if visited < frames else ""
-    speed = f"{',' * bool(share)} in {seconds:.1f} s ({visited / seconds:.1f} frames/s)" if visited else ""
-    print(f"{frames} frames{share}{speed}", end="\n" if tracks[1:] else ": ")
-    for track in tracks:
-        name = f"{track.name}: " if tracks[1:] else ""
-        print(name + ", ".join(f"{track.count(status)} {status}" for status in Status))
-        if lost := track.lost_ranges:
-            print(f"{name}Lost: {describe_ranges(lost)}")
 
 
 def print_line(line: str) -> bool:

@@ -1,19 +1,37 @@
 """`planetrack ui`."""
 
+from __future__ import annotations
+
 import sys
 import threading
-import webbrowser
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from planetrack.evaluate.redrawing import Redrawing
-from planetrack.shot.workfile import MismatchError
+from planetrack.cli.arguments import add_pixel_aspect, add_server_arguments
 from planetrack.support.errors import InputError
-from planetrack.ui.desk import Desk
-from planetrack.ui.server import Server
+
+if TYPE_CHECKING:
+    from planetrack.evaluate.redrawing import Redrawing
+    from planetrack.ui.desk import Desk
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "path", nargs="?", type=Path, metavar="FOOTAGE", help="footage, or a track file to carry on with"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="the track file (default: NAME.track.json beside the footage)"
+    )
+    add_pixel_aspect(parser)
+    add_server_arguments(parser)
 
 
 def run(arguments: Namespace) -> None:
+    from planetrack.shot.workfile import MismatchError
+    from planetrack.ui.desk import Desk
+
     if arguments.path is None and (arguments.output or arguments.pixel_aspect):
         raise InputError("-o and --pixel-aspect need footage to apply to")
     with closing(desk := Desk()):
@@ -27,6 +45,10 @@ def run(arguments: Namespace) -> None:
 
 def serve(work: Desk | Redrawing, arguments: Namespace) -> None:
     """Until Ctrl-C."""
+    import webbrowser
+
+    from planetrack.ui.server import Server
+
     server = Server(work, arguments.port)
     print(f"Open {server.url}\nWork is saved as it goes. Ctrl-C stops the server.", flush=True)
     if not arguments.no_browser:
