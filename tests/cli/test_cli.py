@@ -128,7 +128,7 @@ def test_the_speed_counts_only_the_frames_that_this_run_tracked(run, poster, mon
         patch.setattr(Woft, "update", interrupt)
         assert run(line)[0] == 130
 
-    assert run(line)[1].startswith("6 frames, 2 of them in this run, in 2.0 s (1.0 frames/s): 6 tracked")
+    assert run(line)[1].startswith("6 frames, 3 of them in this run, in 2.0 s (1.5 frames/s): 6 tracked")
     assert run(line)[1].startswith("6 frames in 2.0 s (3.0 frames/s): 6 tracked")
     assert run("track a.json -o a.csv")[1].startswith("6 frames, none of them in this run: 6 tracked")
 

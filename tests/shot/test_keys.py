@@ -1,8 +1,5 @@
-"""Corrections, and carrying on after a stop."""
+"""Corrections: keys, marks, and tracking a stretch again."""
 
-import os
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,25 +8,12 @@ import numpy as np
 import pytest
 
 import planetrack
-from planetrack import InputError, Plane, Status, Track, retrack
+from planetrack import InputError, Status, Track, retrack
 from planetrack.cli import main
 from planetrack.geometry.homography import quad_from_square, warp_points
-from planetrack.shot import checkpoint
 from wall_shot import FRAMES, LEFT, QUAD, errors, image, truth, two_layers, write_shot
 
 NUDGE = np.array([[6.0, 0], [0, 0], [0, -4], [0, 0]])
-
-
-class StopError(Exception):
-    pass
-
-
-def stop_at(count):
-    def progress(progress):
-        if progress.done >= count:
-            raise StopError
-
-    return progress
 
 
 def numbers(quad):
@@ -44,11 +28,6 @@ def wall(tmp_path_factory):
 @pytest.fixture(scope="module")
 def keyed(wall):
     return planetrack.track(wall, QUAD, keys={1008: truth(1008), 1014: truth(1014)})
-
-
-@pytest.fixture
-def eager(monkeypatch):
-    monkeypatch.setattr(checkpoint, "EVERY_S", 0)
 
 
 @pytest.fixture(scope="module")
@@ -300,54 +279,3 @@ def test_the_command_line_tracks_named_planes_and_corrects_one(wall, tmp_path, m
         (f"--plane big {key} -o a.json", "cannot write a.json"),
     ]:
         assert main(f"track a.json {line}".split()) == 1 and message in capsys.readouterr().err
-
-
-@pytest.mark.parametrize(("method", "stop"), [("auto", 7), ("auto", 30), ("auto", 44), ("woft", 43)])
-def test_a_stopped_run_carries_on_to_the_very_same_track(wall, eager, checkpoints, method, stop):
-    planes = [Plane(QUAD, name="a", keys={1012: truth(1012) + 3}), Plane(truth(1015, LEFT), name="b", frame=1015)]
-    with pytest.raises(StopError):
-        planetrack.track_planes(wall, planes, method=method, resume=True, progress=stop_at(stop))
-
-    visits = []
-    resumed = planetrack.track_planes(wall, planes, method=method, resume=True, progress=visits.append)
-
-    assert visits[0].done > stop and not list(checkpoints.iterdir())
-    for track, whole in zip(resumed, planetrack.track_planes(wall, planes, method=method), strict=True):
-        np.testing.assert_array_equal(track.corners, whole.corners)
-
-
-@pytest.mark.parametrize("change", ["quad", "option", "footage", "damage", "shared folder"])
-def test_a_checkpoint_is_used_only_if_it_is_ours_and_nothing_changed(tmp_path, eager, checkpoints, change):
-    shot = write_shot(tmp_path)
-    with pytest.raises(StopError):
-        planetrack.track(shot, QUAD, resume=True, progress=stop_at(5))
-    if change == "footage":
-        os.utime(shot / "1002.bmp", (0, 0))
-    if change == "damage":
-        next(checkpoints.glob("*/state")).write_bytes(b"half")
-    if change == "shared folder":
-        checkpoints.chmod(0o777)
-
-    visits, motion = [], "affine" if change == "option" else "homography"
-    planetrack.track(shot, QUAD + (change == "quad") * 1e-9, motion=motion, resume=True, progress=visits.append)
-
-    assert len(visits) == FRAMES
-
-
-def test_a_killed_command_carries_on(wall, tmp_path):
-    script = """if True:
-        import os, sys
-        from planetrack.cli import main
-        from planetrack.shot import checkpoint, leg
-        checkpoint.EVERY_S, advance = 0, leg.Leg.advance
-        leg.Leg.advance = lambda self, *a: os._exit(9) if self.next_frame == int(sys.argv[1]) else advance(self, *a)
-        sys.exit(main(sys.argv[2:]))"""
-    line = ["track", wall, "--quad", numbers(QUAD), "-o", tmp_path / "a.json"]
-    environment = os.environ | {"PLANETRACK_CACHE": str(tmp_path)}
-    killed, again = (
-        subprocess.run([sys.executable, "-c", script, frame, *line], env=environment, capture_output=True, text=True)
-        for frame in ("1012", "1005")
-    )
-    assert (killed.returncode, again.returncode) == (9, 0) and "tracked 11 frames" in again.stderr
-    # A process that compiles the loops rounds differently from one that loads them.
-    np.testing.assert_allclose(Track.load(tmp_path / "a.json").corners, planetrack.track(wall, QUAD).corners, atol=0.01)

@@ -32,7 +32,7 @@ class Done:
 def work(order: Order) -> Done:
     """Footage that breaks part of the way through still leaves the frames before that."""
     job, cut_short, undelivered = order.job, None, None
-    # Going without a checkpoint, as when two rows ask for the same track, is no reason to look at a shot.
+    # Going without a checkpoint is no reason to look at a shot.
     logging.getLogger("planetrack.shot.checkpoint").setLevel(logging.ERROR)
     if not order.is_tracked:
         try:

@@ -31,8 +31,8 @@ def tracking_bar(visited: set[int]) -> Iterator[Callable[[Progress], object]]:
     with _bar("Tracking", None) if sys.stderr.isatty() else nullcontext() as bar:
 
         def show(progress: Progress) -> None:
-            if progress.result is not None:
-                visited.add(progress.result.frame)
+            if progress.frame is not None:
+                visited.add(progress.frame)
             if bar is not None:
                 if progress.done != bar.n + 1:  # What a checkpoint gave is no part of the speed.
                     bar.n = bar.last_print_n = bar.initial = progress.done - 1

@@ -1,145 +1,96 @@
-"""Work in progress, kept so that a run that was stopped can carry on exactly where it was.
+"""The results of a run so far, kept as JSON in the user's cache so that a stopped run can carry on."""
 
-Results are appended to one file, and the methods' states replace another. Both files are pickles, so they live in a
-folder of the user's own cache that nobody else may write to, and never beside the footage.
-"""
-
-import hashlib
+import json
 import logging
-import os
-import pickle
-import shutil
 import time
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from planetrack.shot.freezing import frozen, thawed
-from planetrack.shot.leg import Leg, LegName
-from planetrack.shot.samples import Samples
+from planetrack import __version__
+from planetrack.shot.samples import Sample
+from planetrack.shot.tracklet import Tracklet
 from planetrack.support.cache import cache_folder
 from planetrack.support.errors import OutputError
-from planetrack.support.outputs import atomic_output, sole_writer
-from planetrack.support.stamps import digest_of, package_files, stamp_of
-from planetrack.trackers.woft.flow import Flow
+from planetrack.support.outputs import atomic_output, make_folder
+from planetrack.support.stamps import digest_of, stamp_of
+from planetrack.trackers.base import Estimate, Status
 
 log = logging.getLogger(__name__)
 
 EVERY_S = 2.0
+# A save writes all results, so on a very long shot the saves are spaced out to take this share of the time.
+MAX_TIME_SHARE = 0.02
 KEPT_DAYS = 14
 
 
 class Checkpoint:
     """For the job that `settings` and the sizes and dates of `files` describe. Without settings, it keeps nothing.
 
-    A caller's `flow` may be large or impossible to pickle, so it is not kept: its name is part of the job.
+    A job makes the same tracklets in the same order each time, so they are known by their position.
 
     Attributes:
-        notes: Small things to keep besides the legs.
+        notes: Other JSON values to keep.
     """
 
-    def __init__(self, settings: object | None, files: Iterable[Path] = (), flow: Flow | None = None) -> None:
-        self._flow = flow
+    def __init__(self, settings: object | None, files: Iterable[Path]) -> None:
         self.notes: dict[str, Any] = {}
-        self._legs: list[Leg] = []
-        self._states: dict[LegName, tuple[bool, list[int], set[int], bytes]] = {}
-        self._samples: dict[LegName, Samples] = {}
-        self._length, self._saved_at = 0, time.monotonic()
-        self._lock: ExitStack | None = None
-        self._folder = None
+        self._saved: list[Any] = []
+        self._tracklets: list[Tracklet] = []
+        self._due = time.monotonic() + EVERY_S
+        self._file = None
         if settings is not None:
-            # A state is of no use to another version of the code.
-            stamps = [stamp_of(file) for file in (*sorted(files), *package_files())]
-            named: Any = flow if hasattr(flow, "__qualname__") else type(flow)
-            job = digest_of(settings, stamps, named.__module__, named.__qualname__)
-            self._folder = cache_folder() / "resume" / job[:32]
-            if os.path.isdir(self._folder):  # noqa: PTH112  # Unlike Path's, it is False where we may not look.
-                self._guarded(self._load)
+            job = digest_of(__version__, settings, [stamp_of(file) for file in sorted(files)])
+            self._file = cache_folder() / "resume" / f"{job[:32]}.json"
+            with suppress(OSError, ValueError):  # There is none, or a power failure cut it short.
+                self.notes, self._saved = json.loads(self._file.read_bytes())
+                count = sum(len(rows) for _, rows in self._saved)
+                log.info("carrying on from an earlier run, which tracked %d frames", count)
 
-    def adopt(self, leg: Leg, image_of: Callable[[int], np.ndarray]) -> None:
-        """Bring a new leg to where it had got, and keep it from now on."""
-        self._legs.append(leg)
-        if leg.name in self._states:
-            leg.finished, leg.missing, numbers, state = self._states[leg.name]
-            leg.samples |= self._samples.pop(leg.name, {})
-            leg.pursuit = thawed(state, {number: image_of(number) for number in sorted(numbers)}, self._flow)
+    def add(self, tracklet: Tracklet) -> None:
+        """Give a new tracklet the results that were saved for it, and save its results from now on."""
+        if len(self._tracklets) < len(self._saved):
+            finished, rows = self._saved[len(self._tracklets)]
+            samples = {tracklet.first + tracklet.step * index: sample_from(row) for index, row in enumerate(rows)}
+            tracklet.restore(samples, finished)
+        self._tracklets.append(tracklet)
 
     def save_if_due(self) -> None:
-        if time.monotonic() - self._saved_at >= EVERY_S:
-            self._guarded(self._save)
-            self._saved_at = time.monotonic()
+        if self._file is None or (start := time.monotonic()) < self._due:
+            return
+        tracklets = [(each.finished, list(map(row_of, each.samples.values()))) for each in self._tracklets]
+        try:
+            make_folder(self._file.parent)
+            with atomic_output(self._file) as scratch:
+                scratch.write_text(json.dumps([self.notes, tracklets + self._saved[len(tracklets) :]]))
+        except OutputError as error:
+            log.warning("this run cannot be resumed if it stops: %s", error)
+            self._file = None
+        self._due = start + (EVERY_S and max(EVERY_S, (time.monotonic() - start) / MAX_TIME_SHARE))
 
     def stop(self) -> None:
-        """Save no more: legs that were cut short by a failure are not finished, should the job be run again."""
-        self._saved_at = float("inf")
+        """Save no more, so that tracklets which a failure cut short are not taken for finished next time."""
+        self._due = float("inf")
 
     def discard(self) -> None:
-        """The job is done."""
-        if self._folder is not None and self._lock is not None:
-            self.close()
-            shutil.rmtree(self._folder, ignore_errors=True)
-
-    def close(self) -> None:
-        if self._lock is not None:
-            self._lock.close()
-
-    def _guarded(self, action: Callable[[Path], None]) -> None:
-        """Tracking matters more than its checkpoint: on any trouble, go on without one."""
-        if self._folder is None:
-            return
-        try:
-            if self._lock is None:
-                self._lock = _claim(self._folder)
-            action(self._folder)
-        except (OSError, OutputError, pickle.PickleError) as error:
-            log.warning("this run cannot be resumed if it stops: %s", error)
-            self._folder = None
-
-    def _load(self, folder: Path) -> None:
-        try:
-            digest, saved = (data := (folder / "state").read_bytes())[:32], data[32:]
-            if hashlib.sha256(saved).digest() != digest:
-                return
-            length, notes, states = pickle.loads(saved)
-            samples: dict[LegName, Samples] = {}
-            with (folder / "results").open("rb") as results:
-                while results.tell() < length:
-                    for name, batch in pickle.load(results):
-                        samples.setdefault(name, {}).update(batch)
-        except (FileNotFoundError, EOFError, pickle.UnpicklingError):
-            return  # Stopped before its first save, or cut short by a power failure: start again.
-        self._length, self.notes, self._states, self._samples = length, notes, states, samples
-        log.info("carrying on from an earlier run, which tracked %d frames", sum(map(len, samples.values())))
-
-    def _save(self, folder: Path) -> None:
-        changed = [leg for leg in self._legs if leg.unsaved or (leg.finished and leg.name in self._states)]
-        with (folder / "results").open("ab") as results:
-            results.truncate(self._length)
-            pickle.dump([(leg.name, {frame: leg.samples[frame] for frame in leg.unsaved}) for leg in changed], results)
-            results.flush()
-            os.fsync(results.fileno())
-        self._length = (folder / "results").stat().st_size
-        for leg in changed:
-            self._states[leg.name] = (leg.finished, list(leg.missing), *frozen(leg.pursuit, self._flow))
-            leg.unsaved.clear()
-        saved = pickle.dumps((self._length, self.notes, self._states))
-        with atomic_output(folder / "state") as scratch:
-            scratch.write_bytes(hashlib.sha256(saved).digest() + saved)
+        """Delete it, and those of other jobs that are over `KEPT_DAYS` old."""
+        if self._file is not None:
+            with suppress(OSError):
+                for file in self._file.parent.glob("*.json"):
+                    if file == self._file or time.time() - file.stat().st_mtime > KEPT_DAYS * 86_400:
+                        file.unlink()
 
 
-def _claim(folder: Path) -> ExitStack:
-    """Make the job's private folder and lock it, and clear away those of jobs long given up."""
-    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    stat = folder.parent.stat()
-    if os.name == "posix" and (stat.st_uid != os.getuid() or stat.st_mode & 0o022):
-        raise OutputError(f"others can write to {folder.parent}")
-    for other in folder.parent.iterdir():
-        with suppress(OSError):
-            if other != folder and time.time() - other.stat().st_mtime > KEPT_DAYS * 86400:
-                shutil.rmtree(other)
-    claim = ExitStack()
-    claim.enter_context(sole_writer(folder / "lock", "the same job is already running"))
-    return claim
+def row_of(sample: Sample) -> list[Any]:
+    seen = sample.estimate
+    quad = None if seen.quad is None else seen.quad.tolist()
+    return [seen.status, quad, float(seen.confidence), sample.time, sample.revised, sample.advantage]
+
+
+def sample_from(row: list[Any]) -> Sample:
+    status, quad, confidence, seconds, revised, advantage = row
+    estimate = Estimate(Status(status), None if quad is None else np.array(quad), confidence)
+    return Sample(estimate, seconds, revised, advantage=advantage)

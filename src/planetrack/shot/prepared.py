@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from planetrack.footage.reader import Picture
 from planetrack.measure.features import Features
+from planetrack.measure.frame import Frame
 from planetrack.measure.patches import smoothed
-from planetrack.shot.freezing import NumberedFrame
 from planetrack.trackers.optics import Optics
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Prepared(Picture):
-    measured: NumberedFrame  # Its image, with what has been derived from it.
+    measured: Frame  # Its image, with what has been derived from it.
 
 
 def prepared(pictures: Iterable[Picture], optics: Optics, *, with_features: bool) -> Iterator[Picture]:
@@ -22,7 +22,7 @@ def prepared(pictures: Iterable[Picture], optics: Optics, *, with_features: bool
         if picture.image is None:
             yield picture
             continue
-        frame = NumberedFrame(optics.view(picture.image))
+        frame = optics.frame(picture.image)
         if with_features:
             features = Features.detect(frame) if features is None else features.followed(frame)
             for level in range(features.level):

@@ -16,7 +16,8 @@ from planetrack.footage.reader import Footage
 from planetrack.shot.backup import back_up
 from planetrack.shot.draft import Draft
 from planetrack.shot.plane import checked_names
-from planetrack.shot.run import OnProgress, retrack, track_planes
+from planetrack.shot.run import retrack, track_planes
+from planetrack.shot.sweep import OnProgress
 from planetrack.shot.track import MARKS, all_on_footage, load_tracks, on_footage, save_tracks
 from planetrack.shot.workfile import is_same_footage, numbered_files, opened
 from planetrack.support.errors import InputError, OutputError

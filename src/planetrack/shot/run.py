@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import fields, replace
 from typing import Any
@@ -11,33 +11,38 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from planetrack.footage.reader import Footage
-from planetrack.geometry.lens import distorted
-from planetrack.shot.checkpoint import Checkpoint
+from planetrack.geometry.lens import Lens, distorted
+from planetrack.shot.checkpoint import Checkpoint, row_of, sample_from
 from planetrack.shot.edits import tracking_settings, with_keys, with_settings, without_results
 from planetrack.shot.fingerprint import Sampler
 from planetrack.shot.holdout import Holdouts, holdout_files, holdout_order
-from planetrack.shot.itinerary import Itinerary
 from planetrack.shot.marks import PointKey
 from planetrack.shot.plane import Plane, checked_keys, checked_names
 from planetrack.shot.plans import Frames, checked_range, plan_of, rebased
-from planetrack.shot.sweep import Progress, Sweeper
+from planetrack.shot.samples import Sample
+from planetrack.shot.schedule import Schedule
+from planetrack.shot.sweep import OnProgress, Progress, Sweeper
 from planetrack.shot.track import Track, checked_track, on_footage, saved_options, warn_if_partial
 from planetrack.support.blas import one_blas_thread
 from planetrack.support.errors import InputError, PlanetrackError
 from planetrack.support.options import Options
 from planetrack.support.outputs import PathLike
 from planetrack.support.ranges import Range
+from planetrack.trackers.base import LOST, Estimate
 from planetrack.trackers.calibration import LensLike, lens_for
-from planetrack.trackers.finder import Finder
+from planetrack.trackers.finder import Finder, is_whole
 from planetrack.trackers.images import picture_from
 from planetrack.trackers.methods import check_flow
 from planetrack.trackers.optics import Optics
-from planetrack.trackers.pursuit import refuse_masks
+from planetrack.trackers.plane_tracker import refuse_masks
 from planetrack.trackers.woft.flow import Flow
 
 log = logging.getLogger(__name__)
 
-OnProgress = Callable[[Progress], object] | None
+# A picture is looked for in every so many frames. The rest are tracked from where it is found.
+SEARCH_EVERY = 4
+# Once it has been seen whole, a better view is looked for over this many frames, unless its confidence is this high.
+BETTER_VIEW_FRAMES, CLEAR_SUPPORT = 48, 0.95
 
 
 class IncompleteTrackError(PlanetrackError):
@@ -101,11 +106,13 @@ def track_planes(
             plans = [
                 _found(plan, finders[plan.name], sweeper, span) if plan.name in finders else plan for plan in plans
             ]
-            finished = _run(sweeper, [Itinerary(plan, span) for plan in plans], tracks)
-        if fitted is not None or settings.mode != "file" or (found := sweeper.found_lens) is None:
+            finished = _run(sweeper, plans, span, tracks)
+        if fitted is not None or settings.mode != "file" or (found := sweeper.checkpoint.notes.get("lens")) is None:
             return finished
         log.info("the shot shows strong lens distortion: tracking it again through that lens")
-        return track_planes(clip, planes, frames=frames, lens=found, progress=progress, resume=resume, **options)
+        return track_planes(
+            clip, planes, frames=frames, lens=Lens(**found), progress=progress, resume=resume, **options
+        )
 
 
 @one_blas_thread()
@@ -161,7 +168,7 @@ def retrack(
         before = [np.c_[it.corners.reshape(-1, 8), it.confidences].tobytes() for it in (plan, *tracks.values())]
         job = _description([replace(plan, results=())], span, before) if resume else None
         with _sweeper(clip, [plan], span, tracks, progress, job, flow) as sweeper:
-            return _run(sweeper, [Itinerary(plan, span)], tracks)[0]
+            return _run(sweeper, [plan], span, tracks)[0]
 
 
 def _opened(footage: PathLike | Footage) -> "nullcontext[Footage] | Footage":
@@ -170,9 +177,34 @@ def _opened(footage: PathLike | Footage) -> "nullcontext[Footage] | Footage":
 
 def _found(plan: Track, finder: Finder, sweeper: Sweeper, span: Frames) -> Track:
     """The plan, with a key where its picture is found. A key that the user gave on that frame stands."""
-    frame, quad = sweeper.search(plan.name, finder, span)
+    frame, quad = _search(plan.name, finder, sweeper, span)
     keys = checked_keys({frame: distorted(plan.lens, quad), **plan.keys}, sweeper.clip, *span)
     return rebased(replace(plan, keys=keys), frame, finder.corners, plan.region)
+
+
+def _search(name: str, finder: Finder, sweeper: Sweeper, span: Frames) -> tuple[int, np.ndarray]:
+    """An early frame that shows a picture well, or else the one that shows most of it; and its quad there."""
+    searches = sweeper.checkpoint.notes.setdefault("searches", {})
+    start, at, row = searches.get(name, (span[0], span[0], row_of(Sample(LOST))))
+    best = sample_from(row).estimate
+
+    def rank(find: Estimate) -> tuple[bool, float]:
+        return is_whole(find), find.confidence
+
+    with closing(sweeper.clip.frames(start, span[1])) as pictures:
+        for picture in pictures:
+            if is_whole(best) and (best.confidence >= CLEAR_SUPPORT or picture.frame > at + BETTER_VIEW_FRAMES):
+                break
+            if (picture.frame - span[0]) % SEARCH_EVERY == 0 and picture.image is not None:
+                if rank(find := finder.find(sweeper.optics.frame(picture.image))) > rank(best):
+                    at, best = picture.frame, find
+                searches[name] = picture.frame, at, row_of(Sample(best))
+                sweeper.checkpoint.save_if_due()
+            if sweeper.progress:
+                sweeper.progress(Progress(done=picture.frame - span[0] + 1, total=None, plane=name))
+    if best.quad is None:
+        raise InputError(f"the picture of {name!r} was not found in the footage: crop it to the target's edges")
+    return at, best.quad
 
 
 def _description(plans: Sequence[Track], span: Frames, data: list[bytes]) -> object:
@@ -210,34 +242,35 @@ def _sweeper(
                 raise InputError(f"the plane {holdout!r} is held out, but its track was not given")
             holdouts.open(holdout)
         optics = Optics(clip.info.size, plans[0].lens, float(plans[0].footage.pixel_aspect))
-        with closing(Checkpoint(job, [*clip.info.files(), *files], flow)) as checkpoint:
-            yield Sweeper(
-                clip=clip,
-                optics=optics,
-                options=options,
-                flow=flow,
-                holdouts=holdouts,
-                checkpoint=checkpoint,
-                sampler=Sampler(clip, *span),
-                progress=progress,
-            )
-            checkpoint.discard()
+        # A caller's flow is known by the name of its function or class.
+        kind: Any = flow if hasattr(flow, "__qualname__") else type(flow)
+        checkpoint = Checkpoint(job and (job, kind.__module__, kind.__qualname__), [*clip.info.files(), *files])
+        yield Sweeper(
+            clip=clip,
+            optics=optics,
+            options=options,
+            flow=flow,
+            holdouts=holdouts,
+            checkpoint=checkpoint,
+            sampler=Sampler(clip, *span),
+            progress=progress,
+        )
+        checkpoint.discard()
 
 
-def _run(sweeper: Sweeper, itineraries: Sequence[Itinerary], tracks: dict[str, Track]) -> list[Track]:
+def _run(sweeper: Sweeper, plans: Sequence[Track], span: Frames, tracks: dict[str, Track]) -> list[Track]:
     """Track the planes together, except that those which hold others out wait for them."""
-    planes = {each.plan.name: each for each in itineraries}
-    order = holdout_order({name: each.plan.holdouts for name, each in planes.items()})
-    sweeper.legs += [leg for plane in itineraries for leg in plane.legs]
-    failure = None
+    planes = {plan.name: Schedule(plan, span) for plan in plans}
+    order = holdout_order({plan.name: plan.holdouts for plan in plans})
+    sweeper.tracklets += [each for schedule in planes.values() for each in schedule.tracklets]
     while order.is_active():
         ready = order.get_ready()
-        stopped = sweeper.follow({name: planes[name] for name in ready})
-        failure = failure or stopped
-        if failure and all(len(leg.samples) <= 1 for leg in sweeper.legs):
-            raise failure  # Nothing worth keeping was tracked.
+        sweeper.run([planes[name] for name in ready])
+        if sweeper.failure and all(len(each.samples) <= 1 for each in sweeper.tracklets):
+            raise sweeper.failure  # Nothing worth keeping was tracked.
         tracks |= {name: planes[name].track() for name in ready}
         order.done(*ready)
+    failure = sweeper.failure
     finished = [
         replace(
             track,

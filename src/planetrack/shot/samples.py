@@ -7,7 +7,7 @@ import numpy as np
 
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.lens import undistorted
-from planetrack.geometry.quad import is_view_of
+from planetrack.geometry.quad import is_view_of, share_in_picture
 from planetrack.shot.track import Track
 from planetrack.trackers.base import LOST, Estimate, Status
 from planetrack.trackers.result import Result
@@ -15,7 +15,7 @@ from planetrack.trackers.result import Result
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Sample:
-    """A frame's result in the making."""
+    """One frame's measurement."""
 
     estimate: Estimate  # In undistorted pixels.
     time: float | None = None
@@ -33,10 +33,6 @@ class Sample:
         """Whether it has yet to be tracked. Its quad only holds its place."""
         return self.estimate.status is Status.COARSE and self.estimate.confidence == 0
 
-    def revised_to(self, estimate: Estimate) -> "Sample":
-        """A better estimate of the same frame. Only a change of status is marked: smoothing moves nearly every one."""
-        return replace(self, estimate=estimate, revised=self.revised or estimate.status is not self.estimate.status)
-
 
 Samples = dict[int, Sample]  # By frame.
 
@@ -44,6 +40,12 @@ Samples = dict[int, Sample]  # By frame.
 def is_waiting(result: Result) -> bool:
     """Whether a frame waits to be tracked."""
     return result.status is Status.COARSE and result.confidence == 0 and not result.filled
+
+
+def reference_score(sample: Sample, size: tuple[int, int]) -> float:
+    """0 to 1: how well a tracked frame would serve as a reference, in a picture of (width, height)."""
+    assert sample.estimate.quad is not None
+    return round(sample.estimate.confidence * share_in_picture(sample.estimate.quad, size), 2)
 
 
 def samples_of(track: Track) -> Samples:

@@ -26,12 +26,8 @@ def digest_of(*things: object) -> str:
     return hashlib.sha256(repr(things).encode()).hexdigest()
 
 
-def package_files() -> list[Path]:
-    """The code and the weights that decide a result."""
-    return sorted(file for file in PACKAGE.rglob("*.*") if file.suffix in (".py", ".safetensors"))
-
-
 @cache
 def code_digest() -> str:
-    """Of their contents, so that it is the same on every machine."""
-    return hashlib.sha256(b"".join(file.read_bytes() for file in package_files())).hexdigest()
+    """Of the code and the weights that decide a result. It is the same on every machine."""
+    files = sorted(file for file in PACKAGE.rglob("*.*") if file.suffix in (".py", ".safetensors"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

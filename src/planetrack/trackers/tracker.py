@@ -21,7 +21,7 @@ from planetrack.trackers.finder import Finder, is_whole
 from planetrack.trackers.images import checked_mask, picture_from, rgb_copy
 from planetrack.trackers.methods import check_flow
 from planetrack.trackers.optics import Optics
-from planetrack.trackers.pursuit import Pursuit, refuse_masks
+from planetrack.trackers.plane_tracker import PlaneTracker, refuse_masks
 from planetrack.trackers.result import Result
 from planetrack.trackers.woft.flow import Flow
 
@@ -80,7 +80,7 @@ class Tracker:
         self._optics = Optics(size, self.lens)
         self._plane_size = checked_plane_size(plane_size, self.lens)
         self._held_out: np.ndarray | None = None
-        self._pursuit: Pursuit | None = None
+        self._tracker: PlaneTracker | None = None
         self._poses: PoseFilter | None = None
         self._finder = None if picture is None else Finder(picture_from(picture), self._optics)
         self._closed = False
@@ -94,7 +94,7 @@ class Tracker:
             assert quad is not None
             self._reference = undistorted(self.lens, checked_quad(quad, size))
             self._region = None if polygon is None else in_square(self._reference, undistorted(self.lens, polygon))
-            self._pursuit = Pursuit(frame, self._reference, self._region, self._optics, self.options, self._flow)
+            self._tracker = PlaneTracker(frame, self._reference, self._region, self._optics, self.options, self._flow)
             estimate = given(self._reference)
         self.result = self._result(estimate, 0, time)
 
@@ -108,8 +108,8 @@ class Tracker:
 
     def close(self) -> None:
         """Stop any work in the background."""
-        if not self._closed and self._pursuit is not None:
-            self._pursuit.close()
+        if not self._closed and self._tracker is not None:
+            self._tracker.close()
         self._closed = True
 
     def __enter__(self) -> "Tracker":
@@ -127,12 +127,12 @@ class Tracker:
         return self._optics.frame(image, self._held_out)
 
     def _estimate(self, frame: Frame) -> Estimate:
-        if self._pursuit is not None:
-            return self._pursuit.update(frame)
+        if self._tracker is not None:
+            return self._tracker.update(frame)
         assert self._finder is not None
         find = self._finder.find(frame)
         if find.quad is not None and is_whole(find):
-            self._pursuit = Pursuit(frame, find.quad, self._region, self._optics, self.options, self._flow)
+            self._tracker = PlaneTracker(frame, find.quad, self._region, self._optics, self.options, self._flow)
         return find
 
     def _result(self, estimate: Estimate, frame: int, time: float | None) -> Result:

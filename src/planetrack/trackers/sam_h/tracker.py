@@ -3,9 +3,6 @@
 After Serych and Matas, "Segmentation-Guided Homography Estimation for Long-Term Planar Tracking".
 """
 
-from functools import partial
-from typing import Any
-
 import numpy as np
 
 from planetrack.detect.segmentation import MAX_MEMORIES, MEMORY_STRIDE, Segmenter
@@ -48,9 +45,7 @@ class SamH(Method):
         self._options = options
         mask = mask_within(quad, reference.size)
         size = options.mask_size or mask_size
-        self._new_segmenter = partial(Segmenter, reference, mask, options, size=size, memories=memories)
-        self._segmenter = self._new_segmenter()
-        self._last_seen: tuple[Frame, np.ndarray] | None = None
+        self._segmenter = Segmenter(reference, mask, options, size=size, memories=memories)
         self._quad = quad
         self._index = reference.index
         self._template = Template(reference, quad, options)
@@ -59,22 +54,10 @@ class SamH(Method):
         # The shift that led in each frame of the current run; None while the order of the corners is settled.
         self._leaders: list[int] | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the segmenter: it is made again, remembering only the reference and the last frame tracked."""
-        return {name: value for name, value in vars(self).items() if name != "_segmenter"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._segmenter = self._new_segmenter()
-        if self._last_seen is not None:
-            frame, quad = self._last_seen
-            self._segmenter.remember(frame, mask_within(quad, frame.size))
-
     def resume(self, frame: Frame, quad: np.ndarray) -> None:
         """Carry on from a quad that the caller has verified. No network runs until the next `update`."""
         self._quad, self._index, self._leaders = quad, frame.index, None
         self._segmenter.remember(frame, mask_within(quad, frame.size))
-        self._last_seen = frame, quad
         self._offer_template(frame, quad)
 
     def update(self, frame: Frame) -> Estimate:
@@ -103,7 +86,6 @@ class SamH(Method):
             self._offer_template(frame, quad)
         confidence = score * _support(self._quad, outline)
         if self._leaders is None:
-            self._last_seen = frame, self._quad
             return Estimate(Status.TRACKED, self._quad, confidence)
         return Estimate(Status.COARSE, self._quad, confidence / 2)
 

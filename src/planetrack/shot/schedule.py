@@ -1,4 +1,4 @@
-"""One plane's way through a clip: the frames that are unknown first, and then each key that contradicts the track."""
+"""Which tracklets a plane needs: first for its unknown frames, and then from each key that contradicts the track."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,28 +6,25 @@ from itertools import islice
 
 import numpy as np
 
-from planetrack.geometry.lens import undistorted
-from planetrack.geometry.quad import share_in_picture
-from planetrack.geometry.region import in_square
 from planetrack.shot.assembly import assembled, keys_of, marked_frames, pins_of
 from planetrack.shot.edits import pending_keys
-from planetrack.shot.leg import Leg
 from planetrack.shot.plans import Frames
 from planetrack.shot.repair import FAR_PX, Repair, contradicts
-from planetrack.shot.samples import Sample, Samples, nearest, samples_of
+from planetrack.shot.samples import Sample, Samples, nearest, reference_score, samples_of
 from planetrack.shot.spread import pinned
 from planetrack.shot.track import Track
+from planetrack.shot.tracklet import Tracklet
 from planetrack.support.ranges import ranges_of
 from planetrack.trackers.base import LOST, given
 
 # A stretch without a key is tracked from the best of this many tracked frames beside it.
 START_CHOICES = 10
 
-Rounds = Iterator[list[Leg]]
+Rounds = Iterator[list[Tracklet]]
 
 
-class Itinerary:
-    """What is left to do for a plane. Track its `legs` and call `advance`, until there are none.
+class Schedule:
+    """What is left to do for a plane. Track its `tracklets` and call `advance`, until there are none.
 
     Args:
         plan: The track, with its keys and settings, and any results that it has so far.
@@ -35,21 +32,18 @@ class Itinerary:
     """
 
     def __init__(self, plan: Track, frames: Frames) -> None:
-        self.plan, self.keys, self._frames, self._turn = plan, keys_of(plan), frames, 0
-        reference = self.keys[plan.reference_frame]
-        self.region = None if plan.region is None else in_square(reference, undistorted(plan.lens, plan.region))
+        self.plan, self.keys, self._frames = plan, keys_of(plan), frames
         self._pins = pins_of(plan)
         self._pending = pending_keys(plan) if plan.results else {*self.keys, *self._pins}
         self._samples = {frame: replace(each, doubted=False) for frame, each in samples_of(plan).items()}
         self._rounds = self._all_rounds()
-        self.legs: list[Leg] = next(self._rounds, [])
+        self.tracklets: list[Tracklet] = next(self._rounds, [])
 
     def advance(self) -> None:
-        self._turn += 1
-        self.legs = next(self._rounds, [])
+        self.tracklets = next(self._rounds, [])
 
     def track(self) -> Track:
-        """The track as far as its legs got."""
+        """The track as far as its tracklets got."""
         return assembled(self.plan, self._samples)
 
     def _all_rounds(self) -> Rounds:
@@ -65,11 +59,11 @@ class Itinerary:
             yield from self._repaired(frame)
 
     def _from_key(self, key: int, first: int, last: int | None) -> Rounds:
-        """Frames that have nothing to lose."""
+        """Both ways from a key, over frames that have no results."""
         ends = [(step, end) for step, end in ((1, last), (-1, first)) if end != key] or [(1, last)]
-        yield (legs := [Leg(self.plan.name, key, self.keys[key], step, end, self._turn) for step, end in ends])
-        for leg in legs:
-            self._take(leg.samples, key)
+        yield (tracklets := [Tracklet(self.plan, key, self.keys[key], step, end) for step, end in ends])
+        for tracklet in tracklets:
+            self._take(tracklet.samples, key)
 
     def _filled(self, first: int, last: int) -> Rounds:
         """An unknown stretch: from a key in it, or else from one side and, where that is not enough, from the other."""
@@ -91,25 +85,25 @@ class Itinerary:
             quad, source = self._samples[start].estimate.quad, self._samples[start].key
             assert quad is not None
             # One frame further, to see where it meets the old track.
-            leg, repair = self._leg(start, quad, step, far_end + step * (far_end + step in self._samples))
-            yield [leg]
-            self._take({frame: each for frame, each in repair.better(leg.samples).items() if frame in stretch}, source)
+            tracklet, repair = self._tracklet(start, quad, step, far_end + step * (far_end + step in self._samples))
+            yield [tracklet]
+            self._take(
+                {frame: each for frame, each in repair.better(tracklet.samples).items() if frame in stretch}, source
+            )
 
     def _start(self, edge: int, away: int) -> int | None:
         """The frame beyond a stretch's edge that is best to track it from."""
         marked = marked_frames(self.plan, min(self._samples), max(self._samples))
         beyond = sorted((frame for frame in self._samples if away * (frame - edge) > 0), key=lambda at: away * at)
-
-        def merit(frame: int) -> float:
-            estimate = self._samples[frame].estimate
-            assert estimate.quad is not None
-            return round(estimate.confidence * share_in_picture(estimate.quad, self.plan.footage.size), 2)
-
         tracked = (frame for frame in beyond if self._samples[frame].is_tracked and frame not in marked)
-        return max(islice(tracked, START_CHOICES), key=merit, default=None)
+        return max(
+            islice(tracked, START_CHOICES),
+            key=lambda frame: reference_score(self._samples[frame], self.plan.footage.size),
+            default=None,
+        )
 
     def _repaired(self, key: int) -> Rounds:
-        """Both ways from a key, for as long as that betters the track, up to the keys that it already agrees with."""
+        """Both ways from a key, for as long as that improves the track, up to the keys that it already agrees with."""
         old = self._samples.get(key, Sample(LOST))
         quad = self.keys[key] if key in self.keys else pinned(old.estimate.quad, self._pins[key])
         if quad is None or not contradicts(quad, old):
@@ -117,22 +111,22 @@ class Itinerary:
         settled = self.keys.keys() - self._pending
         after = min((frame for frame in settled if frame > key), default=self._frames[1])
         before = max((frame for frame in settled if frame < key), default=self._frames[0])
-        pairs = [self._leg(key, quad, step, end) for step, end in ((1, after), (-1, before)) if end != key]
+        pairs = [self._tracklet(key, quad, step, end) for step, end in ((1, after), (-1, before)) if end != key]
         if pairs:
-            yield [leg for leg, _ in pairs]
+            yield [new for new, _ in pairs]
         better: Samples = {}
-        for leg, repair in pairs:
-            better |= repair.better(leg.samples, to_key=leg.end in settled and leg.end in leg.samples)
+        for new, repair in pairs:
+            better |= repair.better(new.samples, to_key=new.end in settled and new.end in new.samples)
         # Otherwise the pictures bear out the old track on both sides, and the key's small offset is spread over them.
-        is_news = any(repair.miss_px > FAR_PX or repair.has_rejoined(leg.samples) for leg, repair in pairs)
+        is_news = any(repair.miss_px > FAR_PX or repair.has_rejoined(new.samples) for new, repair in pairs)
         if is_news or not old.is_tracked or better.keys() & {key - 1, key + 1}:
-            time = next((leg.samples[key].time for leg, _ in pairs if key in leg.samples), old.time)
+            time = next((new.samples[key].time for new, _ in pairs if key in new.samples), old.time)
             better[key] = Sample(given(quad), time)
         self._take(better, key)
 
-    def _leg(self, start: int, quad: np.ndarray, step: int, end: int | None) -> tuple[Leg, Repair]:
+    def _tracklet(self, start: int, quad: np.ndarray, step: int, end: int | None) -> tuple[Tracklet, Repair]:
         repair = Repair(self._samples, start, quad, step, end)
-        return Leg(self.plan.name, start, quad, step, end, self._turn, repair), repair
+        return Tracklet(self.plan, start, quad, step, end, repair), repair
 
     def _take(self, samples: Samples, key: int | None) -> None:
         for frame, sample in samples.items():

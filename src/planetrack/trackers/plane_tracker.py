@@ -1,4 +1,4 @@
-"""A method following a plane from one key, within the user's region and model of motion."""
+"""A method applied to the user's plane: its region, its motion model and the lens."""
 
 import logging
 from copy import copy
@@ -20,11 +20,11 @@ from planetrack.trackers.woft.flow import Flow
 
 log = logging.getLogger(__name__)
 
-# A model of motion that leaves the quad further than this from where it was measured gives only a guess.
-MAX_MISFIT_PX = 5.0
+# A model of motion that leaves the quad further than this from where it was measured is reported as coarse.
+MAX_RESIDUAL_PX = 5.0
 
 
-class Pursuit:
+class PlaneTracker:
     """Quads in and out are in undistorted pixels; frames are those of `optics`.
 
     Args:
@@ -58,6 +58,7 @@ class Pursuit:
             shown = quad_mask(in_view, reference.size) & ~reference.held_out
             if np.count_nonzero(shown) < MIN_WIDTH_PX**2:
                 raise InputError("the holdout covers the whole target: a matte is white where pixels are to be ignored")
+        self._is_plain = region is None and options.motion == "homography" and not optics.distorts
         self._index, self._looks_back = 0, options.mode == "file"
         self._method = start_method(self._counted(reference), in_view, options, flow)
 
@@ -85,7 +86,7 @@ class Pursuit:
         self._method.close()
 
     def _counted(self, frame: Frame) -> Frame:
-        """Each pursuit counts the frames from its own key, and all share what is derived from them."""
+        """The frame with its index from this tracker's reference. What is derived from its pixels stays shared."""
         frame = copy(frame)
         frame.index = self._index
         return frame
@@ -93,13 +94,15 @@ class Pursuit:
     def _reported(self, estimate: Estimate) -> Estimate:
         if estimate.quad is None:
             return estimate
+        if self._is_plain:
+            return estimate if is_view_of(estimate.quad, self._quad) else LOST
         seen = warp_points(self._undistorted_from_view, estimate.quad)
         frame_from_key = nearest_motion(self._motion, self._followed, seen, self._pixel_aspect)
         quad = warp_points(frame_from_key, self._quad)
         if not is_view_of(quad, self._quad):
             return LOST
-        if (misfit_px := corner_error(warp_points(frame_from_key, self._followed), seen)) > MAX_MISFIT_PX:
-            return Estimate(Status.COARSE, quad, estimate.confidence * MAX_MISFIT_PX / misfit_px / 2)
+        if (residual_px := corner_error(warp_points(frame_from_key, self._followed), seen)) > MAX_RESIDUAL_PX:
+            return Estimate(Status.COARSE, quad, estimate.confidence * MAX_RESIDUAL_PX / residual_px / 2)
         return Estimate(estimate.status, quad, estimate.confidence)
 
 
