@@ -57,7 +57,7 @@ def read_window(image: np.ndarray, x: float, y: float, side: int, out: np.ndarra
                 out[row * side + column] = _bilinear(image, above, below, here, beside, right_share, lower_share)
 
 
-@compiled(inline="always")
+@compiled
 def _bilinear(
     image: np.ndarray, above: int, below: int, left: int, right: int, across: float, down: float
 ) -> np.floating:

@@ -1,34 +1,89 @@
-"""The decorator for loops that Numba compiles. The machine code is cached, so only the first run waits for it.
-
-Numba notices a change only to a function's own file. After editing one that others call, touch their files too.
-"""
+"""The decorator for loops that Numba compiles. Their machine code is cached, so only the first run waits for it."""
 
 import logging
-from functools import cache, partial
+import sys
+from collections.abc import Callable, Hashable
+from functools import cache, cached_property, update_wrapper
+from pathlib import Path
+from threading import RLock
 from typing import Any
 
-import numba
-from numba.core import event
+import numpy as np
 
 log = logging.getLogger(__name__)
 
-compiled: Any = partial(numba.njit, cache=True, nogil=True, fastmath=True, error_model="numpy")
+_OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_LAYOUT_FLAGS = 0x503  # NumPy's bits for C order, Fortran order, aligned and writeable.
+_lock = RLock()
 
 
-class _Notice(event.Listener):
-    """Says why the first run is slow."""
+class _Loop:
+    """A function as `numba.njit` gives it, except that Numba is imported only if there is something to compile."""
 
-    def on_start(self, compiling: event.Event) -> None:
-        if compiling.data["dispatcher"].__module__.startswith("planetrack."):
-            _say_once()
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._versions: dict[Hashable, Callable[..., Any]] = {}
 
-    def on_end(self, compiling: event.Event) -> None:
-        pass
+    def __call__(self, *arguments: Any) -> Any:
+        types = _types(arguments)
+        if types not in self._versions:
+            with _lock:
+                self._versions[types] = self._versions.get(types) or self._version(types, arguments)
+        return self._versions[types](*arguments)
+
+    def _version(self, types: Hashable, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        from planetrack.support import machine_code  # LLVM takes a while to load, and many commands need no loop.
+
+        file = machine_code.cache_file(self._function, repr(types), self._sources())
+        if not file.exists():
+            if not machine_code.is_supported():
+                return self._jitted(cache=True)
+            _announce()
+            machine_code.save(self._jitted(), arguments, file)
+        return machine_code.load(file)
+
+    def _sources(self) -> set[Path]:
+        """The files of this function, and of all that it calls."""
+        names = vars(sys.modules[self._function.__module__])
+        called = [names.get(name) for name in self._function.__code__.co_names]
+        own = {Path(self._function.__code__.co_filename)}
+        return own.union(*(each._sources() for each in called if isinstance(each, _Loop)))
+
+    def _jitted(self, **options: bool) -> Any:
+        import numba
+
+        return numba.njit(**_OPTIONS, **options)(self._function)
+
+    @cached_property
+    def _inner(self) -> Any:
+        return self._jitted(no_cpython_wrapper=True)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """How Numba sees a call from another compiled function."""
+        return self._inner._numba_type_
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """The function may take and return numbers, arrays and plain tuples of them. Its arguments are positional."""
+    return _Loop(function)
+
+
+def _types(values: tuple[Any, ...]) -> Hashable:
+    """All that Numba's code takes for granted about its arguments."""
+    return tuple(
+        [
+            (each.dtype, each.ndim, each.flags.num & _LAYOUT_FLAGS)
+            if isinstance(each, np.ndarray)
+            else (type(each), _types(each))
+            if isinstance(each, tuple)
+            else type(each)
+            for each in values
+        ]
+    )
 
 
 @cache
-def _say_once() -> None:
-    log.info("compiling the tracker for this machine, which is done only once")
-
-
-event.register("numba:compile", _Notice())
+def _announce() -> None:
+    log.info("compiling for this machine, which is done only once")
