@@ -23,7 +23,7 @@ import numpy as np
 from speed import Clip
 
 from planetrack.footage.reader import Footage
-from planetrack.geometry.fit import Belief, Constraints, fit_quad
+from planetrack.geometry.fit import Constraints, Gaussian, fit_quad
 from planetrack.geometry.homography import UNIT_SQUARE, local_linear, warp_points
 from planetrack.geometry.quad import corner_error, extent, is_view_of
 from planetrack.measure.frame import Frame
@@ -79,7 +79,7 @@ class Variant(FlowAligner):
         directions *= min(step_px, 1) / VECTOR_ERROR_PX
         scaled = weights.ravel() / weights.max()
         rows = Constraints(plane.repeat(2, 0), vectors.seen.repeat(2, 0), directions.reshape(-1, 2), scaled)
-        fit = fit_quad(rows, Belief.around(start, 100.0), rounds=6)
+        fit = fit_quad(rows, Gaussian.around(start, 100.0), rounds=6)
         return prewarp if fit is None else fit.quad
 
 

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planetrack.geometry import rigid
-from planetrack.geometry.fit import Belief, Constraints, fit_quad
+from planetrack.geometry.fit import Constraints, Gaussian, fit_quad
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import corner_error
-from planetrack.trackers.auto.motion_filter import Motion
+from planetrack.trackers.auto.motion_filter import MotionFilter
 from shots import quad_at
 
 TILTS = st.tuples(st.floats(-0.8, 0.8), st.floats(-0.8, 0.8))
@@ -23,19 +23,19 @@ def seen_points(quad, noise_px=0.0, outliers=0, count=120):
 
 @given(QUADS)
 def test_exact_points_give_the_exact_quad(quad):
-    assert corner_error(fit_quad(seen_points(quad), Belief.around(quad + 5, 1e3)).quad, quad) < 0.02
+    assert corner_error(fit_quad(seen_points(quad), Gaussian.around(quad + 5, 1e3)).quad, quad) < 0.02
 
 
 @given(QUADS)
 def test_a_third_of_the_points_may_be_wrong(quad):
-    fit = fit_quad(seen_points(quad, 0.2, outliers=40), Belief.around(quad - 2, 50), rounds=6)
+    fit = fit_quad(seen_points(quad, 0.2, outliers=40), Gaussian.around(quad - 2, 50), rounds=6)
     assert corner_error(fit.quad, quad) < 3 * fit.error_px < 2
 
 
 def test_what_is_not_measured_stays_with_the_prior():
     quad = quad_at()
     rows = seen_points(quad + np.array([3, 4]))[np.arange(0, 240, 2)]  # Only x is measured.
-    fit = fit_quad(rows, Belief.around(quad, 10))
+    fit = fit_quad(rows, Gaussian.around(quad, 10))
     np.testing.assert_allclose(fit.quad - quad, [[3, 0]] * 4, atol=0.02)
     assert fit.error_px > 7
 
@@ -48,21 +48,23 @@ def test_a_rigid_view_is_recovered_from_its_quad(quad):
 
 
 def measured(motion, quad):
-    return motion.corrected(fit_quad(seen_points(quad), Belief.around(quad, 100)))
+    return motion.corrected(fit_quad(seen_points(quad), Gaussian.around(quad, 100)))
 
 
 def test_the_filter_learns_the_lens_and_tells_a_rectangle_from_its_quarter_turn():
-    motion = Motion.start(quad_at(), (640, 360), outlined=True)
+    motion = MotionFilter.start(quad_at(), (640, 360), outlined=True)
     for i in range(1, 30):
         motion = measured(motion, quad := quad_at(2 * i, 0, 170, 0, (0.025 * i, 0.015 * i)))
     assert abs(motion.focal_px / 600 - 1) < 0.05
-    assert motion.placed_at(quad, 1.0).strain < 3 < 50 < motion.placed_at(np.roll(quad, 1, 0), 1.0).strain
+    assert (
+        motion.placed_at(quad, 1.0).shape_distance < 3 < 50 < motion.placed_at(np.roll(quad, 1, 0), 1.0).shape_distance
+    )
 
 
 def test_the_filter_lands_on_exact_measurements_that_no_rigid_motion_explains():
     rng, quad = np.random.default_rng(1), quad_at()
-    motion = Motion.start(quad, (640, 360), outlined=True)
+    motion = MotionFilter.start(quad, (640, 360), outlined=True)
     for _ in range(60):
         quad = quad + rng.normal(0, 2, (4, 2))
         motion = measured(motion, quad)
-        assert corner_error(motion.belief.quad, quad) < 0.3
+        assert corner_error(motion.gaussian.quad, quad) < 0.3

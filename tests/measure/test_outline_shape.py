@@ -4,9 +4,9 @@ import pytest
 
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import corner_error
-from planetrack.measure.edges import Probes
 from planetrack.measure.frame import Frame
-from planetrack.measure.outline_shape import snapped
+from planetrack.measure.outline.edges import Probes
+from planetrack.measure.outline.shape import snapped
 from shots import SIZE, draw, errors, flat, follow, part, picture, quad_at
 
 QUAD = quad_at(size=190, roll=0.1, tilt=(0.3, 0.1))
@@ -28,7 +28,7 @@ def test_clutter_neither_bends_a_poster_nor_frames_it(seed):
     quad, shape = snapped(Frame(draw((picture(seed), QUAD), backdrop=clutter(20 + seed))), CLICKED)
     assert corner_error(quad, QUAD) < 0.8
     assert not shape.rounded
-    assert not shape.band.any()
+    assert not shape.bezel.any()
 
 
 def test_a_side_where_the_picture_is_as_dark_as_its_bezel_follows_the_other_three():
@@ -36,26 +36,26 @@ def test_a_side_where_the_picture_is_as_dark_as_its_bezel_follows_the_other_thre
     shown[:, -22:] = (25, 25, 28)
     quad, shape = snapped(Frame(draw(*framed(QUAD, shown), backdrop=flat((170, 160, 150), SIZE))), CLICKED)
     assert corner_error(quad, QUAD) < 1
-    np.testing.assert_allclose(shape.band, [0.053, 0.04, 0.053, 0.04], atol=0.008)
+    np.testing.assert_allclose(shape.bezel, [0.053, 0.04, 0.053, 0.04], atol=0.008)
 
 
 def test_a_pale_frame_on_a_pale_wall_is_found():
     image = draw(*framed(QUAD, flat((150, 152, 150)), (160, 160, 160)), backdrop=flat((151, 153, 158), SIZE))
     quad, shape = snapped(Frame(image), CLICKED)
     assert corner_error(quad, QUAD) < 0.5
-    assert (shape.band > 0.03).all()
+    assert (shape.bezel > 0.03).all()
 
 
 def test_a_monitor_may_have_a_chin():
     image = draw(*framed(QUAD, picture(1), rim=(0.025, 0.033, 0.025, 0.075)), backdrop=flat((170, 160, 150), SIZE))
-    np.testing.assert_allclose(snapped(Frame(image), CLICKED)[1].band, [0.033, 0.025, 0.075, 0.025], atol=0.006)
+    np.testing.assert_allclose(snapped(Frame(image), CLICKED)[1].bezel, [0.033, 0.025, 0.075, 0.025], atol=0.006)
 
 
 def test_a_click_on_the_outside_of_a_frame_stays_on_that_edge():
     outer = part(QUAD, -0.04, -0.053, 1.04, 1.053)
     quad, shape = snapped(Frame(draw(*framed(QUAD, picture(1)), backdrop=flat((170, 160, 150), SIZE))), outer + 1)
     assert corner_error(quad, outer) < 0.5
-    assert (shape.band < -0.03).all()
+    assert (shape.bezel < -0.03).all()
 
 
 def test_rounded_corners_are_traced_to_their_ends():
@@ -74,7 +74,7 @@ def test_the_sides_of_a_tiny_target_do_not_collapse_onto_one_edge():
     for seed in range(20):
         quad, shape = snapped(Frame(clutter(seed)), tiny)
         assert corner_error(quad, tiny) < 5
-        assert np.abs(shape.band).max() < 0.5
+        assert np.abs(shape.bezel).max() < 0.5
 
 
 def test_a_dark_picture_that_scrolls_in_its_bezel_is_held():

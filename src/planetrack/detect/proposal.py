@@ -12,7 +12,7 @@ from planetrack.geometry.mask_outline import mask_outline, outline_corners
 from planetrack.geometry.picture import unmirrored_order
 from planetrack.geometry.quad import MIN_WIDTH_PX, checked_quad, corner_error, extent, is_convex, quad_mask, width
 from planetrack.measure.frame import Frame
-from planetrack.measure.outline_shape import learn_shape, snapped
+from planetrack.measure.outline.shape import learn_shape, snapped
 from planetrack.networks.files import SAM
 from planetrack.networks.loading import load_network
 from planetrack.support.errors import InputError
@@ -77,7 +77,7 @@ def _four_sided(mask: np.ndarray, quality: float, click: np.ndarray) -> tuple[fl
 
 def _rims(frame: Frame, quad: np.ndarray) -> list[np.ndarray]:
     """The quad and, if a second edge runs all the way round beside it, that one too: the smaller first."""
-    top, right, bottom, left = band = learn_shape(frame, quad).band
+    top, right, bottom, left = band = learn_shape(frame, quad).bezel
     if abs(np.sign(band).sum()) < 4:
         return [quad]
     square = np.array([[-left, -top], [1 + right, -top], [1 + right, 1 + bottom], [-left, 1 + bottom]])

@@ -7,8 +7,8 @@ import numpy as np
 
 from planetrack.geometry.homography import UNIT_SQUARE, warp_points
 from planetrack.geometry.quad import corner_error, is_view_of
-from planetrack.measure.edges import opponent
 from planetrack.measure.frame import Frame, level_from_frame
+from planetrack.measure.outline.edges import opponent
 
 SEARCH_WIDTH_PX = 640
 MAX_SEGMENTS = 260

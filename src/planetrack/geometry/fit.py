@@ -49,7 +49,7 @@ class Constraints:
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class Gaussian:
     """A quad and how well it is known."""
 
     quad: np.ndarray  # (4, 2)
@@ -66,18 +66,18 @@ class Belief:
         return variance**0.5 if variance >= 0 else np.inf
 
     @staticmethod
-    def around(quad: np.ndarray, sigma_px: float) -> "Belief":
-        return Belief(quad, np.eye(8) * sigma_px**2)
+    def around(quad: np.ndarray, sigma_px: float) -> "Gaussian":
+        return Gaussian(quad, np.eye(8) * sigma_px**2)
 
 
 @dataclass(frozen=True, eq=False)
-class Fit(Belief):
+class Fit(Gaussian):
     information: np.ndarray  # (8, 8) from the measurements alone; singular when they leave the quad open.
     gradient: np.ndarray  # (8,) the gradient of their log-likelihood at `quad`.
     residuals: np.ndarray  # (N,) signed, in standard deviations.
 
 
-def misfits(quad: np.ndarray, rows: Constraints) -> np.ndarray:
+def residuals(quad: np.ndarray, rows: Constraints) -> np.ndarray:
     """How far each row is from a quad, signed, in standard deviations."""
     return linearise(quad, rows)[0]
 
@@ -87,7 +87,7 @@ def linearise(quad: np.ndarray, rows: Constraints) -> tuple[np.ndarray, np.ndarr
     return _linearise(*map(_plain, (quad, rows.plane, rows.seen, rows.direction)))
 
 
-def fit_quad(rows: Constraints, prior: Belief, start: np.ndarray | None = None, *, rounds: int = 4) -> Fit | None:
+def fit_quad(rows: Constraints, prior: Gaussian, start: np.ndarray | None = None, *, rounds: int = 4) -> Fit | None:
     """The quad that best explains the rows and the prior, by reweighted least squares with shrinking tolerance.
 
     Returns None if that is not a convex quad.

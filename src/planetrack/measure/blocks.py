@@ -9,7 +9,7 @@ import numpy as np
 from planetrack.geometry.fit import Constraints
 from planetrack.geometry.homography import UNIT_SQUARE, local_linear, quad_from_square, warp_points
 from planetrack.measure.canvas import Canvas
-from planetrack.measure.filters import FLAT, band_pass, levelled, streak_kernel
+from planetrack.measure.filters import FLAT, band_pass, blur_kernel, levelled
 from planetrack.measure.frame import Frame
 
 # The canvas stops short of the sides, where a loose click lets the background in.
@@ -18,10 +18,10 @@ INSET = 0.015
 SHARP = 0.7
 # Pixels over which the noise of the band-passed view is alike.
 NOISE_AREA = 6.0
-# Surroundings kept around each level, for motion to smear in.
+# Surroundings kept around each level, for motion to blur in.
 PAD = 12
 # Blurs are rounded to these steps, so that frames in a row can share one comparison.
-STREAK_STEP, SIGMA_STEP = 0.75, 0.4
+BLUR_STEP, SIGMA_STEP = 0.75, 0.4
 KEPT_COMPARISONS = 6
 
 # `quad.T @ SIDE_MEANS` has the mean of each pair of opposite sides: near enough the slope at the quad's middle.
@@ -37,9 +37,7 @@ def _rounded_variance(variance: float) -> float:
 class Level:
     """The reference on one canvas, cut into square blocks."""
 
-    def __init__(
-        self, reference: Frame, quad: np.ndarray, smear: np.ndarray, size: tuple[int, int], block: int
-    ) -> None:
+    def __init__(self, reference: Frame, quad: np.ndarray, blur: np.ndarray, size: tuple[int, int], block: int) -> None:
         self.canvas, self.block = Canvas(size, (-INSET, -INSET)), block
         x, y = np.meshgrid(np.arange(size[0] // block), np.arange(size[1] // block))
         self.centres = np.column_stack([x.ravel(), y.ravel()]) * block + (block - 1) / 2
@@ -49,8 +47,8 @@ class Level:
         contrast = self.blocks(band_pass(self._grey[PAD:-PAD, PAD:-PAD])).std(1)
         self.textured = self.in_picture(reference, quad) & (contrast > FLAT)
         self._own_footprint, canvas_from_frame = self._footprint(quad)
-        own_streak = canvas_from_frame @ smear
-        self._own_blur = streak_kernel(0, 0, 0, own_streak) if np.hypot(*own_streak) > 2 else None
+        own_motion = canvas_from_frame @ blur
+        self._own_kernel = blur_kernel(0, 0, 0, own_motion) if np.hypot(*own_motion) > 2 else None
         self._comparisons: dict[tuple[float, ...], Comparison] = {}
 
     def blocks(self, image: np.ndarray) -> np.ndarray:
@@ -64,29 +62,29 @@ class Level:
 
     def view(self, frame: Frame, quad: np.ndarray, reach: int = 0) -> np.ndarray:
         """A frame on this canvas, given the reference's motion blur as the reference is given the frame's."""
-        if self._own_blur is None:
+        if self._own_kernel is None:
             return (self.canvas.padded(reach) if reach else self.canvas).view(frame, quad)
         wider = self.canvas.padded(reach + PAD).view(frame, quad)
-        return cv2.filter2D(wider, cv2.CV_32F, self._own_blur)[PAD:-PAD, PAD:-PAD]
+        return cv2.filter2D(wider, cv2.CV_32F, self._own_kernel)[PAD:-PAD, PAD:-PAD]
 
-    def comparison(self, quad: np.ndarray, smear: np.ndarray) -> "Comparison":
-        """The reference as a frame would show it at this quad, moving by `smear` pixels while exposed."""
+    def comparison(self, quad: np.ndarray, blur: np.ndarray) -> "Comparison":
+        """The reference as a frame would show it at this quad, moving by `blur` pixels while exposed."""
         footprint, canvas_from_frame = self._footprint(quad)
         (xx, xy), (_, yy) = (footprint - self._own_footprint).tolist()
-        streak = canvas_from_frame @ smear
-        rounded = np.rint(streak / STREAK_STEP) * STREAK_STEP * (np.hypot(*streak) > 2) * np.sign(streak[0] + 1e-9)
-        blur = (*map(_rounded_variance, (max(xx, 0), xy, max(yy, 0))), *rounded.tolist())
-        if (comparison := self._comparisons.get(blur)) is None:
-            comparison = self._comparison(*blur)
-            self._comparisons = dict([*self._comparisons.items(), (blur, comparison)][-KEPT_COMPARISONS:])
+        motion = canvas_from_frame @ blur
+        rounded = np.rint(motion / BLUR_STEP) * BLUR_STEP * (np.hypot(*motion) > 2) * np.sign(motion[0] + 1e-9)
+        key = (*map(_rounded_variance, (max(xx, 0), xy, max(yy, 0))), *rounded.tolist())
+        if (comparison := self._comparisons.get(key)) is None:
+            comparison = self._comparison(*key)
+            self._comparisons = dict([*self._comparisons.items(), (key, comparison)][-KEPT_COMPARISONS:])
         return comparison
 
-    def _comparison(self, xx: float, xy: float, yy: float, *streak: float) -> "Comparison":
+    def _comparison(self, xx: float, xy: float, yy: float, *motion: float) -> "Comparison":
         grey: np.ndarray = self._grey
-        if xx or yy or any(streak):
+        if xx or yy or any(motion):
             limit = math.sqrt(xx * yy)
-            grey = cv2.filter2D(grey, -1, streak_kernel(xx, min(max(xy, -limit), limit), yy, np.array(streak)))
-        return Comparison(self, grey[PAD:-PAD, PAD:-PAD], np.array(streak))
+            grey = cv2.filter2D(grey, -1, blur_kernel(xx, min(max(xy, -limit), limit), yy, np.array(motion)))
+        return Comparison(self, grey[PAD:-PAD, PAD:-PAD], np.array(motion))
 
     def _footprint(self, quad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A frame pixel's footprint on the canvas as a covariance, and canvas offsets from frame offsets."""
@@ -97,9 +95,9 @@ class Level:
 class Comparison:
     """One level's expected look, ready to be compared with a frame."""
 
-    def __init__(self, level: Level, expected: np.ndarray, streak: np.ndarray) -> None:
-        self._level, self._expected, self._streak = level, expected, streak
-        self._soften = streak_kernel(0, 0, 0, 0.85 * streak) if np.hypot(*streak) > 2.5 else None
+    def __init__(self, level: Level, expected: np.ndarray, motion: np.ndarray) -> None:
+        self._level, self._expected, self._motion = level, expected, motion
+        self._soften = blur_kernel(0, 0, 0, 0.85 * motion) if np.hypot(*motion) > 2.5 else None
 
     @cached_property
     def detail(self) -> np.ndarray:
@@ -124,9 +122,9 @@ class Comparison:
         axes = np.exp(0.5j * np.arctan2(2 * xy, xx - yy)) * _QUARTER_TURN
         gain_like = (axes.real * x + axes.imag * y) / energy
         strengths = np.hypot(xy, (xx - yy) / 2) * [[1], [-1]] + (xx + yy) * 0.505 + 1e-3
-        least = 0.03**2 + np.square(0.02 * (axes.real * self._streak[0] + axes.imag * self._streak[1]))
+        least = 0.03**2 + np.square(0.02 * (axes.real * self._motion[0] + axes.imag * self._motion[1]))
         # Motion mixes the surroundings into the outer blocks, and those may have changed.
-        mixed = np.clip((np.abs(self._streak) / 2 - level.room) / level.block + 0.5, 0, 1).max(1)
+        mixed = np.clip((np.abs(self._motion) / 2 - level.room) / level.block + 0.5, 0, 1).max(1)
         return basis, energy, axes, gain_like, strengths, least, 1 + 2 * mixed
 
     def measure(self, frame: Frame, quad: np.ndarray, usable: np.ndarray) -> tuple[Constraints, np.ndarray]:

@@ -9,32 +9,32 @@ FLAT = 0.35
 MAX_REACH = 17.0
 
 
-def streak_kernel(xx: float, xy: float, yy: float, streak: np.ndarray) -> np.ndarray:
-    """A Gaussian of this covariance, drawn out along a streak."""
-    reach = np.minimum(np.abs(streak) / 2, MAX_REACH) + 2 * np.sqrt([xx + 0.15, yy + 0.15])
+def blur_kernel(xx: float, xy: float, yy: float, motion: np.ndarray) -> np.ndarray:
+    """A Gaussian of this covariance, drawn out along a (2,) motion blur."""
+    reach = np.minimum(np.abs(motion) / 2, MAX_REACH) + 2 * np.sqrt([xx + 0.15, yy + 0.15])
     x, y = (np.arange(-int(each + 0.5), int(each + 0.5) + 1) for each in reach)
-    certainty = cv2.invert(np.array([[xx + 0.15, xy], [xy, yy + 0.15]]))[1]
+    information = cv2.invert(np.array([[xx + 0.15, xy], [xy, yy + 0.15]]))[1]
     offsets = np.stack(np.broadcast_arrays(x, y[:, None]), axis=-1)
-    # The distance to the nearest point of the streak, in standard deviations.
-    pull = certainty @ streak
+    # The distance to the nearest point of the path, in standard deviations.
+    gradient = information @ motion
     # Its ends fall off by the Gaussian, which lengthens it: take that off first.
-    half = max(0.5 - 1.25 / np.sqrt(streak @ pull + 1e-9), 0.0)
-    offsets = offsets - np.clip(offsets @ pull / (streak @ pull + 1e-9), -half, half)[..., None] * streak
-    kernel = np.exp(-0.5 * np.vecdot(offsets @ certainty, offsets))
+    half = max(0.5 - 1.25 / np.sqrt(motion @ gradient + 1e-9), 0.0)
+    offsets = offsets - np.clip(offsets @ gradient / (motion @ gradient + 1e-9), -half, half)[..., None] * motion
+    kernel = np.exp(-0.5 * np.vecdot(offsets @ information, offsets))
     # filter2D skips exact zeros.
     kernel[kernel < 0.03] = 0
     return (kernel / kernel.sum()).astype(np.float32)
 
 
-def band_pass(view: np.ndarray, streak: np.ndarray | None = None) -> np.ndarray:
+def band_pass(view: np.ndarray, motion: np.ndarray | None = None) -> np.ndarray:
     """Without the noise of single pixels, or the slow changes of light.
 
-    `streak` is a kernel that also removes the ripples which motion leaves along itself: they mislead unless its length
+    `motion` is a kernel that also removes the ripples which motion leaves along itself: they mislead unless its length
     is known exactly.
     """
     smooth = cv2.GaussianBlur(view.astype(np.float32), (5, 5), 0.8)
-    if streak is not None:
-        smooth = cv2.filter2D(smooth, -1, streak)
+    if motion is not None:
+        smooth = cv2.filter2D(smooth, -1, motion)
     return smooth - cv2.blur(smooth, (7, 7))
 
 

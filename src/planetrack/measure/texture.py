@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from planetrack.geometry.fit import Belief, Constraints, Fit, fit_quad
+from planetrack.geometry.fit import Constraints, Fit, Gaussian, fit_quad
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
 from planetrack.geometry.quad import corner_error, is_view_of, signed_area
 from planetrack.measure.blocks import SIDE_MEANS, Level
@@ -18,8 +18,8 @@ from planetrack.measure.filters import MAX_REACH, band_pass, levelled
 from planetrack.measure.frame import Frame
 
 FINEST_PIXELS = 256**2
-# Too short a streak locks onto one end of the real one, whereas too long a one only costs a little detail.
-STREAK_SLACK = 1.04
+# Too short a blur locks onto one end of the real one, whereas too long a one only costs a little detail.
+BLUR_SLACK = 1.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,35 +32,35 @@ class TextureMatch:
 
 
 class Texture:
-    def __init__(self, reference: Frame, quad: np.ndarray, smear: np.ndarray | None = None) -> None:
-        """`smear` is the reference frame's own (2,) motion blur."""
-        smear = np.zeros(2) if smear is None else smear
-        self._own_smear_px = float(np.hypot(*smear))
+    def __init__(self, reference: Frame, quad: np.ndarray, blur: np.ndarray | None = None) -> None:
+        """`blur` is the reference frame's own (2,) motion blur."""
+        blur = np.zeros(2) if blur is None else blur
+        self._own_blur_px = float(np.hypot(*blur))
         width, height = Canvas.shaped_like(quad, min(FINEST_PIXELS, abs(signed_area(quad))), multiple=32).size
         fine_block = 16 if width * height > 160**2 else 8
         levels = [
-            Level(reference, quad, smear, (width // shrink, height // shrink), block)
+            Level(reference, quad, blur, (width // shrink, height // shrink), block)
             for shrink, block in ((4, 8), (2, 8), (1, fine_block))
         ]
         self._levels = [level for level in levels[:-1] if len(level.centres) >= 12] + levels[-1:]
 
-    def align(self, frame: Frame, prior: Belief, smear: np.ndarray, *, off_px: float) -> TextureMatch | None:
+    def align(self, frame: Frame, prior: Gaussian, blur: np.ndarray, *, off_px: float) -> TextureMatch | None:
         """Refine a quad that is within a few per cent of the target's size, and most likely within `off_px`.
 
-        `smear` is the (2,) motion blur.
+        `blur` is the (2,) motion blur.
         """
-        quad, smear = prior.quad, STREAK_SLACK * smear
+        quad, blur = prior.quad, BLUR_SLACK * blur
         # A level is no use if it is finer than the picture, or if motion smears it beyond its filters' reach.
-        least_px = max(0.55, max(np.hypot(*smear), self._own_smear_px) / MAX_REACH)
+        least_px = max(0.55, max(np.hypot(*blur), self._own_blur_px) / MAX_REACH)
         levels = [self._levels[0], *(level for level in self._levels[1:] if level.canvas.step_px(quad) > least_px)]
         # Start at the finest level that reaches that far. If that finds little, start again at the coarsest.
         first = max(sum(level.canvas.step_px(quad) > off_px for level in levels) - 1, 0)
-        best = _through(levels[first:], frame, prior, smear)
+        best = _through(levels[first:], frame, prior, blur)
         if first and (best is None or best.support < 0.4 * best.in_view):
-            best = max(best, _through(levels, frame, prior, smear), key=lambda match: match.support if match else 0)
+            best = max(best, _through(levels, frame, prior, blur), key=lambda match: match.support if match else 0)
         return best
 
-    def shifted(self, frame: Frame, quad: np.ndarray, smear: np.ndarray) -> np.ndarray:
+    def shifted(self, frame: Frame, quad: np.ndarray, blur: np.ndarray) -> np.ndarray:
         """The quad, moved by up to half its size to where the target's picture correlates best."""
         level = self._levels[0]
         reach = max(level.canvas.size) // 2
@@ -68,7 +68,7 @@ class Texture:
         linear = quad.T @ SIDE_MEANS
         centre = warp_points(quad_from_square(quad), np.full(2, 0.5))
         around = band_pass(level.view(frame, centre + (UNIT_SQUARE - 0.5) @ linear.T, reach))
-        scores = cv2.matchTemplate(levelled(around), level.comparison(quad, smear).levelled, cv2.TM_CCORR)
+        scores = cv2.matchTemplate(levelled(around), level.comparison(quad, blur).levelled, cv2.TM_CCORR)
         # Of equal matches in a repeating pattern, take the nearest.
         distance = np.square(np.linspace(-1, 1, 2 * reach + 1, dtype=np.float32))
         x, y = cv2.minMaxLoc((scores * (1 - 0.2 * (distance + distance[:, None])))[1:-1, 1:-1])[3]
@@ -79,10 +79,10 @@ class Texture:
         return quad + linear @ level.canvas.square_from_canvas[:2, :2] @ (peak - reach)
 
 
-def _through(levels: list[Level], frame: Frame, prior: Belief, smear: np.ndarray) -> TextureMatch | None:
+def _through(levels: list[Level], frame: Frame, prior: Gaussian, blur: np.ndarray) -> TextureMatch | None:
     quad, best = prior.quad, None
     for level in levels:
-        match = _aligned(level, frame, prior, quad, smear, last=level is levels[-1])
+        match = _aligned(level, frame, prior, quad, blur, last=level is levels[-1])
         if match is None or match.support < 0.12 * match.in_view:
             if best is None and level is levels[0]:
                 continue  # A fine pattern may have nothing to show at the coarsest level.
@@ -94,9 +94,9 @@ def _through(levels: list[Level], frame: Frame, prior: Belief, smear: np.ndarray
 
 
 def _aligned(
-    level: Level, frame: Frame, prior: Belief, quad: np.ndarray, smear: np.ndarray, last: bool
+    level: Level, frame: Frame, prior: Gaussian, quad: np.ndarray, blur: np.ndarray, last: bool
 ) -> TextureMatch | None:
-    comparison, step_px = level.comparison(quad, smear), level.canvas.step_px(quad)
+    comparison, step_px = level.comparison(quad, blur), level.canvas.step_px(quad)
     usable = level.textured & level.in_picture(frame, quad)
     for _ in range(5):
         rows, correlation = comparison.measure(frame, quad, usable)

@@ -12,7 +12,7 @@ import numpy as np
 
 log = logging.getLogger(__name__)
 
-_OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: Any = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LAYOUT_FLAGS = 0x503  # NumPy's bits for C order, Fortran order, aligned and writeable.
 _lock = RLock()
 
@@ -50,7 +50,7 @@ class _Loop:
         own = {Path(self._function.__code__.co_filename)}
         return own.union(*(each._sources() for each in called if isinstance(each, _Loop)))
 
-    def _jitted(self, **options: bool) -> Any:
+    def _jitted(self, **options: Any) -> Any:
         import numba
 
         return numba.njit(**_OPTIONS, **options)(self._function)
@@ -70,7 +70,7 @@ def compiled(function: Callable[..., Any]) -> Any:
     return _Loop(function)
 
 
-def _types(values: tuple[Any, ...]) -> Hashable:
+def _types(values: tuple[Any, ...]) -> tuple[object, ...]:
     """All that Numba's code takes for granted about its arguments."""
     return tuple(
         [

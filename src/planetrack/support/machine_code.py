@@ -58,7 +58,9 @@ def save(dispatcher: Any, arguments: tuple[Any, ...], file: Path) -> None:
 def load(file: Path) -> Callable[..., Any]:
     code, (entry_name, environment_name), constants = pickle.loads(file.read_bytes())
     dynfunc = _runtime()
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), llvm.Target.from_default_triple().create_target_machine())
+    engine = llvm.create_mcjit_compiler(
+        llvm.parse_assembly(""), llvm.Target.from_default_triple().create_target_machine()
+    )
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     environment = dynfunc.Environment({})

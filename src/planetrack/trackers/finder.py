@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from planetrack.detect.keypoints import keypoint_proposals, view_keypoints
-from planetrack.geometry.fit import Belief
+from planetrack.geometry.fit import Gaussian
 from planetrack.geometry.homography import warp_points
 from planetrack.geometry.picture import picture_edges
 from planetrack.geometry.quad import extent
@@ -54,7 +54,7 @@ class Finder:
     def _verified(self, frame: Frame, quad: np.ndarray) -> Estimate:
         for off in (PROPOSED_OFF, ALIGNED_OFF):  # The second time, the picture is blurred to suit the distance.
             match = self._texture.align(
-                frame, Belief.around(quad, PROPOSED_OFF * extent(quad)), NO_BLUR, off_px=off * extent(quad)
+                frame, Gaussian.around(quad, PROPOSED_OFF * extent(quad)), NO_BLUR, off_px=off * extent(quad)
             )
             if match is None:
                 return LOST

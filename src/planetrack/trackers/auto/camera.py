@@ -10,7 +10,7 @@ from planetrack.geometry.homography import square_grid, warp_points
 from planetrack.geometry.rigid import rays, turn_towards
 from planetrack.measure.features import Features, dense_flow
 from planetrack.measure.frame import Frame
-from planetrack.trackers.auto.motion_filter import Motion
+from planetrack.trackers.auto.motion_filter import MotionFilter
 
 # Two pictures of one scene share at least this much of their colours, and of their features.
 MIN_RESEMBLANCE, MIN_SURVIVAL = 0.55, 0.3
@@ -33,8 +33,8 @@ class CameraMotion:
     cut: bool = False  # True from a cut until the picture looks like the origin again.
 
     @staticmethod
-    def start(motion: Motion, frame: Frame) -> "CameraMotion":
-        corners = rays(motion.belief.quad - motion.principal_point, motion.focal_px)
+    def start(motion: MotionFilter, frame: Frame) -> "CameraMotion":
+        corners = rays(motion.gaussian.quad - motion.principal_point, motion.focal_px)
         return CameraMotion(corners, motion.focal_px, motion.principal_point, frame)
 
     @property

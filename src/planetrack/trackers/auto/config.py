@@ -56,7 +56,7 @@ class Config:
     missing_outline: float = 0.1  # With this much of the usual outline missing, it is looked for further off.
     vanishing: float = 0.3  # With this much more of the picture and outline missing at once, all are tried.
     hop: float = 0.3  # A quad this share of a pattern's period from its prediction is compared with its repeats.
-    max_strain: float = 25.0  # An outline further than this from the plane's true shape is not verified.
+    max_shape_distance: float = 25.0  # An outline further than this from the plane's true shape is not verified.
     search_frames: int = 5  # Between searches of the whole picture, after the first few.
     live_patience_s: float = 0.011  # On a live stream, no further proposal is tried after this long.
 

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from planetrack.geometry.fit import Belief, Constraints, Fit, fit_quad
+from planetrack.geometry.fit import Constraints, Fit, Gaussian, fit_quad
 from planetrack.geometry.quad import corner_error, extent, is_view_of, share_in_picture
 from planetrack.measure.features import nearest
 from planetrack.measure.frame import Frame
 from planetrack.measure.landmarks import Matches
-from planetrack.measure.outline import Outline, OutlineMatch
+from planetrack.measure.outline.model import Outline, OutlineMatch
 from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.membership import PlaneFlow, nearness
 from planetrack.trackers.auto.plane_map import PlaneMap
@@ -41,7 +41,7 @@ class History:
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
     refiner: "Refiner"
-    prior: Belief
+    prior: Gaussian
     fit: Fit
     cues: Cues
     drift_px: float
@@ -115,25 +115,25 @@ class Refiner:
     shutter_known: bool
     # The rest link it to the frame before, and are left out for a search's finds.
     flow: PlaneFlow | None = None
-    predicted: Belief | None = None
+    predicted: Gaussian | None = None
     previous: float = 0.0  # The chance that that frame's quad was the right one.
 
-    def aligned(self, prior: Belief, blur: np.ndarray) -> np.ndarray:
+    def aligned(self, prior: Gaussian, blur: np.ndarray) -> np.ndarray:
         """A quad that may be a tenth of its size off, brought within reach of `refined` by the coarser landmarks."""
         quad, level = prior.quad, self._level(prior.quad, blur)
         for finer in (level + 2, level + 1):
             matches = self.plane_map.match(self.frame, quad, blur, [finer, finer + 1])
-            weight = self._belief(matches) * np.where(matches.landmarks["inside"], 1, self.config.outside_weight)
+            weight = self._trust(matches) * np.where(matches.landmarks["inside"], 1, self.config.outside_weight)
             fit = fit_quad(matches.rows(weight * matches.quality, 0.2 * 2**finer), prior, quad)
             quad = fit.quad if fit is not None and is_view_of(fit.quad, quad) else quad
         return quad
 
-    def located(self, prior: Belief, blur: np.ndarray) -> np.ndarray | None:
+    def located(self, prior: Gaussian, blur: np.ndarray) -> np.ndarray | None:
         """The same by the outline's edges."""
         usable = self.outline.shape.present.any() and share_in_picture(prior.quad, self.frame.size) > 0
         return self.outline.locate(self.frame, prior, blur) if usable else None
 
-    def refined(self, quad: np.ndarray | None, prior: Belief, blur: np.ndarray) -> list[Hypothesis]:
+    def refined(self, quad: np.ndarray | None, prior: Gaussian, blur: np.ndarray) -> list[Hypothesis]:
         """The distinct fits near a quad that is within a few pixels."""
         if quad is None:
             return []
@@ -143,7 +143,7 @@ class Refiner:
         tries = [self._converged(quad, prior, each) for each in (0 * blur, blur)]
         return max(tries, key=lambda fits: best_of(fits).score.rank if fits else -math.inf)
 
-    def _converged(self, quad: np.ndarray, prior: Belief, blur: np.ndarray) -> list[Hypothesis]:
+    def _converged(self, quad: np.ndarray, prior: Gaussian, blur: np.ndarray) -> list[Hypothesis]:
         fits, right = list[Hypothesis](), -math.inf
         for _ in range(3):
             again = self._fitted(quad, prior, blur)
@@ -154,7 +154,7 @@ class Refiner:
                 break
         return fits
 
-    def relit(self, prior: Belief, blur: np.ndarray) -> list[Hypothesis]:
+    def relit(self, prior: Gaussian, blur: np.ndarray) -> list[Hypothesis]:
         """A faded outline may only have changed colour: a lamp, a cloud, the camera's white balance."""
         blind = replace(self, outline=replace(self.outline, colour_blind=True))
         if not self.outline.closed or (quad := blind.located(prior, blur)) is None:
@@ -171,9 +171,7 @@ class Refiner:
             return hypothesis
         matches = self.plane_map.match(self.frame, quad, blur, [finest], inside_only=True)
         scatter_px = (self.plane_map.scatter_px - self.config.least_scatter_px) * 2**working
-        finer = fit_quad(
-            matches.rows(2 * self._belief(matches) * matches.agreement(quad, 2), scatter_px), fit, rounds=2
-        )
+        finer = fit_quad(matches.rows(2 * self._trust(matches) * matches.agreement(quad, 2), scatter_px), fit, rounds=2)
         if finer is None:
             return hypothesis
         gradient = finer.gradient + fit.gradient - fit.information @ (finer.quad - quad).ravel()
@@ -184,26 +182,26 @@ class Refiner:
         """Under heavy motion blur, the whole of the reference's picture says more than its landmarks do."""
         if not self.plane_map.is_blurred(self.frame, hypothesis.quad, blur) or self.history.reference < 0.25:
             return None
-        prior = Belief(hypothesis.quad, hypothesis.prior.covariance)
+        prior = Gaussian(hypothesis.quad, hypothesis.prior.covariance)
         match = self.plane_map.texture.align(self.frame, prior, blur.mean(0), off_px=2 * hypothesis.fit.error_px)
         return None if match is None or match.support < 0.4 * match.in_view else replace(hypothesis, fit=match.fit)
 
     def _level(self, quad: np.ndarray, blur: np.ndarray) -> int:
         return self.plane_map.level_for(self.frame, quad, blur)
 
-    def _belief(self, matches: Matches) -> np.ndarray:
+    def _trust(self, matches: Matches) -> np.ndarray:
         """How far each landmark is believed, whether or not it was found."""
         good = matches.quality * matches.on_plane > 0.3
-        belief = matches.on_plane * nearness(matches.landmarks["distance"], good, self.config)
+        trust = matches.on_plane * nearness(matches.landmarks["distance"], good, self.config)
         # A codec holds faint noise still from frame to frame, whatever the surface does.
-        belief /= 1 + np.square(self.config.faint_gradient**2 / matches.table["contrast"])
+        trust /= 1 + np.square(self.config.faint_gradient**2 / matches.table["contrast"])
         if self.flow is not None and self.flow.ignores_inside:
-            belief *= ~matches.landmarks["inside"]
+            trust *= ~matches.landmarks["inside"]
         if len(self.overlay):
             # A landmark that has not moved since the reference frame, while the scene has, is of an overlay too.
             unmoved = (matches.landmarks["drift"] == 0) & (matches.residuals(self.plane_map.reference_quad) < 0.2)
-            belief *= self._is_clear(matches.table["seen"].copy(), 8 * matches.table["pixel"]) & ~unmoved
-        return belief
+            trust *= self._is_clear(matches.table["seen"].copy(), 8 * matches.table["pixel"]) & ~unmoved
+        return trust
 
     def _is_clear(self, points: np.ndarray, reach_px: np.ndarray | float) -> np.ndarray:
         """Which of (N, 2) points lie away from all that is fixed to the picture."""
@@ -218,12 +216,12 @@ class Refiner:
         weight = edges.rows.weight * (self._is_clear(edges.rows.seen, 8) & ~unmoved)
         return replace(edges, rows=replace(edges.rows, weight=weight))
 
-    def _fitted(self, start: np.ndarray, prior: Belief, blur: np.ndarray) -> list[Hypothesis]:
+    def _fitted(self, start: np.ndarray, prior: Gaussian, blur: np.ndarray) -> list[Hypothesis]:
         level = self._level(start, blur)
         matches = self.plane_map.match(self.frame, start, blur, [level, level + 1])
         edges = self._edges(start, blur)
-        belief, fits = self._belief(matches), list[Hypothesis]()
-        rows, kind, drift_px = self._constraints(start, level, matches, belief, edges)
+        trust, fits = self._trust(matches), list[Hypothesis]()
+        rows, kind, drift_px = self._constraints(start, level, matches, trust, edges)
         for subset in SUBSETS:
             weight = rows.weight * subset[kind]
             if fits and weight.sum() < 0.5:
@@ -239,7 +237,7 @@ class Refiner:
             share = weight / np.square(1 + np.square(fit.residuals / 3)) / (drift_px**2 + 0.3**2)
             share *= np.hypot(*rows.direction.T) > 0.5 / 2**level
             built_up_px = math.sqrt((share @ drift_px**2 + 0.1 * self._drift_px**2) / (share.sum() + 0.1))
-            cues = self._cues(fit, matches, belief, edges, built_up_px)
+            cues = self._cues(fit, matches, trust, edges, built_up_px)
             fits.append(Hypothesis(self, prior, fit, cues, built_up_px, blur, matches, edges))
             if len(fits) == 1 and cues.astray < 0.1 and cues.missing_outline < 0.1 * self.history.outline + 1e-3:
                 break  # Nothing disagrees.
@@ -250,11 +248,11 @@ class Refiner:
         return 0.0 if self.flow is None else self.history.drift_px
 
     def _constraints(
-        self, start: np.ndarray, level: int, matches: Matches, belief: np.ndarray, edges: OutlineMatch | None
+        self, start: np.ndarray, level: int, matches: Matches, trust: np.ndarray, edges: OutlineMatch | None
     ) -> tuple[Constraints, np.ndarray, np.ndarray]:
         """The rows of all the evidence, with each one's kind and how far it may have drifted."""
         config, landmarks, inside = self.config, matches.landmarks, matches.landmarks["inside"]
-        weight, drift_px = belief * matches.quality, landmarks["drift"] * extent(start)
+        weight, drift_px = trust * matches.quality, landmarks["drift"] * extent(start)
         # A new landmark agrees with the track wherever it lies. Only time shows that it is on the plane.
         age = self.plane_map.keyframes + 1 - landmarks["added"]
         oldest = np.sort(age[weight > 0.05])[-8:].min(initial=age.max(initial=1))
@@ -276,18 +274,16 @@ class Refiner:
         all_rows, kinds, drifts = zip(*parts, strict=True)
         return Constraints.joined(all_rows), np.concatenate(kinds), np.concatenate(drifts)
 
-    def _cues(
-        self, fit: Fit, matches: Matches, belief: np.ndarray, edges: OutlineMatch | None, drift_px: float
-    ) -> Cues:
+    def _cues(self, fit: Fit, matches: Matches, trust: np.ndarray, edges: OutlineMatch | None, drift_px: float) -> Cues:
         quad, history, last = fit.quad, self.history, matches.table["last"]
         agreement, inside, first = matches.agreement(quad), matches.landmarks["inside"], matches.landmarks["drift"] == 0
         groups = np.array([inside & first, inside & last, ~inside & last, ~inside & last & first], float)
-        weight = belief * matches.cornerness
+        weight = trust * matches.cornerness
         believed = groups @ weight
         whole = (believed + 3 + 0.08 * groups.sum(1))[[0, 1, 2, 2]]  # A few landmarks prove little.
         reference, within, outside, known_outside = (groups @ (weight * agreement) / whole).tolist()
         most_reference, _, most_outside, _ = (believed / whole).tolist()
-        weight, around = belief * np.where(inside, 1, self.config.outside_weight), ~inside * matches.cornerness
+        weight, around = trust * np.where(inside, 1, self.config.outside_weight), ~inside * matches.cornerness
         astray = weight @ (matches.quality - agreement) / (weight @ matches.quality + 2)
         parallax = around @ (matches.quality - agreement) / (around @ matches.quality + 3)
         sides = [0.0] * 4 if edges is None else np.minimum(edges.support(quad), 1).tolist()

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from planetrack.geometry import rigid
-from planetrack.geometry.fit import Belief, Fit
+from planetrack.geometry.fit import Fit, Gaussian
 
 # The state: a rigid view, the speeds of its moving part, and the corners' slack. The slack is whatever no rigid
 # view explains, such as lens distortion and rolling shutter.
@@ -23,11 +23,11 @@ RECTANGLE, LOOSE = np.array([1.0, 0.003, 0.004, 0.004]), np.array([0.05, 0.05, 0
 SHAPE_DRIFT = 5e-5
 # A jolt multiplies the variances of the accelerations and of the slack by one of these rows: none, a shake of the
 # camera, and ever larger ones of everything. The filter takes the likeliest, so it never lags behind one.
-JOLTS = np.array(
+NOISE_MODES = np.array(
     [[1] * 8, [30, 30, 1, 4, 1, 1, 1, 1], [30, 30, 8, 8, 8, 8, 2, 4], [300, 300, *[64] * 5, 30], [2000] * 8]
 )
 # What each larger jolt must gain in twice the log-likelihood.
-JOLT_COST = 3.0
+MODE_COST = 3.0
 
 _STEP = np.eye(STATE)
 _STEP[MOVING, SPEED] = np.eye(7)
@@ -74,25 +74,25 @@ class _Point:
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class MotionFilter:
     """What is known after one frame. Immutable, so a copy can be run backwards or on another thread."""
 
     size: tuple[int, int]
     point: _Point
     covariance: np.ndarray
-    unrest: np.ndarray  # (7,) variance of recent accelerations.
-    foreseen: np.ndarray  # The covariance before this frame's measurement.
+    process_noise: np.ndarray  # (7,) variance of recent accelerations.
+    prior_covariance: np.ndarray  # The covariance before this frame's measurement.
     correction: np.ndarray  # The linear step that the state took from its forecast.
-    strain: float = 0.0  # How unlike the learned shape the quad was when placed, as a squared Mahalanobis distance.
+    shape_distance: float = 0.0  # Squared Mahalanobis distance of a placed quad from the learned shape.
     looseness: float = 1.0  # Multiplies the slack's noise, for a surface or a lens that no rigid view explains well.
 
     @staticmethod
-    def start(quad: np.ndarray, size: tuple[int, int], *, outlined: bool) -> "Motion":
+    def start(quad: np.ndarray, size: tuple[int, int], *, outlined: bool) -> "MotionFilter":
         state, sigma = np.zeros(STATE), np.zeros(STATE)
         state[rigid.FOCAL], sigma[rigid.FOCAL] = np.log(max(size)), 0.45
         sigma[rigid.SHAPE] = RECTANGLE if outlined else RECTANGLE + LOOSE / 2
         covariance = np.diag(sigma**2)
-        return Motion(size, _Point.at(state), covariance, np.zeros(7), covariance, np.zeros(STATE)).placed_at(
+        return MotionFilter(size, _Point.at(state), covariance, np.zeros(7), covariance, np.zeros(STATE)).placed_at(
             quad, sigma_px=0.2, give=_LOOSE_SHAPE
         )
 
@@ -114,11 +114,13 @@ class Motion:
         return np.array([self.size[0] - 1, self.size[1] - 1]) / 2
 
     @cached_property
-    def belief(self) -> Belief:
+    def gaussian(self) -> Gaussian:
         jacobian = self.point.jacobian
-        return Belief(self.point.corners.reshape(4, 2) + self.principal_point, jacobian @ self.covariance @ jacobian.T)
+        return Gaussian(
+            self.point.corners.reshape(4, 2) + self.principal_point, jacobian @ self.covariance @ jacobian.T
+        )
 
-    def placed_at(self, quad: np.ndarray, sigma_px: float, give: np.ndarray = _LOOSE_SLACK) -> "Motion":
+    def placed_at(self, quad: np.ndarray, sigma_px: float, give: np.ndarray = _LOOSE_SLACK) -> "MotionFilter":
         """The same plane and lens at a new place, with unknown speed.
 
         `give` is the covariance that may be added if no rigid view fits.
@@ -129,17 +131,17 @@ class Motion:
         lasting = slice(rigid.FOCAL, rigid.PARAMETERS)
         covariance[lasting, lasting] = self.covariance[lasting, lasting]
         covariance += np.diag(np.r_[1e3, 1e3, 1, 1, 1, 1, 0.1, np.zeros(4), 2 * accelerations, np.full(8, 0.2)] ** 2)
-        placed = replace(self, point=_Point.at(state), unrest=accelerations**2)
+        placed = replace(self, point=_Point.at(state), process_noise=accelerations**2)
         priors = np.stack([covariance, covariance + give])
         return placed._conditioned(priors, np.eye(8) / sigma_px, centred.ravel() / sigma_px, rounds=8)
 
-    def moving(self, velocity: np.ndarray) -> "Motion":
+    def moving(self, velocity: np.ndarray) -> "MotionFilter":
         """With a first guess at the (2,) speed of the centre."""
         state = self.state.copy()
         state[SPEED][rigid.CENTRE] = velocity
         return replace(self, point=replace(self.point, state=state))
 
-    def reversed(self) -> "Motion":
+    def reversed(self) -> "MotionFilter":
         """The same moment, with time running the other way."""
         flip = np.ones(STATE)
         flip[SPEED] = -1
@@ -147,39 +149,41 @@ class Motion:
         return replace(self, point=point, covariance=self.covariance * np.outer(flip, flip))
 
     @cached_property
-    def coasted(self) -> "Motion":
+    def predicted(self) -> "MotionFilter":
         """One frame later, with nothing measured."""
         return replace(self, point=_Point.at(_STEP @ self.state), covariance=self._ahead[0])
 
-    def corrected(self, fit: Fit, looseness: float = 1.0) -> "Motion":
+    def corrected(self, fit: Fit, looseness: float = 1.0) -> "MotionFilter":
         """One frame later, with this measurement."""
         strengths, axes = np.linalg.eigh(fit.information)
         measured = strengths > 1e-4
         axes, scales = axes[:, measured], np.sqrt(strengths[measured])
         rows = (axes * scales).T
         values = rows @ (fit.quad - self.principal_point).ravel() + fit.gradient @ axes / scales
-        motion = self.coasted._conditioned(self._ahead, rows, values, rounds=3)
+        motion = self.predicted._conditioned(self._ahead, rows, values, rounds=3)
         # A filter that stays far from its measurements has the wrong shape or lens, and must give way.
         strained = np.square(values - rows @ motion.point.corners).sum() > MAX_RESIDUAL
         looseness = max(looseness, self.looseness * (1.6 if strained else 0.95))
-        pushed = 2 * np.square(motion.state - self.coasted.state)[SPEED]
+        pushed = 2 * np.square(motion.state - self.predicted.state)[SPEED]
         # Quick to rise and slow to fall; the two axes of the centre and of the tilt are taken alike.
         pushed = (pushed + pushed[[1, 0, 2, 3, 5, 4, 6]]) / 2
-        unrest = self.unrest + np.where(pushed > self.unrest, 0.4, 0.2) * (pushed - self.unrest)
+        process_noise = self.process_noise + np.where(pushed > self.process_noise, 0.4, 0.2) * (
+            pushed - self.process_noise
+        )
         return replace(
             motion,
             looseness=min(looseness, MAX_LOOSENESS),
-            unrest=np.minimum(unrest, self._in_pixels(4 * UNKNOWN) ** 2),
+            process_noise=np.minimum(process_noise, self._in_pixels(4 * UNKNOWN) ** 2),
         )
 
-    def smoothed(self, following: "Motion") -> "Motion":
+    def smoothed(self, following: "MotionFilter") -> "MotionFilter":
         """This moment in the light of the next one, itself smoothed (Rauch, Tung and Striebel)."""
-        gain = np.linalg.solve(following.foreseen, _STEP @ self.covariance).T
+        gain = np.linalg.solve(following.prior_covariance, _STEP @ self.covariance).T
         step, point = gain @ following.correction, self.point
         return replace(
             self,
             point=_Point(point.state + step, point.corners + point.jacobian @ step, point.jacobian),
-            covariance=self.covariance + gain @ (following.covariance - following.foreseen) @ gain.T,
+            covariance=self.covariance + gain @ (following.covariance - following.prior_covariance) @ gain.T,
             correction=self.correction + step,
         )
 
@@ -187,10 +191,10 @@ class Motion:
     def _ahead(self) -> np.ndarray:
         """The covariance one frame later, under each jolt."""
         state = self.state
-        variances = np.empty((len(JOLTS), 9))
-        variances[:, :7] = self.unrest + self._in_pixels(CALM) ** 2
+        variances = np.empty((len(NOISE_MODES), 9))
+        variances[:, :7] = self.process_noise + self._in_pixels(CALM) ** 2
         variances[:, 7] = ((0.02 + 0.002 * np.hypot(*state[SPEED][rigid.CENTRE])) * self.looseness) ** 2
-        variances[:, :8] *= JOLTS
+        variances[:, :8] *= NOISE_MODES
         # Slack that lasts means that the shape is wrong.
         strained = min(np.abs(state[SLACK]).max() / np.exp(state[rigid.SIZE]), 0.03)
         variances[:, 8] = (SHAPE_DRIFT + 20 * strained**2) ** 2
@@ -201,7 +205,7 @@ class Motion:
         diagonal = np.hypot(*self.size)
         return accelerations * [diagonal, diagonal, 1, 1, 1, 1, 1]
 
-    def _conditioned(self, priors: np.ndarray, rows: np.ndarray, values: np.ndarray, rounds: int) -> "Motion":
+    def _conditioned(self, priors: np.ndarray, rows: np.ndarray, values: np.ndarray, rounds: int) -> "MotionFilter":
         """Condition this state, under the likeliest prior covariance, on `rows @ corners = values` with unit noise."""
         point = self.point
         for _ in range(rounds):
@@ -211,7 +215,7 @@ class Motion:
             spreads = by_state @ priors @ by_state.T + np.eye(len(rows))
             inverses = np.linalg.inv(spreads)
             distances = inverses @ surprise @ surprise
-            best = np.argmin(distances + np.linalg.slogdet(spreads)[1] + JOLT_COST * np.arange(len(spreads)))
+            best = np.argmin(distances + np.linalg.slogdet(spreads)[1] + MODE_COST * np.arange(len(spreads)))
             gain = priors[best] @ by_state.T @ inverses[best]
             point, missed_px = point.moved_to(self.state + gain @ surprise, self.size)
             if missed_px < 0.1:
@@ -220,4 +224,6 @@ class Motion:
         covariance = kept @ priors[best] @ kept.T + gain @ gain.T
         # The covariance is true only to the derivatives that it was computed with.
         point = replace(point, jacobian=jacobian)
-        return Motion(self.size, point, covariance, self.unrest, priors[best], gain @ surprise, float(distances[0]))
+        return MotionFilter(
+            self.size, point, covariance, self.process_noise, priors[best], gain @ surprise, float(distances[0])
+        )

@@ -26,8 +26,8 @@ from planetrack.measure.landmarks import (
     in_empty_cells,
     match_landmarks,
 )
+from planetrack.measure.motion_blur import find_motion_blur
 from planetrack.measure.patches import WINDOW, cornerness, smoothed
-from planetrack.measure.streak import find_streak
 from planetrack.measure.texture import Texture
 from planetrack.trackers.auto.config import Config
 
@@ -68,11 +68,11 @@ class PlaneMap:
 
     def allow_for_blur(self, move: np.ndarray) -> bool:
         """Look for the reference frame's own motion blur, given the (2,) move to the next frame. Say if it has any."""
-        if (streak := find_streak(self._reference, self.reference_quad, move)) is not None:
-            self.texture = Texture(self._reference, self.reference_quad, streak)
+        if (blur := find_motion_blur(self._reference, self.reference_quad, move)) is not None:
+            self.texture = Texture(self._reference, self.reference_quad, blur)
             scale = np.sqrt(np.abs(np.linalg.det(self.landmarks["patch_from_plane"]))) / extent(self.reference_quad)
-            self.landmarks["blur"] = math.hypot(*streak) * scale
-        return streak is not None
+            self.landmarks["blur"] = math.hypot(*blur) * scale
+        return blur is not None
 
     def distance(self, plane: np.ndarray) -> np.ndarray:
         """How far outside the quad (N, 2) points of its unit square lie, in quad sizes; negative inside."""

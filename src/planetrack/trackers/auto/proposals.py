@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from planetrack.geometry.fit import Belief, fit_quad
+from planetrack.geometry.fit import Gaussian, fit_quad
 from planetrack.geometry.homography import quad_from_square, square_grid, warp_points
 from planetrack.geometry.quad import corner_error, extent, is_view_of, share_in_picture
 from planetrack.measure.features import Features, dense_flow
@@ -23,7 +23,7 @@ class Nearby:
 
     def __init__(self, state: State, features: Features, flow: PlaneFlow, refiner: Refiner) -> None:
         self._state, self._features, self._flow, self._refiner = state, features, flow, refiner
-        self._predicted, self._tried = state.motion.coasted.belief, list[np.ndarray]()
+        self._predicted, self._tried = state.motion.predicted.gaussian, list[np.ndarray]()
 
     def __iter__(self) -> Iterator[list[Hypothesis]]:
         state, flow, refiner, ahead = self._state, self._flow, self._refiner, self._predicted.quad
@@ -35,8 +35,8 @@ class Nearby:
             fits += self.refined(refiner.located(*self.guess(start)))
         # A side that was covered, or has slipped to its bezel's other edge, may lie further off than the filter thinks.
         elif refiner.outline.clean and refiner.frame.index % 4 == 0 and (best := best_of(fits)).cues.weakest_side < 0.4:
-            reach_px = (0.01 + np.abs(refiner.outline.shape.band).max() / 2) * extent(best.quad)
-            wider = Belief.around(best.quad, reach_px)
+            reach_px = (0.01 + np.abs(refiner.outline.shape.bezel).max() / 2) * extent(best.quad)
+            wider = Gaussian.around(best.quad, reach_px)
             fits += refiner.refined(refiner.located(wider, best.blur), wider, best.blur)
         yield fits
         yield self.refined(ahead)
@@ -63,13 +63,13 @@ class Nearby:
         self._tried += [quad, *(each.quad for each in fits[:1])]
         return fits
 
-    def guess(self, quad: np.ndarray) -> tuple[Belief, np.ndarray]:
+    def guess(self, quad: np.ndarray) -> tuple[Gaussian, np.ndarray]:
         """The prediction, moved to this quad and widened; and the (4, 2) motion blur that the move would give."""
         change = quad - self._predicted.quad
         change = (change - change.sum(0) / 4).ravel()
         shake_px = self._refiner.config.shake * np.hypot(*self._refiner.frame.size)
         covariance = 4 * self._predicted.covariance + shake_px**2 * _SHIFT + change[:, None] * change + 0.1 * np.eye(8)
-        return Belief(quad, covariance), self._state.shutter.share * self._state.move_to(quad)
+        return Gaussian(quad, covariance), self._state.shutter.share * self._state.move_to(quad)
 
     def _by_features(self, weight: np.ndarray) -> np.ndarray | None:
         if (quad := self._flow.consensus(weight)) is None or not is_view_of(quad, self._state.quad):

@@ -9,7 +9,7 @@ import numpy as np
 
 from planetrack.measure.frame import Frame
 from planetrack.trackers.auto.config import Config
-from planetrack.trackers.auto.motion_filter import Motion
+from planetrack.trackers.auto.motion_filter import MotionFilter
 from planetrack.trackers.auto.state import State, remeasured
 
 # Pictures are kept for following back, up to either limit.
@@ -28,7 +28,7 @@ class Sample:
     """What is kept of one frame's state."""
 
     index: int
-    motion: Motion
+    motion: MotionFilter
     confidence: float
     shutter: float
 
@@ -99,15 +99,15 @@ class Smoother:
         run = list(run)
         for at in reversed(range(len(run) - 1)):
             run[at] = replace(run[at], motion=run[at].motion.smoothed(run[at + 1].motion))
-        beliefs = [sample.motion.belief for sample in run]
+        gaussians = [sample.motion.gaussian for sample in run]
         for at, sample in enumerate(run):
-            quad = beliefs[at].quad
+            quad = gaussians[at].quad
             # A neighbour that is far less sure, as across a cut, says nothing of how the path curves.
             if (
                 0 < at < len(run) - 1
-                and max(beliefs[at - 1].error_px, beliefs[at + 1].error_px) < 1 + 4 * beliefs[at].error_px
+                and max(gaussians[at - 1].error_px, gaussians[at + 1].error_px) < 1 + 4 * gaussians[at].error_px
             ):
-                quad = at_mid_exposure(quad, beliefs[at - 1].quad - 2 * quad + beliefs[at + 1].quad, sample.shutter)
+                quad = at_mid_exposure(quad, gaussians[at - 1].quad - 2 * quad + gaussians[at + 1].quad, sample.shutter)
             if sample.index > 0 and sample.confidence >= self._confidences.get(sample.index, 0):
                 self._confidences[sample.index], self._revised[sample.index] = (
                     sample.confidence,

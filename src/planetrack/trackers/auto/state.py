@@ -8,11 +8,11 @@ import numpy as np
 from planetrack.geometry.quad import extent, is_view_of, share_in_picture
 from planetrack.measure.features import Features
 from planetrack.measure.frame import Frame
-from planetrack.measure.outline import Outline
+from planetrack.measure.outline.model import Outline
 from planetrack.trackers.auto.camera import CameraMotion
 from planetrack.trackers.auto.hypotheses import History, Hypothesis
 from planetrack.trackers.auto.membership import Membership
-from planetrack.trackers.auto.motion_filter import Motion
+from planetrack.trackers.auto.motion_filter import MotionFilter
 from planetrack.trackers.auto.plane_map import blur_length
 from planetrack.trackers.auto.scoring import Score, chance
 from planetrack.trackers.auto.shutter import Shutter
@@ -27,7 +27,7 @@ class State:
 
     features: Features
     membership: Membership
-    motion: Motion  # While lost, as it last was.
+    motion: MotionFilter  # While lost, as it last was.
     outline: Outline
     history: History
     shutter: Shutter = field(default_factory=Shutter)
@@ -43,7 +43,7 @@ class State:
 
     @property
     def quad(self) -> np.ndarray:
-        return self.motion.belief.quad
+        return self.motion.gaussian.quad
 
     @property
     def lost(self) -> bool:
@@ -81,13 +81,13 @@ class State:
             membership = Membership.unknown(features, config)
         else:
             motion = self.motion.corrected(best.fit, (refiner.plane_map.scatter_px / config.least_scatter_px) ** 2)
-            velocity = motion.belief.quad - self.quad
-            membership = refiner.flow.membership(motion.belief.quad)
-        if not is_view_of(motion.belief.quad, self.quad) or motion.belief.error_px > extent(motion.belief.quad):
+            velocity = motion.gaussian.quad - self.quad
+            membership = refiner.flow.membership(motion.gaussian.quad)
+        if not is_view_of(motion.gaussian.quad, self.quad) or motion.gaussian.error_px > extent(motion.gaussian.quad):
             return None
         outline, gain = refiner.outline, best.score.right - self.usual_score
         if best.edges is not None and chance(best.score.near) > config.learning:
-            outline = outline.taught(best.edges, best.quad)
+            outline = outline.updated(best.edges, best.quad)
         return replace(
             self,
             features=features,
@@ -134,4 +134,4 @@ def remeasured(first: State, second: State, third: State) -> tuple[State, State]
         return second, third
     second = replace(second, motion=first.motion.corrected(winner.fit, second.motion.looseness))
     motion = second.motion.corrected(third.winner.fit, third.motion.looseness)
-    return second, replace(third, motion=motion, velocity=motion.belief.quad - second.quad)
+    return second, replace(third, motion=motion, velocity=motion.gaussian.quad - second.quad)

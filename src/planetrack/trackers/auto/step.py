@@ -8,7 +8,7 @@ from time import perf_counter
 
 import numpy as np
 
-from planetrack.geometry.fit import Belief
+from planetrack.geometry.fit import Gaussian
 from planetrack.geometry.quad import corner_error, extent, is_view_of, share_in_picture
 from planetrack.measure.frame import Frame
 from planetrack.trackers.auto.camera import CameraMotion, is_cut
@@ -48,7 +48,7 @@ class Step:
             overlay=features.points[features.overlay],
             cut=self._camera.cut if state.lost else is_cut(state.frame, features),
         )
-        if not state.lost and is_view_of((predicted := state.motion.coasted.belief).quad, state.quad):
+        if not state.lost and is_view_of((predicted := state.motion.predicted.gaussian).quad, state.quad):
             # A screen's picture is no guide to a hidden side, unless there is little else in view.
             playing = state.history.moving > config.moving and share_in_picture(state.quad, frame.size) > 0.3
             known = state.quad, state.membership, plane_map, config
@@ -89,10 +89,13 @@ class Step:
         """Try a search's proposals."""
         for quad, is_outline in proposals:
             if is_outline:  # It fits four ways round, and opposite ways have the same shape.
-                if min(self._strain(quad), self._strain(np.roll(quad, 1, 0))) > self._config.max_strain:
+                if (
+                    min(self._shape_distance(quad), self._shape_distance(np.roll(quad, 1, 0)))
+                    > self._config.max_shape_distance
+                ):
                     continue
                 turns = [np.roll(quad, shift, 0) for shift in range(4)]
-                quad = max(turns, key=lambda turn: 3 * self._likeness(turn) - self._surprise(turn))
+                quad = max(turns, key=lambda turn: 3 * self._agreeing_share(turn) - self._surprise(turn))
             self._consider(self._verified(quad, is_outline))
             if self.score > self._config.settled_score[1] - 1:
                 break
@@ -154,7 +157,7 @@ class Step:
         period_px = self._repeats.period * extent(hypothesis.quad)
         if hypothesis.found or self._state.history.departure or not self._state.followed:
             return period_px < math.inf
-        off_px = corner_error(hypothesis.quad, self._state.motion.coasted.belief.quad)
+        off_px = corner_error(hypothesis.quad, self._state.motion.predicted.gaussian.quad)
         return off_px > self._config.hop * period_px + hypothesis.fit.error_px
 
     def _polished(self, best: Hypothesis, nearby: Nearby, blur: np.ndarray) -> Hypothesis:
@@ -174,26 +177,28 @@ class Step:
         if not is_view_of(quad, self._state.quad) or share_in_picture(quad, self._frame.size) < 0.2:
             return []
         # A side of an outline may be either edge of a bezel.
-        by_segments = config.segment_error + 0.6 * np.abs(refiner.outline.shape.band).mean()
-        prior = Belief.around(quad, extent(quad) * (by_segments if is_outline else config.keypoint_error))
+        by_segments = config.segment_error + 0.6 * np.abs(refiner.outline.shape.bezel).mean()
+        prior = Gaussian.around(quad, extent(quad) * (by_segments if is_outline else config.keypoint_error))
         blur, enough = self._state.shutter.share * self.features.scene_move(quad), config.settled_score[1] - 2
         fits = [] if is_outline else refiner.refined(refiner.aligned(prior, blur), prior, blur)
         if all(each.score.right < enough for each in fits):
             fits += refiner.refined(refiner.located(prior, blur), prior, blur)
         if is_outline and fits and not refiner.cut and (best := best_of(fits)).score.right < enough:
-            fits += refiner.relit(Belief.around(best.quad, best.fit.error_px + 1), blur)
+            fits += refiner.relit(Gaussian.around(best.quad, best.fit.error_px + 1), blur)
         surprise = self._surprise(quad)
         return [each.given(surprise=surprise) for each in fits]
 
-    def _strain(self, quad: np.ndarray) -> float:
-        return self._state.motion.placed_at(quad, sigma_px=0.006 * extent(quad)).strain
+    def _shape_distance(self, quad: np.ndarray) -> float:
+        return self._state.motion.placed_at(quad, sigma_px=0.006 * extent(quad)).shape_distance
 
     def _surprise(self, quad: np.ndarray) -> float:
         """Roughly, minus the log-likelihood of a quad's shape, roll and direction."""
         away, rolled = self._camera.deviation(quad)
-        return float(np.log1p([self._strain(quad) / 4, (rolled / 0.6) ** 2, (away / 0.3) ** 2]) @ [0.5, 0.375, 0.25])
+        return float(
+            np.log1p([self._shape_distance(quad) / 4, (rolled / 0.6) ** 2, (away / 0.3) ** 2]) @ [0.5, 0.375, 0.25]
+        )
 
-    def _likeness(self, quad: np.ndarray) -> float:
+    def _agreeing_share(self, quad: np.ndarray) -> float:
         """The share of the coarser landmarks within a quad that roughly agree with it."""
         level = self._map.level_for(self._frame, quad)
         matches = self._map.match(self._frame, quad, np.zeros((4, 2)), [level + 1, level + 2], inside_only=True)

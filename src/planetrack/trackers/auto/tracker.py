@@ -9,14 +9,14 @@ from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import is_convex, share_in_picture, signed_area
 from planetrack.measure.features import Features
 from planetrack.measure.frame import Frame
-from planetrack.measure.outline import Outline
-from planetrack.measure.outline_shape import snapped
+from planetrack.measure.outline.model import Outline
+from planetrack.measure.outline.shape import snapped
 from planetrack.support.options import Options
 from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.distortion import Distortion
 from planetrack.trackers.auto.hypotheses import History, Hypothesis
 from planetrack.trackers.auto.membership import Membership
-from planetrack.trackers.auto.motion_filter import Motion
+from planetrack.trackers.auto.motion_filter import MotionFilter
 from planetrack.trackers.auto.plane_map import PlaneMap
 from planetrack.trackers.auto.repeats import Repeats
 from planetrack.trackers.auto.scoring import chance
@@ -43,7 +43,7 @@ class Auto(Method):
         self.state = State(
             features=features,
             membership=Membership.unknown(features, config),
-            motion=Motion.start(own, reference.size, outlined=outline.clean),
+            motion=MotionFilter.start(own, reference.size, outlined=outline.clean),
             outline=outline,
             history=History(outline=0.9 * float(outline.usual.mean())),
         )

@@ -13,10 +13,10 @@ MIN_MOVE = 0.03
 MIN_DEPTH = 4.5
 
 
-def find_streak(frame: Frame, quad: np.ndarray, move: np.ndarray) -> np.ndarray | None:
-    """The (2,) streak about the target, if there is a clear one roughly along `move` and no longer than it.
+def find_motion_blur(frame: Frame, quad: np.ndarray, move: np.ndarray) -> np.ndarray | None:
+    """The (2,) blur about the target, if there is a clear one roughly along `move` and no longer than it.
 
-    A streak cancels waves that fit a whole number of times into it, which leaves a dip in the cepstrum at its end.
+    A blur cancels waves that fit a whole number of times into it, which leaves a dip in the cepstrum at its end.
     """
     move_px = float(np.hypot(*move))
     if move_px < MIN_MOVE * extent(quad):

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from planetrack.geometry.quad import extent, width
-from planetrack.measure.edges import (
+from planetrack.measure.frame import Frame
+from planetrack.measure.outline.edges import (
     ALONG,
     INSIDE,
     LEAN_SHARE,
@@ -22,7 +23,6 @@ from planetrack.measure.edges import (
     line_votes,
     profiles_across,
 )
-from planetrack.measure.frame import Frame
 
 # How far from the user's side an edge is looked for, as a share of the target's size.
 MAX_DISTANCE = 0.08
@@ -53,7 +53,7 @@ class Curves:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Strips:
     """The first three arrays are (4, SAMPLES, 2 * reach + 1, ...): for each step, the edge nearest it, if any."""
 
     score: np.ndarray  # 0 to 1.
@@ -66,14 +66,14 @@ class Survey:
     gain: float  # Lifts dark or flat footage to the contrast that the thresholds suit.
 
     @staticmethod
-    def of(frame: Frame, quad: np.ndarray) -> "Survey":
+    def of(frame: Frame, quad: np.ndarray) -> "Strips":
         probes, step_px = Probes.at(quad, np.zeros((4, SAMPLES))), np.full(4, finest_step_px(quad))
         # On a narrow target, opposite sides must not reach each other's edges.
         reach = int(max(min(max(MAX_DISTANCE * extent(quad), MIN_REACH), 0.3 * width(quad)) / step_px[0], 4))
         darkest, brightest = np.percentile(frame.grey(frame.level_for(max(frame.size) / 160)), [0.5, 99.5])
         gain = float(np.clip(180 / (brightest - darkest + 1), 1, 4))
         edges = find_edges(
-            frame, probes, step_px=step_px, reach=reach, ramp_px=SHARP_RAMP * step_px, band_px=np.zeros(4), gain=gain
+            frame, probes, step_px=step_px, reach=reach, ramp_px=SHARP_RAMP * step_px, bezel_px=np.zeros(4), gain=gain
         )
         contrast = np.linalg.norm(edges.colours[:, INSIDE] - edges.colours[:, OUTSIDE], axis=1)
         worth = edges.quality * contrast / (contrast + FAINT)
@@ -84,7 +84,7 @@ class Survey:
         profiles = profiles_across(frame, probes, step_px, 2 * reach, gain)
         starts = _peaks(line_votes(edges, worth, reach, max(4, reach // 5)))
         step_depth = step_px / probes.depth_px.mean(1)
-        return Survey(score, steps, beside, profiles, frame.contains(probes.points, 3), starts, step_depth, gain)
+        return Strips(score, steps, beside, profiles, frame.contains(probes.points, 3), starts, step_depth, gain)
 
     @property
     def reach(self) -> int:

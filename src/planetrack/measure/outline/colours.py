@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from planetrack.measure.edges import BAND, INSIDE, OUTSIDE, SAMPLES, Edges
+from planetrack.measure.outline.edges import BEZEL, INSIDE, OUTSIDE, SAMPLES, Edges
 from planetrack.support.compiled import compiled
 
 # Tolerances of brightness, in grey levels and as a share of it, and then of hue in the same two terms:
@@ -12,8 +12,8 @@ LASTING = np.array([14.0, 0.19, 3.5, 0.025])  # over a whole shot,
 RECENT = np.array([5.0, 0.04, 2.5, 0.015])  # from one frame to the next,
 RELIT = np.array([12.0, 0.2, 7.0, 0.05])  # across a change of light,
 PLAIN = np.array([2.5, 0.018, 5.0, 0.03])  # and between two places on one plain surface.
-# A band that keeps its colour less than this was the background's.
-MIN_BAND_STEADINESS = 0.45
+# A bezel that keeps its colour less than this was the background's.
+MIN_BEZEL_STEADINESS = 0.45
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,23 +25,23 @@ class OutlineColours:
     plain: bool  # Whether the surface has one colour from its edges inwards.
 
     @staticmethod
-    def learn(edges: Edges, banded: np.ndarray) -> "OutlineColours":
-        """From the outline's edges in the reference frame. `banded` says which of the four sides have a band."""
+    def learn(edges: Edges, has_bezel: np.ndarray) -> "OutlineColours":
+        """From the outline's edges in the reference frame. `has_bezel` says which of the four sides have a bezel."""
         colours, steadiness = _spread(edges, np.zeros((4, SAMPLES, 3, 3))), np.zeros((4, 3))
         for side in np.unique(edges.side):
             # A colour that runs all around the target is likely to belong to it.
             usual = np.median(edges.colours[edges.side == side], axis=0)
             steadiness[side] = 0.2 + 0.6 * alike(edges.colours, usual, LASTING).mean(0)
-        steadiness[:, BAND] = (steadiness[:, BAND] + 0.2) * banded
-        return OutlineColours(colours, colours, steadiness, not banded.all() and _is_plain(edges))
+        steadiness[:, BEZEL] = (steadiness[:, BEZEL] + 0.2) * has_bezel
+        return OutlineColours(colours, colours, steadiness, not has_bezel.all() and _is_plain(edges))
 
     @property
-    def banded(self) -> np.ndarray:
-        return self.steadiness[:, BAND] > 0
+    def has_bezel(self) -> np.ndarray:
+        return self.steadiness[:, BEZEL] > 0
 
     @property
     def framed(self) -> bool:
-        return bool(self.banded.sum() >= 3)
+        return bool(self.has_bezel.sum() >= 3)
 
     @property
     def own(self) -> np.ndarray:
@@ -53,7 +53,7 @@ class OutlineColours:
         at, steadiness = (edges.side, edges.sample), self.steadiness[edges.side]
         lasting, recent = alike(edges.colours, self.lasting[at], LASTING), alike(edges.colours, self.recent[at], RECENT)
         if self.framed:  # Or else a side that had slipped off its frame would soon take the new place for its own.
-            recent[:, BAND] *= np.minimum(2 * lasting[:, BAND], 1)
+            recent[:, BEZEL] *= np.minimum(2 * lasting[:, BEZEL], 1)
         known = (np.maximum(lasting, recent) * (steadiness / steadiness.max(1, keepdims=True)) ** 3).max(1)
         same = (recent * steadiness).sum(1) / steadiness.sum(1)
         score = (0.08 + 0.92 * known) * (0.65 + 0.35 * same)
@@ -66,31 +66,31 @@ class OutlineColours:
         return score
 
     def bounded(self, edges: Edges) -> np.ndarray:
-        """1 where a band shows both its edges, and less for a neighbour of the true place, which shares only one."""
-        return 1 - 0.65 * self.banded[edges.side] / (1 + (_contrasts(edges.colours).min(1) / 6) ** 2)
+        """1 where a bezel shows both its edges, and less for a neighbour of the true place, which shares only one."""
+        return 1 - 0.65 * self.has_bezel[edges.side] / (1 + (_contrasts(edges.colours).min(1) / 6) ** 2)
 
     def familiar(self, beside: np.ndarray) -> np.ndarray:
         """How much edges with these (N, 2, 3) colours inside and outside look like any part of the outline, 0 to 1."""
         score = np.zeros(len(beside))
         for side in np.flatnonzero(self.steadiness.any(1)):
-            for regions in ([INSIDE, BAND], [BAND, OUTSIDE]) if self.banded[side] else ([INSIDE, OUTSIDE],):
+            for regions in ([INSIDE, BEZEL], [BEZEL, OUTSIDE]) if self.has_bezel[side] else ([INSIDE, OUTSIDE],):
                 weights = (self.steadiness[side, regions] / self.steadiness[side].max()) ** 3
                 likeness = alike(beside[:, None], self.lasting[side, 4::8][:, regions], 1.6 * LASTING)
                 score = np.maximum(score, (likeness * weights).max((1, 2)))
         return np.minimum(1.5 * score, 1)
 
-    def taught(self, edges: Edges, outer_bands: np.ndarray) -> "OutlineColours":
-        """With edges that are known to be the outline. `outer_bands` are the sides whose band may be background."""
+    def updated(self, edges: Edges, outer_bezels: np.ndarray) -> "OutlineColours":
+        """With edges that are known to be the outline. `outer_bezels` are the sides whose bezel may be background."""
         at, lasting = (edges.side, edges.sample), self.lasting.copy()
         kept = alike(edges.colours, lasting[at], LASTING)
         lasting[at] += (0.01 + 0.05 * kept[..., None]) * (edges.colours - lasting[at])
         change = (np.arange(4)[:, None] == edges.side) @ (kept - self.steadiness[edges.side]) / SAMPLES
         # Quick to learn that a colour changes, slow to believe that it never will.
         steadiness = self.steadiness + np.where(change < 0, 0.1, 0.01) * change * (self.steadiness > 0)
-        fickle = outer_bands & (steadiness[:, BAND] < MIN_BAND_STEADINESS)
+        fickle = outer_bezels & (steadiness[:, BEZEL] < MIN_BEZEL_STEADINESS)
         # If the other sides of a frame keep their colour, this one has slipped off it, and must stay a poor match.
-        if not self.framed or np.count_nonzero(fickle & self.banded) > 1:
-            steadiness[fickle, BAND] = 0
+        if not self.framed or np.count_nonzero(fickle & self.has_bezel) > 1:
+            steadiness[fickle, BEZEL] = 0
         return replace(self, recent=_spread(edges, self.recent), lasting=lasting, steadiness=steadiness)
 
     def relit(self, edges: Edges) -> "OutlineColours | None":
@@ -133,7 +133,7 @@ def _alike(pairs: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
 
 
 def _contrasts(colours: np.ndarray) -> np.ndarray:
-    """(..., 2) sizes of the steps from inside to the band, and from the band to outside."""
+    """(..., 2) sizes of the steps from inside to the bezel, and from the bezel to outside."""
     steps = colours[..., 1:, :] - colours[..., :-1, :]
     return np.sqrt(np.vecdot(steps, steps))
 

@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from planetrack.geometry.fit import Belief, Constraints, misfits
+from planetrack.geometry.fit import Constraints, Gaussian, residuals
 from planetrack.geometry.quad import NEXT, extent, is_view_of
-from planetrack.measure.edges import (
+from planetrack.measure.frame import Frame
+from planetrack.measure.outline.colours import OutlineColours
+from planetrack.measure.outline.edges import (
     ALONG,
     LEAN_SHARE,
     SAMPLES,
@@ -18,10 +20,8 @@ from planetrack.measure.edges import (
     find_edges,
     finest_step_px,
 )
-from planetrack.measure.frame import Frame
-from planetrack.measure.outline_colours import OutlineColours
-from planetrack.measure.outline_lines import CLUTTER, likeliest_quad, strongest_lines
-from planetrack.measure.outline_shape import OutlineShape, learn_shape
+from planetrack.measure.outline.lines import CLUTTER, likeliest_quad, strongest_lines
+from planetrack.measure.outline.shape import OutlineShape, learn_shape
 
 # How well a side must show to be surely a real one, and how near the quad's it must lie to be learned late.
 CLEAN, MAX_RELEARNED_OFFSET_PX = 0.75, 4.0
@@ -50,7 +50,7 @@ class OutlineMatch:
 
     def distances(self, quad: np.ndarray) -> np.ndarray:
         """How far outside the outline at this quad each edge lies, in pixels."""
-        return misfits(quad, self.rows) * self.edges.sigma_px
+        return residuals(quad, self.rows) * self.edges.sigma_px
 
     def on(self, quad: np.ndarray) -> np.ndarray:
         return np.abs(self.distances(quad)) < self.tolerance_px[self.edges.side]
@@ -69,7 +69,7 @@ class OutlineMatch:
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """Immutable; `taught` returns the outline with what one more frame showed."""
+    """Immutable; `updated` returns the outline with what one more frame showed."""
 
     shape: OutlineShape
     usable: np.ndarray  # (4, SAMPLES) the probes that lie on the outline.
@@ -86,12 +86,12 @@ class Outline:
         shape = replace(shape, offsets=shape.offsets + _straying(*_own_edges(frame, shape, quad)))
         _, edges = _own_edges(frame, shape, quad)
         present = shape.present & (np.bincount(edges.side, minlength=4) >= 4)
-        edges, shape = edges[present[edges.side]], replace(shape, present=present, band=shape.band * present)
+        edges, shape = edges[present[edges.side]], replace(shape, present=present, bezel=shape.bezel * present)
         # A straight side goes on where it does not show; a curve is known only where it does.
         usable = present[:, None].repeat(SAMPLES, 1) & (not shape.rounded)
         usable[edges.side, edges.sample] = True
         usual = np.bincount(edges.side, edges.quality, 4) / SAMPLES
-        return Outline(shape, usable, usual, OutlineColours.learn(edges, shape.band != 0))
+        return Outline(shape, usable, usual, OutlineColours.learn(edges, shape.bezel != 0))
 
     @cached_property
     def closed(self) -> bool:
@@ -108,17 +108,17 @@ class Outline:
         """The (3,) colour that is most surely the target's, as the picture shows it."""
         return self.colours.own / self.shape.gain
 
-    def locate(self, frame: Frame, prior: Belief, smear: np.ndarray) -> np.ndarray | None:
-        """The quad, to a pixel or two, that best fits the edges near a prior. `smear` is the (4, 2) motion blur."""
-        probes, edges, step_px, reach = _edges(frame, self.shape, prior.quad, smear, 3 * prior.error_px)
+    def locate(self, frame: Frame, prior: Gaussian, blur: np.ndarray) -> np.ndarray | None:
+        """The quad, to a pixel or two, that best fits the edges near a prior. `blur` is the (4, 2) motion blur."""
+        probes, edges, step_px, reach = _edges(frame, self.shape, prior.quad, blur, 3 * prior.error_px)
         lines = strongest_lines(*self._scored(edges), probes, step_px, reach)
         quad = likeliest_quad(lines, prior, frame.contains(probes.points).mean(1))
         return quad if quad is not None and is_view_of(quad, prior.quad) else None
 
-    def measure(self, frame: Frame, quad: np.ndarray, smear: np.ndarray) -> OutlineMatch:
+    def measure(self, frame: Frame, quad: np.ndarray, blur: np.ndarray) -> OutlineMatch:
         """The outline's sub-pixel place at each probe, for a quad that is right within a pixel or two."""
-        probes, edges, step_px, _ = _edges(frame, self.shape, quad, smear, 0.0)
-        ramp_px = _ramps(quad, probes, smear)
+        probes, edges, step_px, _ = _edges(frame, self.shape, quad, blur, 0.0)
+        ramp_px = _ramps(quad, probes, blur)
         edges, score = self._scored(edges)
         rows = best_per_sample(edges, score / (1 + (edges.steps / 2) ** 2))
         raggedness = max(self.raggedness, 1)
@@ -133,19 +133,19 @@ class Outline:
         usual = np.clip(self.usual / 0.9, 0.65, 1)
         return OutlineMatch(constraints, edges, in_view, tolerance_px, usual, probes.depth_px.mean(1))
 
-    def taught(self, match: OutlineMatch, quad: np.ndarray) -> "Outline":
+    def updated(self, match: OutlineMatch, quad: np.ndarray) -> "Outline":
         """Learn from a frame in which the target is known to be at this quad."""
         distances, side = match.distances(quad), match.edges.side
         on = np.abs(distances) < match.tolerance_px[side]
         # A side that is there from end to end is the outline, whatever has become of its colours.
         whole = (np.bincount(side, match.edges.quality * on, 4) > 0.6 * SAMPLES) & (not self.colours.plain)
         familiar = (match.rows.weight > 0.3) & (match.support(quad) > 2 * CLUTTER * match.in_view)[side]
-        colours = self.colours.taught(match.edges[on & (whole[side] | familiar)], self.shape.band > 0)
-        band, offsets = self.shape.band * colours.banded, self.shape.offsets + _bowing(match, distances)
+        colours = self.colours.updated(match.edges[on & (whole[side] | familiar)], self.shape.bezel > 0)
+        bezel, offsets = self.shape.bezel * colours.has_bezel, self.shape.offsets + _bowing(match, distances)
         scatter = (np.abs(distances) / match.tolerance_px[side])[familiar]
         seen = SCATTERS_A_TOLERANCE * np.median(scatter) * max(self.raggedness, 1) if len(scatter) > SAMPLES else 1.0
         raggedness = self.raggedness + 0.3 * (min(seen, MAX_RAGGEDNESS) - self.raggedness)
-        shape = replace(self.shape, band=band, offsets=offsets)
+        shape = replace(self.shape, bezel=bezel, offsets=offsets)
         return replace(self, shape=shape, colours=colours, raggedness=float(raggedness))
 
     def completed(self, frame: Frame, quad: np.ndarray) -> "Outline":
@@ -172,11 +172,11 @@ class Outline:
 
 
 def _edges(
-    frame: Frame, shape: OutlineShape, quad: np.ndarray, smear: np.ndarray, reach_px: float
+    frame: Frame, shape: OutlineShape, quad: np.ndarray, blur: np.ndarray, reach_px: float
 ) -> tuple[Probes, Edges, np.ndarray, int]:
     """The edges within reach of a quad, with the step and the reach in steps. A reach of 0 places them exactly."""
     probes, finest_px = Probes.at(quad, shape.offsets), finest_step_px(quad)
-    ramp_px = _ramps(quad, probes, smear)
+    ramp_px = _ramps(quad, probes, blur)
     step_px = np.maximum(ramp_px / 6, min(max(reach_px / MAX_REACH, finest_px), 3 * finest_px))
     reach = int(np.clip(reach_px / step_px.min(), 8, MAX_REACH)) if reach_px else 4
     edges = find_edges(
@@ -185,7 +185,7 @@ def _edges(
         step_px=step_px,
         reach=reach,
         ramp_px=np.maximum(ramp_px, 1.5 * step_px),
-        band_px=shape.band * probes.depth_px.mean(1),
+        bezel_px=shape.bezel * probes.depth_px.mean(1),
         gain=shape.gain,
         exact=not reach_px,
     )
@@ -223,6 +223,6 @@ def _bowing(match: OutlineMatch, distances: np.ndarray) -> np.ndarray:
     return np.outer(0.3 * told * (bow_px - np.clip(bow_px, -0.25, 0.25)) / match.depth_px, _BOW_BASIS[:, 2])
 
 
-def _ramps(quad: np.ndarray, probes: Probes, smear: np.ndarray) -> np.ndarray:
-    across = ((smear + smear[NEXT]) / 2 * probes.normal).sum(1)
+def _ramps(quad: np.ndarray, probes: Probes, blur: np.ndarray) -> np.ndarray:
+    across = ((blur + blur[NEXT]) / 2 * probes.normal).sum(1)
     return np.hypot(across, SHARP_RAMP * finest_step_px(quad))

@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from planetrack.geometry.fit import Belief, Constraints, linearise
-from planetrack.measure.edges import LEAN_SHARE, SAMPLES, Edges, Probes, line_votes
+from planetrack.geometry.fit import Constraints, Gaussian, linearise
+from planetrack.measure.outline.edges import LEAN_SHARE, SAMPLES, Edges, Probes, line_votes
 
 # How many steps a line's ends may lie from its middle.
 LEAN = 6
@@ -40,7 +40,7 @@ def strongest_lines(edges: Edges, score: np.ndarray, probes: Probes, step_px: np
     return lines
 
 
-def likeliest_quad(lines: list[Line], prior: Belief, in_view: np.ndarray) -> np.ndarray | None:
+def likeliest_quad(lines: list[Line], prior: Gaussian, in_view: np.ndarray) -> np.ndarray | None:
     """The quad whose sides best balance their support against the prior; None if no line is worth its cost.
 
     All sides are chosen together, so a side that has moved alone, such as an occluder's edge, is left out.

@@ -1,6 +1,6 @@
 """Edges that cross short colour profiles laid along the four sides of a quad.
 
-Across a side, the picture is modelled as three flat colours: inside, an optional band (a bezel, frame or rim) and
+Across a side, the picture is modelled as three flat colours: inside, an optional bezel (a bezel, frame or rim) and
 outside, joined by ramps as long as the blur. The colours are free, so the model holds whatever a screen shows.
 """
 
@@ -21,7 +21,7 @@ SAMPLES = 32
 ALONG = np.linspace(0.04, 0.96, SAMPLES)
 # How much of a line's lean shows at each sample.
 LEAN_SHARE = np.linspace(-1, 1, SAMPLES)
-INSIDE, BAND, OUTSIDE = range(3)
+INSIDE, BEZEL, OUTSIDE = range(3)
 # The ramp of a sharp edge, in steps.
 SHARP_RAMP = 2.6
 # Each profile is the mean of this many, side by side.
@@ -66,7 +66,7 @@ class Probes:
         return np.array([np.interp(ALONG, *side) for side in zip(along, across, strict=True)])
 
     def steps_px(self, step_px: np.ndarray) -> np.ndarray:
-        """Each probe's share of (4,) mean steps. They follow the perspective, so a band is equally wide all along."""
+        """Each probe's share of (4,) mean steps. They follow the perspective, so a bezel is equally wide all along."""
         return step_px[:, None] * self.depth_px / self.depth_px.mean(1, keepdims=True)
 
 
@@ -104,7 +104,7 @@ def find_edges(
     step_px: np.ndarray,
     reach: int,
     ramp_px: np.ndarray,
-    band_px: np.ndarray,
+    bezel_px: np.ndarray,
     gain: float,
     exact: bool = False,
 ) -> Edges:
@@ -113,13 +113,13 @@ def find_edges(
     Args:
         step_px: (4,) spacing of the profiles' samples, on average over each side.
         ramp_px: (4,) how far each side's edges are spread by softness and motion.
-        band_px: (4,) where each band's other edge lies: positive outward, 0 for no band.
+        bezel_px: (4,) where each bezel's other edge lies: positive outward, 0 for no bezel.
         gain: What the picture's levels are multiplied by.
-        exact: Place each edge without its band, where the two stand clear: a bezel's far edge is seldom in the plane.
+        exact: Place each edge without its bezel, where the two stand clear: a bezel's far edge is seldom in the plane.
     """
-    half, depth, models = _models(*np.round(np.concatenate([ramp_px / step_px, band_px / step_px]) * 8).tolist())
+    half, depth, models = _models(*np.round(np.concatenate([ramp_px / step_px, bezel_px / step_px]) * 8).tolist())
     profiles = profiles_across(frame, probes, step_px, reach + half, gain)
-    table = _fit_profiles(profiles, *models, depth, ramp_px / step_px, band_px / step_px, exact)
+    table = _fit_profiles(profiles, *models, depth, ramp_px / step_px, bezel_px / step_px, exact)
     side, sample, steps = table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2] - reach
     offset_px = steps * probes.steps_px(step_px)[side, sample]
     kept = frame.contains(probes.points[side, sample] + offset_px[:, None] * probes.normal[side], ramp_px[side] / 2 + 2)
@@ -130,13 +130,15 @@ def find_edges(
 
 @lru_cache(256)
 def _models(*eighths: float) -> tuple[int, np.ndarray, tuple[np.ndarray, np.ndarray]]:
-    """For four ramps and four bands, in eighths of a step: the filters' reach, where to read the deeper colour, and
-    the filters with and without the bands, with the colours that the first imply."""
-    ramp, band = np.reshape(eighths, (2, 4)) / 8
+    """For four ramps and four bezel, in eighths of a step: the filters' reach, where to read the deeper colour, and
+    the filters with and without the bezel, with the colours that the first imply."""
+    ramp, bezel = np.reshape(eighths, (2, 4)) / 8
     depth = (_flank(ramp) + 4).astype(int)
-    half = int(np.maximum(np.abs(band) + _flank(ramp), depth).max()) + 1
-    (*banded, colours_from_parts), (*bare, _) = _model(ramp, band, half), _model(ramp, np.zeros(4), half)
-    filters = np.array([np.concatenate([each, window[:, None]], axis=1) for each, window in (banded, bare)], np.float32)
+    half = int(np.maximum(np.abs(bezel) + _flank(ramp), depth).max()) + 1
+    (*has_bezel, colours_from_parts), (*bare, _) = _model(ramp, bezel, half), _model(ramp, np.zeros(4), half)
+    filters = np.array(
+        [np.concatenate([each, window[:, None]], axis=1) for each, window in (has_bezel, bare)], np.float32
+    )
     return half, depth, (filters, np.ascontiguousarray(colours_from_parts))
 
 
@@ -147,7 +149,7 @@ def _fit_profiles(
     colours_from_parts: np.ndarray,
     depth: np.ndarray,
     ramp: np.ndarray,
-    band: np.ndarray,
+    bezel: np.ndarray,
     exact: bool,
 ) -> np.ndarray:
     """For each edge: side, sample, place in steps, deviation in ramps, quality, colours (9), deeper colour (3)."""
@@ -155,14 +157,14 @@ def _fit_profiles(
     table, rows = np.empty((4 * SAMPLES * (count // 2 + 1), 17)), 0
     parts, fits = np.empty((2, count, 3, 3)), np.empty((2, 2, count))
     for side in range(4):
-        # Where a band's two edges stand clear, the near one is placed alone: a bezel's far edge is seldom in the plane.
-        clear = exact and abs(band[side]) > ramp[side] + max(2.0, 0.2 * ramp[side])
+        # Where a bezel's two edges stand clear, the near one is placed alone: the far edge is seldom in the plane.
+        clear = exact and abs(bezel[side]) > ramp[side] + max(2.0, 0.2 * ramp[side])
         least = 0.05 + 0.02 * min(max(ramp[side] - 3, 0), 3)
         for sample in range(SAMPLES):
             for model in range(1 + clear):
                 _respond(profiles[side, sample], filters[model, side], parts[model], fits[model])
-            # A lone edge is placed best by its strength. With a band that would favour the stronger of the two edges.
-            quality, peaked = fits[0, 1], fits[0, int(band[side] != 0)]
+            # A lone edge is placed best by its strength. With a bezel that would favour the stronger of the two edges.
+            quality, peaked = fits[0, 1], fits[0, int(bezel[side] != 0)]
             for place in range(1, count - 1):
                 if not (peaked[place - 1] < peaked[place] >= peaked[place + 1] and quality[place] > 0.35):
                     continue
@@ -215,10 +217,10 @@ def _flank(ramp: np.ndarray) -> np.ndarray:
     return ramp / 2 + np.maximum(2.0, 0.2 * ramp)
 
 
-def _model(ramp: np.ndarray, band: np.ndarray, half: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _model(ramp: np.ndarray, bezel: np.ndarray, half: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each side: three filters that are orthonormal over a window, that window, and the colours they imply."""
     steps = np.arange(-half, half + 1)
-    inner, outer = steps - np.minimum(band, 0)[:, None], steps - np.maximum(band, 0)[:, None]
+    inner, outer = steps - np.minimum(bezel, 0)[:, None], steps - np.maximum(bezel, 0)[:, None]
     window = np.clip(_flank(ramp)[:, None] + 0.5 - np.minimum(np.abs(inner), np.abs(outer)), 0, 1)
     window /= window.sum(1, keepdims=True)
     past_inner, past_outer = (np.clip(0.5 + edge / ramp[:, None], 0, 1) for edge in (inner, outer))
