@@ -22,10 +22,9 @@ from planetrack.batch.receipt import (
 from planetrack.batch.report import ShotReport, save_summary
 from planetrack.batch.sheet import read_rows, rows_of
 from planetrack.batch.work import Done, Order, work
-from planetrack.shot.backup import back_up
 from planetrack.support.errors import OutputError, PlanetrackError
 from planetrack.support.options import Options
-from planetrack.support.outputs import PathLike, check_outputs, make_folder, sole_writer
+from planetrack.support.outputs import PathLike, back_up, check_outputs, make_folder, sole_writer
 from planetrack.workers.options import Workers
 from planetrack.workers.pool import run_tasks
 from planetrack.workers.worker import Outcome

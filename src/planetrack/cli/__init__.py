@@ -4,6 +4,8 @@ Each command is a module with `add_arguments(parser)` and `run(arguments)`. So t
 NumPy until it runs: they take public names from `planetrack`, which loads them on use, and import others in functions.
 """
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -70,6 +72,7 @@ def _run(argv: Sequence[str]) -> None:
     try:
         arguments = parse_arguments(argv)
         tune_process()
+        atexit.register(gc.freeze)  # Collecting the libraries' objects at exit would take a quarter of a second.
         logging.basicConfig(format="planetrack: %(message)s")
         logging.getLogger("planetrack").setLevel(logging.INFO)
         arguments.run(arguments)

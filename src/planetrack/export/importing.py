@@ -16,8 +16,9 @@ from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import is_sequence
 from planetrack.geometry.quad import is_convex
 from planetrack.shot.fingerprint import fingerprint_of
+from planetrack.shot.marks import check_name
 from planetrack.shot.plane import DEFAULT_NAME
-from planetrack.shot.track import Track, check_name
+from planetrack.shot.track import Track
 from planetrack.support.errors import InputError
 from planetrack.support.outputs import PathLike
 from planetrack.support.texts import read_text

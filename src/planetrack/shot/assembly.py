@@ -13,9 +13,8 @@ import numpy as np
 from planetrack.geometry.lens import distorted, undistorted
 from planetrack.geometry.pose import Pose
 from planetrack.geometry.pose_filter import PoseFilter
-from planetrack.shot.gaps import bridged
 from planetrack.shot.samples import Sample, Samples, forgotten
-from planetrack.shot.smoothing import smoothed
+from planetrack.shot.smoothing import bridged, smoothed
 from planetrack.shot.spread import Pins, through_keys
 from planetrack.shot.track import Track
 from planetrack.trackers.base import LOST, Estimate, Status

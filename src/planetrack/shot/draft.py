@@ -11,10 +11,10 @@ from planetrack.geometry.region import checked_polygon
 from planetrack.shot.assembly import assembled, keys_of
 from planetrack.shot.edits import in_reference, move_quad, tracking_settings, with_keys, with_samples, with_settings
 from planetrack.shot.fingerprint import fingerprint_of
-from planetrack.shot.marks import PointKey
+from planetrack.shot.marks import PointKey, check_name
 from planetrack.shot.plane import Plane, checked_keys
 from planetrack.shot.samples import Sample, is_waiting, samples_of
-from planetrack.shot.track import Track, check_name, saved_options
+from planetrack.shot.track import Track, saved_options
 from planetrack.support.errors import InputError
 from planetrack.support.options import Options
 from planetrack.trackers.base import given

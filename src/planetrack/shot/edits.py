@@ -13,12 +13,17 @@ from planetrack.geometry.lens import distorted, undistorted
 from planetrack.geometry.quad import checked_quad, corner_error, is_view_of
 from planetrack.geometry.region import checked_polygon
 from planetrack.shot.assembly import assembled, keys_of, pins_of
-from planetrack.shot.marks import Point, PointKey, checked_drawings, checked_point_keys, checked_stretches
-from planetrack.shot.plane import checked_keys
-from planetrack.shot.plans import rebased
+from planetrack.shot.marks import (
+    Point,
+    PointKey,
+    checked_drawings,
+    checked_point_keys,
+    checked_smoothing,
+    checked_stretches,
+)
+from planetrack.shot.plane import checked_keys, rebased
 from planetrack.shot.repair import FAR_PX, contradicts
 from planetrack.shot.samples import Samples, forgotten, is_waiting, moved_on_plane, places_in, samples_of
-from planetrack.shot.smoothing import checked_smoothing
 from planetrack.shot.spread import pinned
 from planetrack.shot.track import Track, checked_track, saved_options
 from planetrack.support.errors import InputError

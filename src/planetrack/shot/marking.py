@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.lens import distorted, undistorted
 from planetrack.shot.edits import quad_at
-from planetrack.shot.marks import MatteClick, Shape
-from planetrack.shot.track import Track, check_name
+from planetrack.shot.marks import MatteClick, Shape, check_name
+from planetrack.shot.track import Track
 from planetrack.support.errors import InputError
 
 MAX_SHAPE_POINTS = 1000

@@ -16,6 +16,9 @@ from planetrack.support.ranges import Range
 
 Point = tuple[float, float]
 Polygon = tuple[Point, ...]
+Setting = bool | int | float | str | None
+
+MAX_SMOOTHING_FRAMES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +52,18 @@ class Shape:
 
     name: str
     places: Polygon
+
+
+def check_name(name: str) -> str:
+    if not name.strip() or any(character < " " or "\ud800" <= character <= "\udfff" for character in name):
+        raise InputError(f"a plane's name must be one line of text, not {name!r}")
+    return name
+
+
+def checked_smoothing(frames: float | None) -> float | None:
+    if frames is not None and not (isinstance(frames, int | float) and 0 <= frames <= MAX_SMOOTHING_FRAMES):
+        raise InputError(f"the smoothing must be a number of frames from 0 to {MAX_SMOOTHING_FRAMES}, not {frames!r}")
+    return frames
 
 
 def checked_point_keys(keys: Iterable[PointKey]) -> tuple[PointKey, ...]:

@@ -13,7 +13,6 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from planetrack.footage.reader import Footage
-from planetrack.shot.backup import back_up
 from planetrack.shot.draft import Draft
 from planetrack.shot.plane import checked_names
 from planetrack.shot.run import retrack, track_planes
@@ -21,7 +20,7 @@ from planetrack.shot.sweep import OnProgress
 from planetrack.shot.track import MARKS, all_on_footage, load_tracks, on_footage, save_tracks
 from planetrack.shot.workfile import is_same_footage, numbered_files, opened
 from planetrack.support.errors import InputError, OutputError
-from planetrack.support.outputs import check_suffix
+from planetrack.support.outputs import back_up, check_suffix
 from planetrack.support.stamps import Stamp, stamp_of
 
 log = logging.getLogger(__name__)

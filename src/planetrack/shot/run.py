@@ -17,8 +17,7 @@ from planetrack.shot.edits import tracking_settings, with_keys, with_settings, w
 from planetrack.shot.fingerprint import Sampler
 from planetrack.shot.holdout import Holdouts, holdout_files, holdout_order
 from planetrack.shot.marks import PointKey
-from planetrack.shot.plane import Plane, checked_keys, checked_names
-from planetrack.shot.plans import Frames, checked_range, plan_of, rebased
+from planetrack.shot.plane import Frames, Plane, checked_keys, checked_names, checked_range, plan_of, rebased
 from planetrack.shot.samples import Sample
 from planetrack.shot.schedule import Schedule
 from planetrack.shot.sweep import OnProgress, Progress, Sweeper

@@ -8,7 +8,7 @@ import numpy as np
 
 from planetrack.shot.assembly import assembled, keys_of, marked_frames, pins_of
 from planetrack.shot.edits import pending_keys
-from planetrack.shot.plans import Frames
+from planetrack.shot.plane import Frames
 from planetrack.shot.repair import FAR_PX, Repair, contradicts
 from planetrack.shot.samples import Sample, Samples, nearest, reference_score, samples_of
 from planetrack.shot.spread import pinned

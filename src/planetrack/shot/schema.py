@@ -12,8 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat
 
 from planetrack.geometry.lens import Lens
 from planetrack.shot.fingerprint import THUMBNAIL_SIZE
-from planetrack.shot.marks import DrawnHoldout, MatteClick, Point, PointKey, Shape
-from planetrack.shot.track import Setting, check_name
+from planetrack.shot.marks import DrawnHoldout, MatteClick, Point, PointKey, Setting, Shape, check_name
 from planetrack.trackers.base import Status
 
 FORMAT = "planetrack"
@@ -37,20 +36,6 @@ class FootageRecord(Record):
     rate: Ratio | None = None
     pixel_aspect: Ratio
     first_frame: int
-
-
-class LensRecord(Record):
-    size: tuple[PositiveInt, PositiveInt]
-    focal: Point
-    centre: Point
-    model: str
-    coefficients: list[float]
-    estimated: bool = False
-
-    @model_validator(mode="after")
-    def _check_lens(self) -> Self:
-        Lens(**dict(self))
-        return self
 
 
 def _check_thumbnail(text: str) -> str:
@@ -118,7 +103,7 @@ class PlaneRecord(Record):
     name: Annotated[str, AfterValidator(check_name)]
     settings: dict[str, Setting]
     reference_frame: int
-    lens: LensRecord | None = None
+    lens: Lens | None = None
     plane_size: tuple[PositiveFloat, PositiveFloat] | None = None
     region: Annotated[list[Point], Field(min_length=3)] | None = None
     holdouts: list[HoldoutRecord] = []
@@ -145,10 +130,6 @@ class PlaneRecord(Record):
         keyed = {key.frame for key in self.keys}
         if self.reference_frame not in keyed or len(keyed) != len(self.keys):
             raise ValueError("the reference frame must have a key, and no frame may have two")
-        return self
-
-    @model_validator(mode="after")
-    def _check_marks(self) -> Self:
         if any(first > last for first, last in self.marked_lost):
             raise ValueError("a stretch that is marked lost runs backwards")
         polygons = [*(shape.places for shape in self.shapes), *(each.positions for each in self.drawn_holdouts)]

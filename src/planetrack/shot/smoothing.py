@@ -1,4 +1,4 @@
-"""Smoothing a finished track by as much as the user asks."""
+"""Filters over a finished track: smoothing, and bridging short lost stretches."""
 
 import math
 from collections.abc import Mapping
@@ -7,21 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from planetrack.geometry.quad import is_view_of
-from planetrack.support.errors import InputError
 from planetrack.support.ranges import ranges_of
-from planetrack.trackers.base import Estimate
+from planetrack.trackers.base import Estimate, Status
 
-MAX_SMOOTHING_FRAMES = 100
-
-
-def checked_smoothing(frames: float | None) -> float | None:
-    if frames is not None and not (isinstance(frames, int | float) and 0 <= frames <= MAX_SMOOTHING_FRAMES):
-        raise InputError(f"the smoothing must be a number of frames from 0 to {MAX_SMOOTHING_FRAMES}, not {frames!r}")
-    return frames
+# The speed on each side of a gap is measured over up to this many frames.
+SPEED_FRAMES = 3
+# The confidence of a bridged frame next to a measured one. It falls towards the middle of the gap.
+BRIDGED_CONFIDENCE = 0.2
 
 
 def smoothed(track: Mapping[int, Estimate], sigma_frames: float) -> dict[int, Estimate]:
-    """Each corner on a parabola through its neighbours, weighed by a Gaussian and by their confidence.
+    """Each corner on a parabola through its neighbours, weighted by a Gaussian and by their confidence.
 
     A parabola keeps a steady pan or a steady acceleration as it is. Nothing is carried across a lost stretch.
     """
@@ -39,3 +35,33 @@ def smoothed(track: Mapping[int, Estimate], sigma_frames: float) -> dict[int, Es
             if is_view_of(quad := known[frame] + move.reshape(4, 2), known[frame]):
                 smooth[frame] = replace(track[frame], quad=quad)
     return smooth
+
+
+def bridged(track: Mapping[int, Estimate], longest: int) -> dict[int, Estimate]:
+    """Coarse quads for each gap of up to `longest` frames: a cubic that matches both ends' positions and speeds."""
+    quads = {frame: each.quad for frame, each in track.items() if each.quad is not None}
+    filled = {}
+    for first, last in ranges_of(sorted(track.keys() - quads.keys())):
+        before, after = first - 1, last + 1
+        if last - first >= longest or before not in quads or after not in quads:
+            continue
+        length, start = after - before, quads[before]
+        move = quads[after] - start
+        leaving, arriving = _speed(quads, before, -1, move / length), _speed(quads, after, 1, move / length)
+        shares = np.arange(1, length)[:, None, None] / length
+        straight = start + shares * move
+        bend = shares * (1 - shares) * ((1 - shares) * (length * leaving - move) - shares * (length * arriving - move))
+        path = straight + bend if all(is_view_of(quad, start) for quad in straight + bend) else straight
+        for frame, quad in enumerate(path, first):
+            if is_view_of(quad, start):
+                confidence = BRIDGED_CONFIDENCE / min(frame - before, after - frame)
+                filled[frame] = Estimate(Status.COARSE, quad, confidence)
+    return filled
+
+
+def _speed(quads: dict[int, np.ndarray], frame: int, away: int, unknown: np.ndarray) -> np.ndarray:
+    """The corners' move a frame, from the frames on one side of this one."""
+    reach = 0
+    while reach < SPEED_FRAMES and frame + away * (reach + 1) in quads:
+        reach += 1
+    return (quads[frame + away * reach] - quads[frame]) / (away * reach) if reach else unknown

@@ -34,14 +34,16 @@ def through_keys(
     track: Mapping[int, Estimate], keys: Mapping[int, np.ndarray], pins: Mapping[int, Pins]
 ) -> dict[int, Estimate]:
     """`track` has every frame in order. A key that is far from it says nothing of the frames around it."""
-    bent = dict(track)
+    bent, exact = dict(track), {frame: given(quad) for frame, quad in keys.items()}
+    measured = {frame: _whole(track[frame], quad) for frame, quad in keys.items()}
+    measured |= {frame: _partial(track[frame], each) for frame, each in pins.items() if frame not in keys}
+    if not pins and not any(values.any() for _, values in measured.values()):
+        return bent | exact
     frames, first = list(track), min(track)
     confidences = np.array([each.confidence for each in track.values()])
     rates = confidences / SURE_FRAMES + (1 - confidences) / UNSURE_FRAMES
     changes = [0.0, *(_change_of_view(one.quad, other.quad) for one, other in pairwise(track.values()))]
     clock = np.cumsum(rates + np.array(changes) / NEW_VIEW) - rates / 2
-    measured = {frame: _whole(track[frame], quad) for frame, quad in keys.items()}
-    measured |= {frame: _partial(track[frame], each) for frame, each in pins.items() if frame not in keys}
     # Nothing carries past a whole key, so each stretch between two is a small problem of its own.
     for start, end in pairwise(sorted({first, *keys, frames[-1]})):
         within = {frame: each for frame, each in measured.items() if start <= frame <= end and len(each[1])}
@@ -58,7 +60,7 @@ def through_keys(
     for frame, each in pins.items():
         if (quad := pinned(bent[frame].quad, each)) is not None:
             bent[frame] = replace(bent[frame], quad=quad)
-    return bent | {frame: given(quad) for frame, quad in keys.items()}
+    return bent | exact
 
 
 def pinned(quad: np.ndarray | None, pins: Pins) -> np.ndarray | None:

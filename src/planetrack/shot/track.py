@@ -13,13 +13,12 @@ from planetrack.footage.description import FootageInfo
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import images_beside, is_pattern
 from planetrack.geometry.lens import Lens
-from planetrack.shot.backup import back_up
 from planetrack.shot.csv_file import csv_text
 from planetrack.shot.fingerprint import Checker, Fingerprint, is_untouched
-from planetrack.shot.marks import DrawnHoldout, MatteClick, PointKey, Shape
+from planetrack.shot.marks import DrawnHoldout, MatteClick, PointKey, Setting, Shape
 from planetrack.support.errors import FootageError, InputError
 from planetrack.support.options import Options
-from planetrack.support.outputs import PathLike, atomic_output, check_outputs, check_suffix
+from planetrack.support.outputs import PathLike, atomic_output, back_up, check_outputs, check_suffix
 from planetrack.support.ranges import Range, ranges_of
 from planetrack.trackers.base import Status
 from planetrack.trackers.result import Result
@@ -32,7 +31,6 @@ MARKS = (
     *("point_keys", "marked_lost", "drawn_holdouts", "smoothing", "matte_clicks", "shapes", "render_settings"),
     *("colour", "hidden", "locked"),
 )
-Setting = bool | int | float | str | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -198,12 +196,6 @@ def saved_options(track: Track) -> Options:
     return Options(**settings)
 
 
-def check_name(name: str) -> str:
-    if not name.strip() or any(character < " " or "\ud800" <= character <= "\udfff" for character in name):
-        raise InputError(f"a plane's name must be one line of text, not {name!r}")
-    return name
-
-
 def save_tracks(tracks: Track | Sequence[Track], path: PathLike, *, backup: bool = True) -> None:
     """Write several planes of the same footage to one .csv or .json file.
 
@@ -218,9 +210,9 @@ def save_tracks(tracks: Track | Sequence[Track], path: PathLike, *, backup: bool
     if suffix == ".csv":
         text = csv_text({track.name: track.results for track in tracks})
     else:
-        from planetrack.shot.json_file import json_text  # Pydantic is slow to import.
+        from planetrack.shot.track_file import track_file_text  # Pydantic is slow to import.
 
-        text = json_text(tracks, path)
+        text = track_file_text([vars(track) for track in tracks], path)
     with atomic_output(path) as scratch:
         scratch.write_bytes(text.encode())
         if backup and _holds_more(path, tracks):
@@ -229,9 +221,9 @@ def save_tracks(tracks: Track | Sequence[Track], path: PathLike, *, backup: bool
 
 def load_tracks(path: PathLike, *, footage: PathLike | None = None) -> list[Track]:
     """Every plane in a .json track file. `footage` is where their footage is now, if it has moved."""
-    from planetrack.shot.json_file import read_json
+    from planetrack.shot.track_file import read_planes
 
-    tracks = read_json(Path(path))
+    tracks = [Track(**plane) for plane in read_planes(Path(path))]
     if footage is None:
         return tracks
     with Footage(footage) as clip:

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import first_file, is_sequence
-from planetrack.shot.backup import back_up
 from planetrack.shot.track import Track, all_on_footage, load_tracks
 from planetrack.support.errors import FootageError, InputError
-from planetrack.support.outputs import check_outputs, check_suffix
+from planetrack.support.outputs import back_up, check_outputs, check_suffix
 
 
 class MismatchError(InputError):

@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -118,6 +119,15 @@ def atomic_sequence(pattern: Path, members: Callable[[], list[Path]]) -> Iterato
                     aside.rmdir()  # Only if it is empty.
     if stale:
         log.warning("%s had %d older frames outside this render: they are now in %s", pattern, len(stale), aside)
+
+
+def back_up(path: Path) -> Path:
+    """Copy it to `NAME.1.bak`, or the next free number. That is beside the real file, so its relative paths hold."""
+    real = path.resolve() if path.is_symlink() else path
+    copy = next(name for number in count(1) if not os.path.lexists(name := Path(f"{real}.{number}.bak")))
+    with atomic_output(copy) as scratch:
+        shutil.copyfile(real, scratch)
+    return copy
 
 
 @contextmanager

@@ -8,11 +8,11 @@ import numpy as np
 from fastapi import APIRouter, Response
 from pydantic import Field
 
+from planetrack.detect.placing import quads_at
 from planetrack.detect.proposal import snap_quad
 from planetrack.shot.draft import Draft
 from planetrack.shot.edits import point_key
 from planetrack.shot.marks import DrawnHoldout, PointKey, stretches_without
-from planetrack.shot.placing import quads_at
 from planetrack.shot.project import Project
 from planetrack.support.errors import InputError, ModelError
 from planetrack.trackers.calibration import load_lens

@@ -13,7 +13,7 @@ from planetrack.render.rendering import render_notes
 from planetrack.render.thumbnail import thumbnail_png
 from planetrack.render.writers.images import CODECS, Numbering
 from planetrack.shot.delivery import delivery_notes
-from planetrack.shot.track import Setting
+from planetrack.shot.marks import Setting
 from planetrack.support.errors import InputError
 from planetrack.support.outputs import check_outputs
 from planetrack.support.texts import parse_range

@@ -12,10 +12,10 @@ import numpy as np
 from planetrack.footage.proxy import Proxies
 from planetrack.render.rendering import render_track
 from planetrack.shot.draft import Draft
+from planetrack.shot.marks import Setting
 from planetrack.shot.project import Project
 from planetrack.shot.run import IncompleteTrackError
 from planetrack.shot.sweep import Progress
-from planetrack.shot.track import Setting
 from planetrack.support.errors import FootageError, InputError
 from planetrack.trackers.base import Support
 from planetrack.ui.job import Job, Stopped

@@ -1,10 +1,9 @@
-"""Tracks to and from the JSON track file."""
+"""Reading and writing the JSON track file. A plane is given as the fields of a `Track`, by name."""
 
 import base64
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -13,11 +12,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from planetrack.footage.description import FootageInfo
-from planetrack.geometry.lens import Lens
 from planetrack.geometry.pose import Pose
 from planetrack.shot.fingerprint import Fingerprint
-from planetrack.shot.schema import FORMAT, VERSION, FileRecord, FingerprintRecord, FrameRecord, PlaneRecord
-from planetrack.shot.track import MARKS, Track
+from planetrack.shot.schema import FORMAT, VERSION, FileRecord, FrameRecord, PlaneRecord
 from planetrack.support.errors import InputError
 from planetrack.trackers.base import Estimate
 from planetrack.trackers.result import Result, share_in_view
@@ -26,9 +23,9 @@ from planetrack.trackers.result import Result, share_in_view
 INDENTED_LEVELS = 4
 
 
-def json_text(tracks: Sequence[Track], path: Path) -> str:
+def track_file_text(planes: Sequence[Mapping[str, Any]], path: Path) -> str:
     """The text of a track file that will be kept at `path`."""
-    footage, folder = tracks[0].footage, path.resolve().parent
+    footage, folder = planes[0]["footage"], path.resolve().parent
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -40,46 +37,32 @@ def json_text(tracks: Sequence[Track], path: Path) -> str:
             "pixel_aspect": footage.pixel_aspect.as_integer_ratio(),
             "first_frame": footage.first_frame,
         },
-        "planes": [
-            {
-                "name": track.name,
-                "settings": track.settings,
-                "reference_frame": track.reference_frame,
-                **_present(
-                    lens=track.lens and asdict(track.lens),
-                    plane_size=track.plane_size,
-                    region=None if track.region is None else track.region.tolist(),
-                    holdouts=[_holdout(holdout, folder) for holdout in track.holdouts],
-                    partial=track.partial,
-                    fingerprint=track.fingerprint and _fingerprint_fields(track.fingerprint),
-                    **{name: getattr(track, name) for name in MARKS},
-                ),
-                "keys": [{"frame": frame, "corners": quad} for frame, quad in sorted(track.keys.items())],
-                "frames": [result.as_json() for result in track],
-            }
-            for track in tracks
-        ],
+        "planes": [_plane_document(dict(plane), folder) for plane in planes],
     }
     return _laid_out(_validated(document, f"cannot write {path}").model_dump(exclude_unset=True)) + "\n"
 
 
-def _holdout(holdout: Path | str, folder: Path) -> dict[str, str]:
-    if isinstance(holdout, Path):
-        return {"kind": "file", "name": _relative(holdout, folder)}
-    return {"kind": "plane", "name": holdout}
+def _plane_document(plane: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Optional fields are left out where they are empty. A number is kept even if it is 0."""
+    del plane["footage"]
+    required = {
+        "settings": plane.pop("settings"),
+        "keys": [{"frame": frame, "corners": quad} for frame, quad in sorted(plane.pop("keys").items())],
+        "frames": [result.as_json() for result in plane.pop("results")],
+    }
+    plane["holdouts"] = [
+        {"kind": "file", "name": _relative(each, folder)} if isinstance(each, Path) else {"kind": "plane", "name": each}
+        for each in plane["holdouts"]
+    ]
+    if plane["region"] is not None:
+        plane["region"] = plane["region"].tolist()
+    if fingerprint := plane["fingerprint"]:
+        thumbnails = {frame: base64.b64encode(levels).decode() for frame, levels in fingerprint.thumbnails}
+        plane["fingerprint"] = {"digest": fingerprint.digest, "thumbnails": thumbnails}
+    return required | {name: value for name, value in plane.items() if value or type(value) in (int, float)}
 
 
-def _present(**fields: Any) -> dict[str, Any]:
-    """Those that are not empty. A number is kept even if it is 0."""
-    return {name: value for name, value in fields.items() if value or type(value) in (int, float)}
-
-
-def _fingerprint_fields(fingerprint: Fingerprint) -> dict[str, Any]:
-    thumbnails = {frame: base64.b64encode(levels).decode() for frame, levels in fingerprint.thumbnails}
-    return {"digest": fingerprint.digest, "thumbnails": thumbnails}
-
-
-def read_json(path: Path) -> list[Track]:
+def read_planes(path: Path) -> list[dict[str, Any]]:
     try:
         document = json.loads(path.read_bytes())
     except OSError as error:
@@ -104,30 +87,22 @@ def read_json(path: Path) -> list[Track]:
         pixel_aspect=Fraction(*record.footage.pixel_aspect),
         first_frame=record.footage.first_frame,
     )
-    return [_track(plane, footage, folder) for plane in record.planes]
+    return [_plane_fields(plane, footage, folder) for plane in record.planes]
 
 
-def _track(plane: PlaneRecord, footage: FootageInfo, folder: Path) -> Track:
-    return Track(
-        name=plane.name,
-        footage=footage,
-        settings=plane.settings,
-        reference_frame=plane.reference_frame,
-        keys={key.frame: np.array(key.corners) for key in plane.keys},
-        results=tuple(_result(frame, footage.size) for frame in plane.frames),
-        lens=None if plane.lens is None else Lens(**dict(plane.lens)),
-        plane_size=plane.plane_size,
-        region=None if plane.region is None else np.array(plane.region),
-        holdouts=tuple(_absolute(each.name, folder) if each.kind == "file" else each.name for each in plane.holdouts),
-        partial=plane.partial,
-        fingerprint=None if plane.fingerprint is None else _fingerprint(plane.fingerprint),
-        **{name: getattr(plane, name) for name in MARKS},
-    )
-
-
-def _fingerprint(record: FingerprintRecord) -> Fingerprint:
-    thumbnails = ((frame, base64.b64decode(text)) for frame, text in sorted(record.thumbnails.items()))
-    return Fingerprint(record.digest, tuple(thumbnails))
+def _plane_fields(plane: PlaneRecord, footage: FootageInfo, folder: Path) -> dict[str, Any]:
+    fields = vars(plane) | {
+        "footage": footage,
+        "keys": {key.frame: np.array(key.corners) for key in plane.keys},
+        "results": tuple(_result(frame, footage.size) for frame in plane.frames),
+        "region": None if plane.region is None else np.array(plane.region),
+        "holdouts": tuple(_absolute(it.name, folder) if it.kind == "file" else it.name for it in plane.holdouts),
+    }
+    if plane.fingerprint is not None:
+        thumbnails = ((frame, base64.b64decode(text)) for frame, text in sorted(plane.fingerprint.thumbnails.items()))
+        fields["fingerprint"] = Fingerprint(plane.fingerprint.digest, tuple(thumbnails))
+    del fields["frames"]
+    return fields
 
 
 def _result(frame: FrameRecord, size: tuple[int, int]) -> Result:
