@@ -14,7 +14,7 @@ from labelled import clip, mpot_with_a_latecomer, path_of, planartrack, poster_f
 from planetrack import OutputError, evaluate_dataset
 from planetrack.cli import main
 from planetrack.evaluate.layouts import open_dataset
-from planetrack.evaluate.redrawing import Redrawing
+from planetrack.evaluate.redrawn import Redrawing
 from served import Client, serving
 
 DATA = Path("data")

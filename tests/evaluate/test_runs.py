@@ -101,6 +101,8 @@ def test_in_clips_a_lost_frame_is_not_held(ran, poster, poster_movie):
     write_frames(DATA / "cut" / "video", [poster_frames()[0], flat(0, SIZE)], 4)
     sequences = evaluate_dataset(DATA, "out").as_json()["trackers"]["auto"]["sequences"]
     assert (sequences["movie"]["p@5"], sequences["cut"]["p@15"]) == (100, 0)
+    assert [sequences["movie"][name] for name in ("held", "wrong", "sure")] == [1, 0, 100]
+    assert np.loadtxt("out/results/auto/cut.txt")[:, 8].tolist() == [1, 0]
 
 
 def test_each_plane_of_a_video_starts_where_it_first_appears(ran):
@@ -259,6 +261,8 @@ class TestRealLabels:
         assert 0 < theirs["p@1"] < theirs["p@5"] < theirs["p@15"] < 100
         for data in ("layouts/pot", "clips/real"):
             self.assert_same(evaluate_dataset(KIT / data, "out", results=["a"], partial=True), "a", theirs)
+        ours = evaluate_dataset(KIT / "clips/real", "out", results=["csv"], partial=True).summary("csv").reliability
+        assert ours.figures()["wrong"] == pytest.approx(theirs["wrong"])
 
     def test_planartracks_own_files(self, ran):
         data = KIT / "layouts" / "planartrack"

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from labelled import SQUARE, clip, mpot, planartrack, pot, still, write_rows
 from planetrack import InputError, evaluate_dataset
 from planetrack.cli import main
-from planetrack.evaluate.dataset import Labels, Quads, Rules
+from planetrack.evaluate.dataset import Labels, Rules
 from planetrack.evaluate.layouts import open_dataset
 from planetrack.evaluate.number_files import read_corners
+from planetrack.evaluate.result_files import Results
 from planetrack.evaluate.scores import CURVE_PX, score
 from planetrack.geometry.quad import corner_error
 
@@ -95,6 +96,34 @@ class TestLayouts:
             "easy": (4, 100),
             "hard": (2, 50),
         }
+
+    def test_a_clips_status_is_scored_from_a_ninth_number_or_from_a_table(self):
+        truth = still(9)
+        truth[7:] = np.nan  # The target is gone from frame 7, and frame 8 has no label.
+        clip(Path("data/one"), truth, [1, 1, 1, 1, 1, 1, 0.25, 0, np.nan])
+        rows, tracked = still(9, [0, 1, 4, 0, 9, 9, 9, 0, 0]), [1, 1, 1, 0, 0, 1, 1, 1, 1]
+        write_rows(Path("a/one.txt"), np.c_[rows, tracked])
+        write_rows(Path("b/one.txt"), rows)
+        lines = [
+            ",".join([["coarse", "tracked"][flag], *map(str, row)]) for flag, row in zip(tracked, rows, strict=True)
+        ]
+        Path("c").mkdir()
+        Path("c/one.csv").write_text("\n".join(["status,x1,y1,x2,y2,x3,y3,x4,y4", *lines[:-1], "lost,,,,,,,,"]))
+
+        a, b, c, _ = (tracker["sequences"]["one"] for tracker in figures("a", "b", "c")["trackers"].values())
+
+        assert a == c
+        assert [a[name] for name in ("held", "wrong", "sure")] == pytest.approx([0, 100 * 3 / 5, 100 * 2 / 3])
+        assert a["jitter_px"] == pytest.approx(np.sqrt((3**2 + 4**2) / 2))
+        assert (b["wrong"], b["sure"]) == pytest.approx((100 * 4 / 7, 100))
+
+    def test_a_clip_is_held_with_few_misses_and_fewer_wrong_claims(self):
+        for name, (missed, wrong) in {"held": (4, 1), "missed": (6, 0), "wrong": (0, 3)}.items():
+            clip(Path("data", name), still(101))
+            off = np.arange(101)[::-1] < missed + wrong
+            write_rows(Path(f"a/{name}.txt"), np.c_[still(101, 9 * off), np.arange(101)[::-1] >= missed])
+        held = {name: each["held"] for name, each in figures("a")["trackers"]["a"]["sequences"].items()}
+        assert held == {"held": 1, "missed": 0, "wrong": 0}
 
     def test_clips_of_one_name_are_told_apart(self):
         for seed in "12":
@@ -216,6 +245,6 @@ def test_the_curve_counts_the_librarys_corner_error(seed):
     truth = still(20)
     found = truth + rng.normal(0, 1, truth.shape) * rng.uniform(0, 30, (20, 1))
     errors = np.array([corner_error(*pair) for pair in zip(truth[1:], found[1:], strict=True)])
-    scored = score(Labels.of_one_plane(truth, np.ones(20, bool)), Quads.of_one_plane(found), Rules(), 20)
+    scored = score(Labels.of_one_plane(truth, np.ones(20, bool)), Results.of_one_plane(found), Rules(), 20)
     assert scored.within.tolist() == [(errors <= limit).sum() for limit in CURVE_PX]
     assert scored.worst[0].frame == errors.argmax() + 1

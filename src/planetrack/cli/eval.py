@@ -12,7 +12,7 @@ from planetrack.cli.arguments import (
 )
 from planetrack.cli.report import counting_bar, print_line
 from planetrack.cli.ui import serve
-from planetrack.evaluate.entrants import DEFAULT_MODE
+from planetrack.evaluate import DEFAULT_MODE
 from planetrack.support.errors import InputError, PlanetrackError
 from planetrack.support.options import METHODS
 
@@ -91,7 +91,7 @@ def run(arguments: Namespace) -> None:
 
 def _redraw(arguments: Namespace) -> None:
     from planetrack.evaluate.layouts import open_dataset
-    from planetrack.evaluate.redrawing import Redrawing
+    from planetrack.evaluate.redrawn import Redrawing
     from planetrack.evaluate.tables import moves_table
 
     if arguments.methods or arguments.results:

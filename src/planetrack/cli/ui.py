@@ -13,7 +13,7 @@ from planetrack.cli.arguments import add_pixel_aspect, add_server_arguments
 from planetrack.support.errors import InputError
 
 if TYPE_CHECKING:
-    from planetrack.evaluate.redrawing import Redrawing
+    from planetrack.evaluate.redrawn import Redrawing
     from planetrack.ui.desk import Desk
 
 

@@ -1,1 +1,6 @@
-"""Scoring trackers on benchmarks: their layouts, the runs, the figures and the reports."""
+"""Scoring trackers on benchmarks: data set layouts, metrics, tables and plots."""
+
+# The published methods never look ahead, so by default neither do ours.
+DEFAULT_MODE = "causal"
+# The name of the row that takes the best tracker on each sequence.
+ORACLE = "oracle"

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from planetrack.evaluate.attempt import Attempt
-from planetrack.evaluate.dataset import Dataset, Labels, Quads, Sequence, Start, listed
-from planetrack.evaluate.entrants import Entrant, other_entrants, own_entrants
+import numpy as np
+
+from planetrack.evaluate.dataset import Dataset, Labels, Sequence, Start, listed
 from planetrack.evaluate.evaluation import Evaluation
 from planetrack.evaluate.layouts import open_dataset
 from planetrack.evaluate.redrawn import Move, in_order_of, read_redrawn
 from planetrack.evaluate.report import REPORT_FILES, write_reports
-from planetrack.evaluate.result_files import NO_QUADS, read_result
-from planetrack.evaluate.runs import OnProgress, Record, run_attempts
+from planetrack.evaluate.result_files import Results, read_results, result_file
+from planetrack.evaluate.runs import Entry, OnProgress, Record, Run, other_entries, own_entries, run_all
 from planetrack.evaluate.scores import Score, score
 from planetrack.support.errors import InputError, OutputError, PlanetrackError
 from planetrack.support.extras import require_extra
@@ -52,49 +52,51 @@ def evaluate_dataset(
         options: Any field of `Options` but `method`. The mode is "causal" unless it is given.
 
     Raises:
-        PlanetrackError: An input or the output cannot be used, or every attempt failed. Where only some did, they
+        PlanetrackError: An input or the output cannot be used, or every run failed. Where only some did, they
             count as missed, and are in the evaluation's `failures`.
     """
     require_extra("eval", "scoring")
     folder, folders = Path(output).absolute(), [Path(each) for each in results]
     methods = list(methods) or ([] if folders else [Options.method])
-    own = own_entrants(methods, options, first_frames is not None, folder / "results")
-    others = other_entrants(folders, own)
+    own = own_entries(methods, options, first_frames is not None, folder / "results")
+    others = other_entries(folders, own)
     chosen = _available(open_dataset(dataset, split, sequences), bool(own), others, partial)
-    job = _Job(chosen, own, others, partial)
+    benchmark = _Benchmark(chosen, own, others, partial)
     if first_frames is not None:
-        job.read_redrawn(Path(first_frames))
-    attempts = job.attempts()
+        benchmark.read_redrawn(Path(first_frames))
+    runs = benchmark.runs()
     # Two runs in one folder could score each other's results.
     with sole_writer(folder / ".lock", f"another evaluation is writing to {folder}: wait for it, or choose another"):
         check_outputs([folder / name for name in REPORT_FILES], [])
-        job.records = run_attempts(attempts, workers, resume, progress)
-        if attempts and all(isinstance(record, str) for record in job.records.values()):
-            raise PlanetrackError(f"nothing could be tracked: {job.records[attempts[0].result_file]}")
-        evaluation = job.scored()
+        benchmark.records = run_all(runs, workers, resume, progress)
+        if runs and all(isinstance(record, str) for record in benchmark.records.values()):
+            raise PlanetrackError(f"nothing could be tracked: {benchmark.records[runs[0].result_file]}")
+        evaluation = benchmark.scored()
         write_reports(evaluation, folder)
     return evaluation
 
 
-def _available(dataset: Dataset, needs_frames: bool, others: list[Entrant], partial: bool) -> Dataset:
+def _available(dataset: Dataset, needs_frames: bool, others: list[Entry], partial: bool) -> Dataset:
     """Without the sequences that some tracker cannot be scored on, so that all are compared on the same."""
     if needs_frames:
         dataset = dataset.with_frames()
-    for entrant in others:
-        absent = [each.name for each in dataset.sequences if not each.file_in(entrant.folder).exists()]
+    for entry in others:
+        absent = [
+            each.name for each in dataset.sequences if not result_file(entry.folder, each, dataset.rules).exists()
+        ]
         if len(absent) == len(dataset.sequences):
-            raise InputError(f"{entrant.folder} holds no results for {dataset.name}, such as {absent[0]}.txt")
+            raise InputError(f"{entry.folder} holds no results for {dataset.name}, such as {absent[0]}.txt")
         if absent and not partial:
-            raise InputError(f"{entrant.folder} has no results for {listed(absent)} ({PARTIAL_HINT})")
-        dataset = dataset.without(absent, f"results from {entrant.name}")
+            raise InputError(f"{entry.folder} has no results for {listed(absent)} ({PARTIAL_HINT})")
+        dataset = dataset.without(absent, f"results from {entry.name}")
     return dataset
 
 
 @dataclass
-class _Job:
+class _Benchmark:
     dataset: Dataset
-    own: list[Entrant]
-    others: list[Entrant]
+    own: list[Entry]
+    others: list[Entry]
     partial: bool
     records: dict[Path, Record | str] = field(default_factory=dict)
     _redrawn: dict[str, dict[int, Start]] = field(default_factory=dict)
@@ -102,7 +104,7 @@ class _Job:
     _notes: list[str] = field(default_factory=list)
 
     def read_redrawn(self, folder: Path) -> None:
-        if any(entrant.folder.resolve() == folder.resolve() for entrant in self.own):
+        if any(entry.folder.resolve() == folder.resolve() for entry in self.own):
             raise OutputError(f"cannot write results to {folder}: it is also an input")
         self._moves, reordered = [], []
         for sequence in (each for each in self.dataset.sequences if each.file_in(folder).exists()):
@@ -119,27 +121,27 @@ class _Job:
         if self.others:
             self._notes.append("Results made elsewhere are scored as they are, whichever labels they started from.")
 
-    def attempts(self) -> list[Attempt]:
+    def runs(self) -> list[Run]:
         """Every label is read before anything is tracked, so a bad file is found at once."""
         return [
-            Attempt(
+            Run(
                 sequence=sequence.name,
                 footage=sequence.footage,
                 length=labels.length,
                 starts={**labels.starts, **self._redrawn.get(sequence.name, {})},
                 rules=self.dataset.rules,
-                options=entrant.options,
-                result_file=sequence.file_in(entrant.folder),
+                options=entry.options,
+                result_file=sequence.file_in(entry.folder),
             )
             for sequence in (self.dataset.sequences if self.own else ())
             for labels in [sequence.labels()]
-            for entrant in self.own
-            if sequence.footage and entrant.options
+            for entry in self.own
+            if sequence.footage and entry.options
         ]
 
     def scored(self) -> Evaluation:
-        entrants = (*self.own, *self.others)
-        scores: dict[str, dict[str, Score]] = {entrant.name: {} for entrant in entrants}
+        entries = (*self.own, *self.others)
+        scores: dict[str, dict[str, Score]] = {entry.name: {} for entry in entries}
         cut, first_labels = [], 0
         for sequence in self.dataset.sequences:
             labels = sequence.labels()
@@ -153,17 +155,17 @@ class _Job:
         if cut:
             notes.append(f"Scored only as far as the frames or the results go: {listed(cut)}.")
         speeds, failures = {}, {}
-        for entrant in self.own:
-            ends = {each.name: self.records[each.file_in(entrant.folder)] for each in self.dataset.sequences}
+        for entry in self.own:
+            ends = {each.name: self.records[each.file_in(entry.folder)] for each in self.dataset.sequences}
             records = {name: end for name, end in ends.items() if isinstance(end, Record)}
             if failed := {name: end for name, end in ends.items() if isinstance(end, str)}:
-                failures[entrant.name] = failed
+                failures[entry.name] = failed
             notes += [f"{name}: {warning}." for name, record in records.items() for warning in record.warnings]
             if seconds := sum(record.seconds for record in records.values()):
-                speeds[entrant.name] = sum(record.frames for record in records.values()) / seconds
+                speeds[entry.name] = sum(record.frames for record in records.values()) / seconds
         return Evaluation(
             dataset=self.dataset,
-            entrants=entrants,
+            entries=entries,
             scores=scores,
             speeds=speeds,
             failures=failures,
@@ -172,15 +174,18 @@ class _Job:
             first_labels=first_labels,
         )
 
-    def _results(self, sequence: Sequence, labels: Labels) -> tuple[dict[str, Quads], int]:
-        """Each entrant's, and the number of frames that all can be scored on."""
+    def _results(self, sequence: Sequence, labels: Labels) -> tuple[dict[str, Results], int]:
+        """Each entry's, and the number of frames that all can be scored on."""
         results, length, rules = {}, labels.length, self.dataset.rules
-        for entrant in self.own:
-            record = self.records[path := sequence.file_in(entrant.folder)]
-            results[entrant.name] = NO_QUADS if isinstance(record, str) else read_result(path, rules)[0]
-            length = length if isinstance(record, str) else min(length, record.frames)
-        for entrant in self.others:
-            results[entrant.name], lines = read_result(path := sequence.file_in(entrant.folder), rules)
+        for entry in self.own:
+            record = self.records[path := sequence.file_in(entry.folder)]
+            if isinstance(record, str):
+                results[entry.name] = Results.of_one_plane(np.empty((0, 8)))
+            else:
+                results[entry.name], length = read_results(path, rules), min(length, record.frames)
+        for entry in self.others:
+            results[entry.name] = read_results(path := result_file(entry.folder, sequence, rules), rules)
+            lines = results[entry.name].length
             if lines is not None and (lines > labels.length or (lines < length and not self.partial)):
                 hint = f" ({PARTIAL_HINT})" if lines < length else ""
                 raise InputError(f"{path} has {lines} lines, not one for each of the {labels.length} frames{hint}")

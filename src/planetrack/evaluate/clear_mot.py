@@ -1,12 +1,11 @@
 """CLEAR-MOT, for sequences with several planes, by the rules of MPOT-3K's own kit."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from planetrack.evaluate.dataset import Labels, Quads
+from planetrack.evaluate.dataset import Counts, Labels, Quads, ratio
 
 MATCH_PX = 200
 # An instance is mostly lost or mostly tracked if it is matched in under or over this share of its frames.
@@ -14,9 +13,7 @@ MOSTLY_LOST, MOSTLY_TRACKED = 0.2, 0.8
 
 
 @dataclass(frozen=True)
-class ClearMot:
-    """Counts, which add up over sequences."""
-
+class ClearMot(Counts):
     num_objects: int
     num_detections: int
     num_misses: int
@@ -27,18 +24,14 @@ class ClearMot:
     mostly_lost: int
     distance_px: float  # Summed over the detections.
 
-    @classmethod
-    def total(cls, parts: Iterable["ClearMot"]) -> "ClearMot":
-        return cls(*(sum(values) for values in zip(*map(astuple, parts), strict=True)))
-
     def figures(self) -> dict[str, float | None]:
         """The counts, MOTA, recall and precision in per cent, and MOTP in pixels."""
         counts, faults = asdict(self), self.num_misses + self.num_false_positives + self.num_switches
         return {
-            "mota": _ratio(100 * (self.num_objects - faults), self.num_objects),
-            "motp_px": _ratio(counts.pop("distance_px"), self.num_detections),
-            "recall": _ratio(100 * self.num_detections, self.num_objects),
-            "precision": _ratio(100 * self.num_detections, self.num_detections + self.num_false_positives),
+            "mota": ratio(100 * (self.num_objects - faults), self.num_objects),
+            "motp_px": ratio(counts.pop("distance_px"), self.num_detections),
+            "recall": ratio(100 * self.num_detections, self.num_objects),
+            "precision": ratio(100 * self.num_detections, self.num_detections + self.num_false_positives),
         } | {name.removeprefix("num_"): count for name, count in counts.items()}
 
 
@@ -92,7 +85,3 @@ def _matches(distances: np.ndarray, kept: np.ndarray) -> list[tuple[int, int]]:
     # A pair that is not allowed costs more than all the others together.
     rows, columns = linear_sum_assignment(np.where(allowed, distances, MATCH_PX * (distances.size + 1)))
     return [pair for pair in zip(rows.tolist(), columns.tolist(), strict=True) if allowed[pair]]
-
-
-def _ratio(top: float, bottom: float) -> float | None:
-    return top / bottom if bottom else None

@@ -1,8 +1,9 @@
 """A benchmark, whatever its layout. Frames are counted from 0 here, whatever the files call them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Rules:
     # A result's rows name their frame and plane, an error is the corners' mean distance, and CLEAR-MOT is reported.
     several_planes: bool = False
     holds_lost: bool = False  # It expects a quad in every frame, so a lost frame repeats the last.
+    has_status: bool = False  # Results say which frames are tracked, and that claim is scored.
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ def has_quad(numbers: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """All that a tracker is told of a plane."""
+    """A plane's first label, which is all that a tracker is given."""
 
     frame: int
     quad: np.ndarray  # (4, 2).
@@ -70,20 +72,21 @@ class Labels:
     truth: Quads
     scored: np.ndarray  # (N,) booleans: the rows of `truth` that count towards precision.
     instances: Quads | None = None  # The labels for CLEAR-MOT, with each instance as a plane.
+    visible: np.ndarray | None = None  # (length,) shares of the target that show; NaN where there is no label.
 
     @classmethod
-    def of_one_plane(cls, numbers: np.ndarray, fit_to_score: np.ndarray) -> "Labels":
+    def of_one_plane(cls, numbers: np.ndarray, usable: np.ndarray) -> "Labels":
         """From (N, 8) numbers and (N,) booleans, a row for each frame."""
         truth = Quads.of_one_plane(numbers)
         return cls(
             length=len(numbers),
             starts={ONLY_PLANE: Start(0, np.nan_to_num(numbers[0].reshape(4, 2), posinf=0, neginf=0))},
             truth=truth,
-            scored=fit_to_score[truth.frames] & (truth.frames > 0),
+            scored=usable[truth.frames] & (truth.frames > 0),
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Sequence:
     """Its labels are read when they are needed, so that a large benchmark is never in memory at once."""
 
@@ -101,7 +104,7 @@ class Sequence:
         return folder / f"{self.name}.txt"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
     name: str
     rules: Rules
@@ -109,11 +112,11 @@ class Dataset:
     challenges: tuple[str, ...]  # In the benchmark's own order.
     notes: tuple[str, ...] = ()  # How it falls short of the whole benchmark.
 
-    def without(self, names: list[str], wanting: str) -> "Dataset":
-        """With a note that these sequences were left out, and for want of what."""
+    def without(self, names: list[str], missing: str) -> "Dataset":
+        """With a note that these sequences were left out, and of what is missing."""
         left_out = set(names)
         kept = tuple(each for each in self.sequences if each.name not in left_out)
-        notes = (f"Left out for want of {wanting}: {listed(names)}.",) if names else ()
+        notes = (f"Left out for want of {missing}: {listed(names)}.",) if names else ()
         return replace(self, sequences=kept, notes=self.notes + notes)
 
     def with_frames(self) -> "Dataset":
@@ -122,6 +125,20 @@ class Dataset:
         if len(absent) == len(self.sequences):
             raise InputError(f"there are labels but no frames for {listed(absent)}: only --results can be scored")
         return self.without(absent, "frames")
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A base for scores whose fields add up over sequences."""
+
+    @classmethod
+    def total(cls, parts: Iterable[Self | None]) -> Self | None:
+        rows = [astuple(part) for part in parts if part]
+        return cls(*map(sum, zip(*rows, strict=True))) if rows else None
+
+
+def ratio(top: float, bottom: float) -> float | None:
+    return top / bottom if bottom else None
 
 
 def listed(names: Iterable[str], most: int = 3) -> str:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from planetrack import __version__
+from planetrack.evaluate import ORACLE
 from planetrack.evaluate.clear_mot import ClearMot
 from planetrack.evaluate.dataset import Dataset
-from planetrack.evaluate.entrants import ORACLE, Entrant
 from planetrack.evaluate.redrawn import Move, summarise_moves
-from planetrack.evaluate.scores import CURVE_PX, Score
+from planetrack.evaluate.runs import Entry
+from planetrack.evaluate.scores import CURVE_PX, Reliability, Score
 
 JSON_VERSION = 1
 
@@ -26,17 +27,19 @@ class Summary:
     pooled: np.ndarray | None  # Every frame weighs the same.
     by_sequence: np.ndarray | None  # Every sequence weighs the same.
     clear_mot: ClearMot | None
+    reliability: Reliability | None
 
     @classmethod
     def of(cls, scores: list[Score]) -> "Summary":
         counted = [each for each in scores if each.count]
-        count, tallies = sum(each.count for each in counted), [each.clear_mot for each in scores if each.clear_mot]
+        count = sum(each.count for each in counted)
         return cls(
             sequences=len(scores),
             count=count,
             pooled=100 * np.sum([each.within for each in counted], axis=0) / count if count else None,
             by_sequence=100 * np.mean([each.within / each.count for each in counted], axis=0) if count else None,
-            clear_mot=ClearMot.total(tallies) if tallies else None,
+            clear_mot=ClearMot.total(each.clear_mot for each in scores),
+            reliability=Reliability.total(each.reliability for each in scores),
         )
 
 
@@ -47,18 +50,18 @@ def precision(curve: np.ndarray | None, limit_px: float) -> float | None:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Evaluation:
     dataset: Dataset  # Only the sequences that were scored.
-    entrants: tuple[Entrant, ...]
-    scores: Mapping[str, Mapping[str, Score]]  # By entrant and sequence.
+    entries: tuple[Entry, ...]
+    scores: Mapping[str, Mapping[str, Score]]  # By entry and sequence.
     speeds: Mapping[str, float]  # Frames a second, of one worker, for the methods that were run.
-    failures: Mapping[str, Mapping[str, str]]  # Why, by entrant and sequence; empty if none did. All their frames miss.
+    failures: Mapping[str, Mapping[str, str]]  # The reason, by entry and sequence. All their frames count as missed.
     notes: tuple[str, ...]  # What was left out or cut short.
     moves: tuple[Move, ...] | None  # Of the redrawn labels, if any were asked for.
     first_labels: int  # How many there are, redrawn or not.
 
     @property
     def names(self) -> list[str]:
-        """The entrants' and, if there are several, the oracle's."""
-        return [entrant.name for entrant in self.entrants] + [ORACLE] * (len(self.entrants) > 1)
+        """The entries' and, if there are several, the oracle's."""
+        return [entry.name for entry in self.entries] + [ORACLE] * (len(self.entries) > 1)
 
     @cached_property
     def challenges(self) -> dict[str, list[str]]:
@@ -70,7 +73,7 @@ class Evaluation:
         return {name: members for name, members in groups.items() if members}
 
     def summary(self, name: str, sequences: list[str] | None = None) -> Summary:
-        """An entrant's or the oracle's, by default over all sequences."""
+        """An entry's or the oracle's, by default over all sequences."""
         chosen = [each.name for each in self.dataset.sequences] if sequences is None else sequences
         return Summary.of([self._oracle(each) if name == ORACLE else self.scores[name][each] for each in chosen])
 
@@ -88,12 +91,12 @@ class Evaluation:
         }
 
     def _oracle(self, sequence: str) -> Score:
-        """The best entrant on this sequence, chosen anew at each limit."""
-        rivals = [scores[sequence] for scores in self.scores.values()]
-        return Score(count=rivals[0].count, within=np.max([each.within for each in rivals], axis=0))
+        """The best entry on this sequence, chosen anew at each limit."""
+        candidates = [scores[sequence] for scores in self.scores.values()]
+        return Score(count=candidates[0].count, within=np.max([each.within for each in candidates], axis=0))
 
     def _tracker_json(self, name: str) -> dict[str, Any]:
-        options = next((entrant.options for entrant in self.entrants if entrant.name == name), None)
+        options = next((entry.options for entry in self.entries if entry.name == name), None)
         return {
             "settings": options and asdict(options),
             "frames_per_second": self.speeds.get(name),
@@ -114,7 +117,8 @@ class Evaluation:
         }
 
     def _counts_json(self, summary: Summary) -> dict[str, Any]:
-        return {"scored": summary.count} | ({"clear_mot": summary.clear_mot.figures()} if summary.clear_mot else {})
+        clear_mot = {"clear_mot": summary.clear_mot.figures()} if summary.clear_mot else {}
+        return {"scored": summary.count} | clear_mot | (summary.reliability.figures() if summary.reliability else {})
 
     def _precisions(self, curve: np.ndarray | None) -> dict[str, Any]:
         return {f"p@{limit}": precision(curve, limit) for limit in self.dataset.rules.limits_px}

@@ -11,7 +11,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from planetrack.evaluate.entrants import ORACLE
+from planetrack.evaluate import ORACLE
 from planetrack.evaluate.evaluation import Evaluation, precision
 from planetrack.evaluate.scores import CURVE_PX
 from planetrack.support.texts import printable

@@ -1,47 +1,83 @@
-"""A tracker's results for one sequence, in the benchmarks' own formats."""
+"""A tracker's results for one sequence: the benchmarks' own text formats, and our table."""
 
+import csv
 import io
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from planetrack.evaluate.dataset import Quads, Rules, has_quad
-from planetrack.evaluate.number_files import read_corners, read_rows, whole_numbers
+from planetrack.evaluate.dataset import Quads, Rules, Sequence, has_quad
+from planetrack.evaluate.number_files import MAX_BYTES, read_rows, whole_numbers
+from planetrack.shot.csv_file import CORNER_COLUMNS
 from planetrack.support.errors import InputError
+from planetrack.support.texts import read_text
+from planetrack.trackers.base import Status
 
-NO_QUADS = Quads.of_one_plane(np.empty((0, 8)))
 CORNERS_FORMAT = ["%.4f"] * 8
 
 
-def read_result(path: Path, rules: Rules) -> tuple[Quads, int | None]:
-    """The quads, and how many frames the file covers, where its format tells."""
+@dataclass(frozen=True, eq=False)
+class Results:
+    quads: Quads  # In order of their keys.
+    length: int | None = None  # The frames that the file covers, where its format tells.
+    guessed: np.ndarray | None = None  # (length,) booleans: the frames that it does not call tracked.
+
+    @classmethod
+    def of_one_plane(cls, rows: np.ndarray) -> "Results":
+        """From a row a frame: eight coordinates, and perhaps a ninth number, which is 1 if tracked and 0 if not."""
+        return cls(Quads.of_one_plane(rows[:, :8]), len(rows), rows[:, 8] != 1 if rows.shape[1] > 8 else None)
+
+
+def result_file(folder: Path, sequence: Sequence, rules: Rules) -> Path:
+    """Another tracker's file. Where statuses are scored, it may be a table such as `planetrack track` writes."""
+    text, table = sequence.file_in(folder), folder / f"{sequence.name}.csv"
+    return table if rules.has_status and table.exists() and not text.exists() else text
+
+
+def read_results(path: Path, rules: Rules) -> Results:
     if not rules.several_planes:
-        return Quads.of_one_plane(rows := read_corners(path)), len(rows)
+        rows = _table_rows(path) if path.suffix == ".csv" else read_rows(path, [8, 9] if rules.has_status else [8])
+        if not len(rows):
+            raise InputError(f"{path} holds no quads: give eight numbers on a line for each frame")
+        if not np.isin(rows[has_quad(rows[:, :8]), 8:], (0, 1)).all():
+            raise InputError(f"{path}: a ninth number must follow the corners, and be 1 if tracked and 0 if not")
+        return Results.of_one_plane(rows)
     rows = read_rows(path, [10, 11, 12])
-    # With twelve columns it is laid out as the labels are, where the last is the plane's lasting number.
+    # Twelve columns are the labels' layout, where the last is the object.
     planes = whole_numbers(rows[:, 11 if rows.shape[1] == 12 else 1], 0, "a plane", path)
     quads = Quads.from_rows(whole_numbers(rows[:, 0], 1, "a frame", path) - 1, planes, rows[:, 2:10])
     _, firsts, counts = np.unique(quads.keys, return_index=True, return_counts=True)
     if len(twice := firsts[counts > 1]):
         raise InputError(f"{path} has plane {quads.planes[twice[0]]} twice in frame {quads.frames[twice[0]] + 1}")
-    return quads.where(firsts), None
+    return Results(quads.where(firsts))
 
 
-def result_text(planes: Mapping[int, np.ndarray], rules: Rules) -> str:
-    """From each plane's (frames, 8) corners, which are NaN where it is lost or has not begun."""
+def _table_rows(path: Path) -> np.ndarray:
+    table, rows = csv.DictReader(read_text(path, MAX_BYTES).splitlines()), []
+    try:
+        for row in table:
+            tracked = row.get("status", Status.TRACKED) == Status.TRACKED
+            rows.append([*(float(row[name] or "nan") for name in CORNER_COLUMNS), tracked])
+    except (KeyError, ValueError, csv.Error):
+        raise InputError(f"{path}, line {table.line_num}: give numbers under {','.join(CORNER_COLUMNS)}") from None
+    return np.array(rows)
+
+
+def results_text(planes: Mapping[int, np.ndarray], rules: Rules) -> str:
+    """From each plane's (frames, 9) rows: corners, NaN where it is lost or has not begun, and 1 if it is tracked."""
     text = io.StringIO()
     if rules.several_planes:
-        numbers = np.stack(list(planes.values()), axis=1)
+        numbers = np.stack(list(planes.values()), axis=1)[..., :8]
         frames, which = np.nonzero(np.isfinite(numbers).all(axis=2))
         # The kit drops rows without an eleventh column, the class, which we do not estimate.
-        rows = np.column_stack(
-            [frames + 1, np.array(list(planes))[which], numbers[frames, which], -np.ones_like(which)]
-        )
-        np.savetxt(text, rows, ["%d", "%d", *CORNERS_FORMAT, "%d"], ",")
+        columns = [frames + 1, np.array(list(planes))[which], numbers[frames, which], -np.ones_like(which)]
+        np.savetxt(text, np.column_stack(columns), ["%d", "%d", *CORNERS_FORMAT, "%d"], ",")
     else:
-        [numbers] = planes.values()
+        [rows] = planes.values()
         if rules.holds_lost:
-            numbers = numbers[np.maximum.accumulate(np.arange(len(numbers)) * has_quad(numbers))]
-        np.savetxt(text, numbers, CORNERS_FORMAT)
+            rows = rows[np.maximum.accumulate(np.arange(len(rows)) * has_quad(rows[:, :8]))]
+        formats = CORNERS_FORMAT + ["%d"] * rules.has_status
+        np.savetxt(text, rows[:, : len(formats)], formats)
     return text.getvalue()

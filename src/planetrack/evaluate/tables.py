@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from planetrack.evaluate import ORACLE
 from planetrack.evaluate.clear_mot import MATCH_PX
-from planetrack.evaluate.entrants import ORACLE
-from planetrack.evaluate.evaluation import Evaluation, precision
+from planetrack.evaluate.evaluation import Evaluation, Summary, precision
 from planetrack.evaluate.redrawn import Move, describe_moves, label_name
 from planetrack.support.texts import printable
 
@@ -16,6 +16,7 @@ CLEAR_COLUMNS = {
     **{"false_positives": "False", "misses": "Missed", "switches": "Switches", "fragmentations": "Breaks"},
     **{"mostly_tracked": "Mostly tracked", "mostly_lost": "Mostly lost"},
 }
+RELIABILITY_COLUMNS = ["Held", "Wrong", "Sure", "Jitter"]
 GAP = "  "
 
 
@@ -42,22 +43,24 @@ class Table:
 
 
 def overall_table(evaluation: Evaluation) -> Table:
-    modes = {entrant.name: entrant.options.mode for entrant in evaluation.entrants if entrant.options}
+    modes = {entry.name: entry.options.mode for entry in evaluation.entries if entry.options}
     summaries = {name: evaluation.summary(name) for name in evaluation.names}
     first, limits = summaries[evaluation.names[0]], _limit_heads(evaluation)
     rows = [
         [name, *_cells(evaluation, summary.pooled), *_cells(evaluation, summary.by_sequence)]
+        + _reliability_cells(evaluation, summary)
         + ([modes.get(name, ""), _figure(evaluation.speeds.get(name), "")] if modes else [])
         for name, summary in summaries.items()
     ]
     groups = [("", ["Tracker"]), ("Pooled", limits), ("By sequence", limits)]
+    groups += [("", RELIABILITY_COLUMNS)] * evaluation.dataset.rules.has_status
     counts = f"{first.sequences:,} sequence{'s' * (first.sequences != 1)}, {first.count:,} scored quads"
     return Table(f"{evaluation.dataset.name}: {counts}", groups + [("", ["Mode", "Frames/s"])] * bool(modes), rows)
 
 
 def clear_mot_table(evaluation: Evaluation) -> Table | None:
-    tallies = {name: evaluation.summary(name).clear_mot for name in evaluation.names if name != ORACLE}
-    figures = {name: tally.figures() for name, tally in tallies.items() if tally}
+    counts = {name: evaluation.summary(name).clear_mot for name in evaluation.names if name != ORACLE}
+    figures = {name: each.figures() for name, each in counts.items() if each}
     rows = [[name, *(_figure(own[column]) for column in CLEAR_COLUMNS)] for name, own in figures.items()]
     groups = [("", ["Tracker", *CLEAR_COLUMNS.values()])]
     return Table(f"CLEAR-MOT, matching within {MATCH_PX} px", groups, rows) if rows else None
@@ -113,13 +116,19 @@ def _comparison(
     rows = []
     for label, members in groups.items():
         summaries = [evaluation.summary(name, members) for name in evaluation.names]
-        curves = [summary.by_sequence if by_sequence else summary.pooled for summary in summaries]
-        rows.append(
-            [label, _figure(summaries[0].count), *(cell for each in curves for cell in _cells(evaluation, each))]
-        )
-    return Table(
-        title, [("", [head, "Scored"]), *((name, _limit_heads(evaluation)) for name in evaluation.names)], rows
-    )
+        rows.append([label, _figure(summaries[0].count)])
+        for summary in summaries:
+            rows[-1] += _cells(evaluation, summary.by_sequence if by_sequence else summary.pooled)
+            rows[-1] += [] if by_sequence else _reliability_cells(evaluation, summary)
+    heads = _limit_heads(evaluation) + RELIABILITY_COLUMNS * (evaluation.dataset.rules.has_status and not by_sequence)
+    return Table(title, [("", [head, "Scored"]), *((name, heads) for name in evaluation.names)], rows)
+
+
+def _reliability_cells(evaluation: Evaluation, summary: Summary) -> list[str]:
+    if summary.reliability is None:
+        return ["-"] * len(RELIABILITY_COLUMNS) * evaluation.dataset.rules.has_status
+    *figures, jitter_px = summary.reliability.figures().values()
+    return [*map(_figure, figures), "-" if jitter_px is None else f"{jitter_px:.2f}"]
 
 
 def _limit_heads(evaluation: Evaluation) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from planetrack.evaluate.redrawing import Redrawing
+from planetrack.evaluate.redrawn import Redrawing
 from planetrack.footage.proxy import full_jpeg
 from planetrack.support.errors import InputError
 from planetrack.ui.desk import Body, check_clip, reply

@@ -10,7 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 
-from planetrack.evaluate.redrawing import Redrawing
+from planetrack.evaluate.redrawn import Redrawing
 from planetrack.shot.workfile import MismatchError
 from planetrack.support.errors import InputError, PlanetrackError
 from planetrack.ui import compositing, editing, filing, finishing, redraw, viewing
