@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from planetrack.cli.demo import demo_scene
+from planetrack.demo.desk import CHARCOAL
 from planetrack.demo.pictures import PAPER
-from planetrack.demo.room import CHARCOAL
 from planetrack.demo.scene import Scene
 from planetrack.geometry.quad import NEXT, side_lengths, sides
 

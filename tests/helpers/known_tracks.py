@@ -6,7 +6,8 @@ import numpy as np
 
 from media import write_images
 from planetrack import Footage, Result, Status, Track
-from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
+from planetrack.demo.film import rectangle as rectangle
+from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.lens import undistorted
 from planetrack.trackers.base import LOST, Estimate
 
@@ -79,8 +80,3 @@ def blob_error(image: np.ndarray, expected: np.ndarray, reach_px: int = 10) -> f
         centroid = np.array([(patch * columns).sum(), (patch * rows).sum()]) / patch.sum() + (left, top)
         errors.append(np.linalg.norm(centroid - place))
     return max(errors)
-
-
-def rectangle(left: float, top: float, width: float, height: float) -> np.ndarray:
-    """The quad on the outer edges of these pixels."""
-    return UNIT_SQUARE * (width, height) + (left - 0.5, top - 0.5)

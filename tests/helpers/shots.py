@@ -3,14 +3,13 @@
 import cv2
 import numpy as np
 
-from planetrack.geometry import rigid
-from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, resizing, translation
+from planetrack.demo.film import SQUARE, Camera, blurred, paint, project, rotation, scaling, square_from_texels
 from planetrack.geometry.quad import corner_error
 from planetrack.measure.frame import Frame
 from planetrack.support.options import Options
 from planetrack.trackers.methods import start_method
 
-SIZE = (640, 360)
+SIZE, FOCAL_PX = (640, 360), 600
 
 
 def picture(seed, size=(320, 240)):
@@ -28,29 +27,38 @@ def flat(colour, size=(320, 240)):
 
 
 def quad_at(x=0.0, y=0.0, size=170.0, roll=0.0, tilt=(0.0, 0.0), aspect=4 / 3):
-    """A rigid rectangle through a 600 px lens."""
-    view = np.array([x, y, np.log(size), roll, *tilt, np.log(600), np.log(aspect), 0, 0, 0])
-    return rigid.project_with_jacobian(view)[0].reshape(4, 2) + (np.array(SIZE) - 1) / 2
+    """A rigid rectangle whose centre is (x, y) px from the picture's, tilted against the line of sight."""
+    sight, tilt = np.array([x, y]) / FOCAL_PX, np.divide(tilt, 2)
+    turn = rotation(turn_of(sight, 1), (0, 0, roll), turn_of(-tilt, 2))
+    centre = np.array([*sight, 1]) / np.hypot(1, np.linalg.norm(sight)) * FOCAL_PX / size
+    corners = (SQUARE - 0.5) * np.sqrt([aspect, 1 / aspect])
+    return project(Camera(SIZE, FOCAL_PX, turn, -centre @ turn).homography(), corners)
+
+
+def turn_of(slope, times):
+    """The rotation vector that leans the z axis towards an (x, y) slope, so many times over."""
+    return np.array([-slope[1], slope[0], 0]) * times * np.arctan(length := np.hypot(*slope)) / (length or 1)
+
+
+def from_square(quad):
+    """The homography from SQUARE. OpenCV's own solver takes only float32."""
+    corners = np.c_[quad, np.ones(4)].T
+    origin, across, down = (corners[:, [0, 1, 3]] * np.linalg.solve(corners[:, [0, 1, 3]], corners[:, 2])).T
+    return np.column_stack([across + origin, down + origin, -origin])
 
 
 def draw(*layers, backdrop=None):
-    """Each layer is a picture and the quad on which its outer edges land."""
-    image = (picture(99, SIZE) // 2 if backdrop is None else backdrop).astype(np.float32)
-    image = cv2.resize(image, None, fx=2, fy=2)
+    """Each layer is a picture and the quad on which its outer edges land. It is drawn at twice the size."""
+    image = cv2.resize((picture(99, SIZE) // 2 if backdrop is None else backdrop).astype(np.float32), None, fx=2, fy=2)
     for face, quad in layers:
-        height, width = face.shape[:2]
-        warp = resizing(2) @ quad_from_square(quad) @ np.diag([1 / width, 1 / height, 1]) @ translation(0.5, 0.5)
-        size = image.shape[1::-1]
-        colour = cv2.warpPerspective(face.astype(np.float32), warp, size, borderMode=cv2.BORDER_REPLICATE)
-        alpha = cv2.warpPerspective(np.ones((height, width), np.float32), warp, size)
-        image = cv2.blendLinear(colour, image, alpha, 1 - alpha)
-    return cv2.GaussianBlur(cv2.resize(image, SIZE, interpolation=cv2.INTER_AREA), (0, 0), 0.5).round().astype(np.uint8)
+        opaque = np.dstack([face, np.full(face.shape[:2], 255)]).astype(np.float32)
+        paint(image, opaque, scaling(2, 0.5) @ from_square(quad) @ square_from_texels(face))
+    return blurred(cv2.resize(image, SIZE, interpolation=cv2.INTER_AREA), 0.5).round().astype(np.uint8)
 
 
 def part(quad, left, top, right, bottom):
     """A rectangle in the quad's plane, in its unit square."""
-    corners = UNIT_SQUARE * [right - left, bottom - top] + [left, top]
-    return cv2.perspectiveTransform(corners[None], quad_from_square(quad))[0]
+    return project(from_square(quad), SQUARE * [right - left, bottom - top] + [left, top])
 
 
 def follow(images, quad, **options):

@@ -5,8 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
+from planetrack.demo.film import film_wall, project, scaling
 from planetrack.demo.pictures import collage
-from planetrack.geometry.homography import translation, warp_points
 from planetrack.geometry.quad import corner_error, quad_mask
 
 SIZE, FRAMES = (320, 240), 20
@@ -16,27 +16,27 @@ LEFT, RIGHT = QUAD * [0.5, 1], QUAD * [0.5, 1] + [140, 0]
 
 @cache
 def texture(seed=0):
-    return np.ascontiguousarray(collage(np.random.default_rng(seed), SIZE)[..., :3])
+    return collage(np.random.default_rng(seed), SIZE)
 
 
 def motion(index):
     linear = np.array([[1 + 0.002 * index, 0.002 * index, 0], [-0.002 * index, 1, 0], [4e-6 * index, 0, 1]])
-    return translation(0.5 * index, 9 * np.sin(0.25 * index)) @ linear
+    return scaling(1, (0.5 * index, 9 * np.sin(0.25 * index))) @ linear
 
 
 def truth(frame, quad=QUAD):
-    return warp_points(motion(frame - 1001), quad)
+    return project(motion(frame - 1001), quad)
 
 
 def image(index):
-    return cv2.warpPerspective(texture(), motion(index), SIZE, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    return film_wall(texture(), motion(index), SIZE, cv2.INTER_CUBIC)
 
 
 def two_layers(index, card):
     """The wall behind a card that moves otherwise, and the card's mask."""
-    moved = translation(0.9 * index, -0.3 * index) @ motion(index)
-    mask = quad_mask(warp_points(moved, card), SIZE)
-    front = cv2.warpPerspective(texture(1), moved, SIZE, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    moved = scaling(1, (0.9 * index, -0.3 * index)) @ motion(index)
+    mask = quad_mask(project(moved, card), SIZE)
+    front = film_wall(texture(1), moved, SIZE, cv2.INTER_CUBIC)
     return np.where(mask[..., None], front, image(index)), mask
 
 

@@ -11,7 +11,12 @@ from planetrack.support.extras import EXTRAS
 TRAINING = Path(__file__).parents[2] / "training"
 # These come with an extra, or with the tools for development.
 OPTIONAL = [*(module for modules in EXTRAS.values() for module in modules), "onnx", "ray", "transformers"]
-NEED_AN_EXTRA = ("planetrack.evaluate.plots", "planetrack.networks.definitions", "planetrack.networks.torch_runtime")
+NEED_AN_EXTRA = (
+    "planetrack.demo.rooms",
+    "planetrack.evaluate.plots",
+    "planetrack.networks.definitions",
+    "planetrack.networks.torch_runtime",
+)
 
 
 def without_extras(code):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.geometry.homography import translation, warp_points
+from planetrack.demo.film import project, scaling
 
 Colour = Sequence[float]
 Box = tuple[float, float, float, float]  # Left, top, right, bottom.
@@ -24,8 +24,7 @@ class Panel:
         left, top, right, bottom = self.box = box
         self.texels_per_m = texels_per_m
         self.image = np.zeros((round((bottom - top) * texels_per_m), round((right - left) * texels_per_m), 4), np.uint8)
-        self._texel_from_plane = translation(-0.5, -0.5) @ np.diag([texels_per_m, texels_per_m, 1])
-        self._texel_from_plane @= translation(-left, -top)
+        self._texel_from_plane = scaling(texels_per_m, -0.5) @ scaling(1, (-left, -top))
         rows = [[1, 0, 0], [0, 0, offset], [0, 1, 0]] if flat else [[1, 0, 0], [0, 1, 0], [0, 0, offset]]
         self.room_from_texel = np.array([*rows, [0, 0, 1]]) @ np.linalg.inv(self._texel_from_plane)
 
@@ -76,21 +75,9 @@ class Panel:
         mask[margin:-margin, margin:-margin] = strength
         region[..., :3] = region[..., :3] * (1 - cv2.GaussianBlur(mask, (0, 0), margin / 3))[..., None]
 
-    def layer(self, picture_from_texel: np.ndarray, size: tuple[int, int]) -> tuple[tuple[slice, slice], np.ndarray]:
-        """The part of a picture of (width, height) that the panel may touch, and the panel's RGBA pixels there."""
-        low, high = np.zeros(2, int), np.array(size)
-        corners = self.edges(self.box)
-        if (corners @ picture_from_texel[2, :2] + picture_from_texel[2, 2]).min() > 0:
-            seen = warp_points(picture_from_texel, corners)
-            low, high = np.clip([seen.min(0) - 2, seen.max(0) + 3], 0, size).astype(int)
-        window = slice(low[1], high[1]), slice(low[0], high[0])
-        if (low == high).any():
-            return window, np.zeros((*(high - low)[::-1], 4), np.uint8)
-        return window, cv2.warpPerspective(self.image, translation(*-low) @ picture_from_texel, (high - low).tolist())
-
     def _whole_texels(self, box: Box) -> np.ndarray:
-        corners = warp_points(self._texel_from_plane, np.reshape(box, (2, 2)))
+        corners = project(self._texel_from_plane, np.reshape(box, (2, 2)))
         return np.clip(np.round(corners + 0.5), 0, self.image.shape[1::-1]).astype(int)
 
     def _fixed_point(self, points: ArrayLike) -> np.ndarray:
-        return np.round(warp_points(self._texel_from_plane, np.asarray(points)) * 2**SUBPIXEL_BITS).astype(np.int32)
+        return np.round(project(self._texel_from_plane, points) * 2**SUBPIXEL_BITS).astype(np.int32)

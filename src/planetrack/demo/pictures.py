@@ -1,4 +1,4 @@
-"""What the scene's screen and frames show: RGB pictures made from a random generator."""
+"""Drawings for screens and posters: RGB pictures made from a random generator."""
 
 import cv2
 import numpy as np

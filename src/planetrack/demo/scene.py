@@ -1,26 +1,22 @@
 """A target on a desk, filmed by a moving perspective camera."""
 
-from fractions import Fraction
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 
-from planetrack.demo import room
+from planetrack.demo import desk
+from planetrack.demo.film import RATE, Camera, LabelledFrame, coverage, paint, project, rotation, write_video
 from planetrack.demo.pictures import DAY, PAPER, SUNSET, collage, landscape
 from planetrack.footage.reader import Footage
-from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import quad_mask, share_in_picture
-from planetrack.render.writers.movie import write_movie
 from planetrack.shot.plane import DEFAULT_NAME
 from planetrack.shot.track import Track
-from planetrack.support.outputs import atomic_output
 from planetrack.support.ranges import Range
 from planetrack.trackers.base import Estimate, Status
 from planetrack.trackers.result import Result
 
-RATE = 30
 FOCAL_PER_WIDTH = 0.85
 CAMERA_DISTANCE_M = 1.25
 # Far enough, in a step to the right and a turn, to leave the target wholly out of the picture.
@@ -58,19 +54,22 @@ class Scene:
         rng = np.random.default_rng(seed)
         # About one texel a pixel: fewer would blur, and more would alias.
         texels_per_m = FOCAL_PER_WIDTH * size[0] / CAMERA_DISTANCE_M
-        self._furniture = room.furniture(rng, texels_per_m)
-        self._monitor, self._hand = room.monitor(texels_per_m), room.hand(1.2 * texels_per_m)
-        height, width = self._monitor.region(room.TARGET).shape[:2]
+        self._furniture = desk.furniture(rng, texels_per_m)
+        self._monitor, self._hand = desk.monitor(texels_per_m), desk.hand(1.2 * texels_per_m)
+        height, width = self._monitor.region(desk.TARGET).shape[:2]
         self._picture_size = (width, height)
-        self._monitor.fill(room.TARGET, PAPER)
+        self._monitor.fill(desk.TARGET, PAPER)
         if target == "poster":
-            self._monitor.paste(room.TARGET, collage(rng, self._picture_size))
+            self._monitor.paste(desk.TARGET, collage(rng, self._picture_size))
         if cover == "board":
-            self._hand = room.board(rng, 1.2 * texels_per_m)
+            self._hand = desk.board(rng, 1.2 * texels_per_m)
+
+    def __iter__(self) -> Iterator[LabelledFrame]:
+        return (LabelledFrame(self.image(at), self.quad(at), self.visible(at)) for at in range(self.frames))
 
     def quad(self, index: int) -> np.ndarray:
         """The target's true (4, 2) corners, clockwise from the top left."""
-        return warp_points(self._camera(index) @ self._monitor.room_from_texel, self._monitor.edges(room.TARGET))
+        return project(self._camera(index) @ self._monitor.room_from_texel, self._monitor.edges(desk.TARGET))
 
     def visible(self, index: int) -> float:
         """The share of the target that is in the picture and not behind the hand."""
@@ -81,9 +80,10 @@ class Scene:
 
     def visible_mask(self, index: int) -> np.ndarray:
         """(H, W) boolean: the pixels whose centres show the target."""
-        pixels = np.stack(np.meshgrid(np.arange(self.size[0]), np.arange(self.size[1])), axis=-1)
-        places = warp_points(np.linalg.inv(quad_from_square(self.quad(index))), pixels)
-        return ((places > 0) & (places < 1)).all(-1) & ~self._covered_mask(index)
+        pixels = np.dstack(np.meshgrid(np.arange(self.size[0]), np.arange(self.size[1])))
+        texels = project(np.linalg.inv(self._camera(index) @ self._monitor.room_from_texel), pixels)
+        low, _, high, _ = self._monitor.edges(desk.TARGET)
+        return ((texels > low) & (texels < high)).all(-1) & ~self._covered_mask(index)
 
     def true_track(self, path: Path) -> Track:
         """The true quads, as a track of the clip that `write` saved."""
@@ -103,28 +103,19 @@ class Scene:
         if self._plays:
             later = int(_progress(index, self._away) > 0.5)
             picture = landscape(self._seed + later, index / RATE, self._picture_size, DAY if later else SUNSET)
-            self._monitor.paste(room.TARGET, picture)
-        camera = self._camera(index)
-        placed = [(panel, camera @ panel.room_from_texel) for panel in [*self._furniture, self._monitor]]
-        image = np.zeros((*self.size[::-1], 4), np.uint8)
-        for panel, picture_from_texel in [*placed, (self._hand, self._picture_from_hand(index))]:
-            window, layer = panel.layer(picture_from_texel, self.size)
-            if layer.size:
-                clear = cv2.merge([~layer[..., 3]] * 4)
-                image[window] = cv2.add(cv2.multiply(image[window], clear, scale=1 / 255), layer)
-        return cv2.cvtColor(image, cv2.COLOR_RGBA2RGB)
+            self._monitor.paste(desk.TARGET, picture)
+        camera, image = self._camera(index), np.zeros((*self.size[::-1], 3), np.uint8)
+        for panel in [*self._furniture, self._monitor]:
+            paint(image, panel.image, camera @ panel.room_from_texel)
+        paint(image, self._hand.image, self._picture_from_hand(index))
+        return image
 
     def write(self, path: Path) -> None:
         """Save the clip as H.264."""
-        images = ((self.image(index), None) for index in range(self.frames))
-        with atomic_output(path, sole=True) as scratch:
-            write_movie(scratch, images, size=self.size, rate=Fraction(RATE), h264={"crf": "16", "preset": "veryfast"})
+        write_video(path, map(self.image, range(self.frames)))
 
     def _covered_mask(self, index: int) -> np.ndarray:
-        mask = np.zeros(self.size[::-1], bool)
-        window, hand = self._hand.layer(self._picture_from_hand(index), self.size)
-        mask[window] = hand[..., 3] > 127
-        return mask
+        return coverage(self._hand.image, self._picture_from_hand(index), self.size)
 
     def _camera(self, index: int) -> np.ndarray:
         """The (3, 4) projection from the room to the picture."""
@@ -137,10 +128,7 @@ class Scene:
         yaw = (1 - away) * np.arctan2(-sway, -depth) + away * AWAY_TURN_RAD
         pitch = np.arctan2(0.02 - height, -depth) + 0.012 * np.sin(3.1 * time)
         turns = [(0, 0, 0.045 * np.sin(1.7 * time + 2)), (pitch, 0, 0), (0, -yaw - 0.03 * np.sin(2.3 * time), 0)]
-        rotation = np.linalg.multi_dot([cv2.Rodrigues(np.array(turn, float))[0] for turn in turns])
-        focal, (centre_x, centre_y) = FOCAL_PER_WIDTH * self.size[0], (np.array(self.size) - 1) / 2
-        intrinsics = np.array([[focal, 0, centre_x], [0, focal, centre_y], [0, 0, 1]])
-        return intrinsics @ rotation @ np.column_stack([np.eye(3), -position])
+        return Camera(self.size, FOCAL_PER_WIDTH * self.size[0], rotation(*turns), position).projection
 
     def _picture_from_hand(self, index: int) -> np.ndarray:
         """The hand rises from below the picture, crosses the target from right to left, and sinks."""

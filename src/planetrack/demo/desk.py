@@ -1,4 +1,4 @@
-"""The set: a desk against a wall, the board that holds the target, and a hand."""
+"""The demo's set: a desk against a wall, the board that holds the target, and a hand."""
 
 import cv2
 import numpy as np
