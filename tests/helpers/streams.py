@@ -80,8 +80,12 @@ def serve(
     hang: bool = False,
     rtsp: bool = False,
     rate: float = RATE,
+    again: Iterable[bytes] | None = None,
 ) -> Iterator[Served]:
-    """Send a chunk a frame and then close, or with `hang` fall silent. With a `header` it speaks HTTP."""
+    """Send a chunk a frame and then close, or with `hang` fall silent. With a `header` it speaks HTTP.
+
+    `again` is sent in the same way to a second client.
+    """
     done = threading.Event()
 
     def admits(client: socket.socket) -> bool:
@@ -90,7 +94,7 @@ def serve(
             request += more
         return not login or base64.b64encode(login.encode()) in request
 
-    def work() -> None:
+    def work(chunks: Iterable[bytes]) -> None:
         while not done.is_set():
             with suppress(OSError), listener.accept()[0] as client:
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -112,7 +116,9 @@ def serve(
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(0.05)
         served = Served(listener.getsockname()[1])
-        thread = threading.Thread(target=work, daemon=True)
+        thread = threading.Thread(
+            target=lambda: [work(each) for each in (chunks, again) if each is not None], daemon=True
+        )
         thread.start()
         try:
             yield served

@@ -5,7 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from threading import Condition, Event, Thread
@@ -33,6 +33,11 @@ MAX_REORDERED_FRAMES = 64
 MAX_CLOCK_STEP_S = 30.0
 # A camera's first frames are dark while it finds its exposure, and would make a poor reference.
 CAMERA_SETTLE_S = 0.5
+JPEG_END = b"\xff\xd9"
+
+
+class DroppedError(FootageError):
+    """A fault that opening the source again may mend."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +64,7 @@ def _captured(capture: cv2.VideoCapture, stop: Event) -> Generator[Arrival, None
             grabbed, captured, clock = capture.grab(), time.time(), time.monotonic()
             decoded, image = capture.retrieve() if grabbed else (False, None)
             if not decoded or image is None:
-                raise FootageError("it has stopped giving frames")
+                raise DroppedError("it has stopped giving frames")
             if clock >= settled:
                 yield Arrival(frame, captured, clock, partial(cv2.cvtColor, image, cv2.COLOR_BGR2RGB))
                 frame += 1
@@ -76,13 +81,11 @@ def stream_feed(url: str, timeout_s: float, stop: Event) -> Generator[Arrival, N
         if scheme.lower().startswith("http") and (container.duration or 0) > 0:
             raise FootageError("it is a recording, not a live stream: download it, and track the file")
         stream = video_stream(container, "the stream")
-        stream.codec_context.thread_type = "SLICE"  # Frame threads would each hold a frame back.
-        inbox = _Inbox(container, stream, timeout_s, stop)
-        try:
-            yield from _decoded(stream, inbox, timed=container.format.name not in UNTIMED_FORMATS)
-        finally:
-            stop.set()
-            inbox.join()
+        # Frame threads would each hold a frame back, and with slice threads H.264 does not flag damaged pictures.
+        stream.codec_context.thread_type = "NONE" if stream.codec_context.name == "h264" else "SLICE"
+        timed = container.format.name not in UNTIMED_FORMATS
+        with closing(_Inbox(container, stream, timeout_s, stop)) as inbox:
+            yield from _decoded(stream, inbox, timed=timed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +95,7 @@ class _Received:
     steady: float  # The same moment, by `time.monotonic`.
 
 
-def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+def _packets(container: InputContainer, stream: av.VideoStream) -> Generator[av.Packet, None, None]:
     try:
         yield from container.demux(stream)
     except av.InvalidDataError:
@@ -110,15 +113,21 @@ class _Inbox(Thread):
         self._waiting: deque[_Received] = deque()
         self._changed, self._ended = Condition(), False
         self._failure: Exception | None = None
+        self._is_closed = False
         self.start()
 
     def run(self) -> None:
+        latest = time.monotonic()
         try:
-            for packet in self._packets:
-                if self._stopping.is_set():
-                    break
-                if packet.size:
-                    self._add(_Received(packet, time.time(), time.monotonic()))
+            with closing(self._packets):  # On this thread, and while the container is open.
+                for packet in self._packets:
+                    if self._is_closed or self._stopping.is_set():
+                        break
+                    if packet.size:
+                        waited_s, latest = time.monotonic() - latest, time.monotonic()
+                        self._add(_Received(packet, time.time(), latest))
+                        self._check_wait(waited_s)
+            self._check_wait(time.monotonic() - latest)
         except (av.FFmpegError, FootageError) as error:
             # FFmpeg reports the orderly end of an HTTP body of no stated length as an I/O error.
             self._failure = None if getattr(error, "errno", None) == errno.EIO else error
@@ -126,6 +135,16 @@ class _Inbox(Thread):
             with self._changed:
                 self._ended = True
                 self._changed.notify()
+
+    def close(self) -> None:
+        """Wait until the container is no longer being read, so that it may be closed."""
+        self._is_closed = True
+        self.join()
+
+    def _check_wait(self, seconds: float) -> None:
+        """Some demuxers take a read that timed out for the end of the stream."""
+        if seconds >= self._timeout_s:
+            raise DroppedError(stalled(self._timeout_s))
 
     def __iter__(self) -> Iterator[tuple[int, _Received]]:
         """Each packet to decode, with the count of those passed over just before it."""
@@ -153,20 +172,30 @@ class _Inbox(Thread):
             self._changed.notify()
 
 
+def stalled(timeout_s: float) -> str:
+    return f"no frame came for {timeout_s:g} s"
+
+
 def _decoded(stream: av.VideoStream, inbox: _Inbox, *, timed: bool) -> Iterator[Arrival]:
-    stamps: dict[int, tuple[float, float]] = {}
-    convert, frame = None, 0
+    """Damaged frames are dropped. Raises DroppedError if the last is one: the sender died while sending it."""
+    stamps: dict[int, tuple[float, float]] = {}  # By packet number: when it was captured, and its clock.
+    convert, frame, number, damaged = None, 0, 0, -1
     last_own, offset = math.inf, 0.0
+    is_jpeg = stream.codec_context.name == "mjpeg"
 
     def decode(packet: av.Packet | None) -> Iterator[Arrival]:
-        nonlocal convert, frame
-        # A network loses data, and a stream is joined between keyframes. The decoder recovers by itself.
-        with suppress(av.FFmpegError):
-            for picture in stream.decode(packet):
-                if picture.pts in stamps and not picture.is_corrupt:
-                    convert = convert or RgbConverter(picture, deinterlace=True)
-                    yield Arrival(frame, *stamps[picture.pts], partial(convert, picture))
-                frame += convert is not None
+        nonlocal convert, frame, damaged
+        try:
+            pictures = stream.decode(packet)
+        except av.FFmpegError:  # A network loses data, and a stream is joined between keyframes. The decoder recovers.
+            pictures, damaged = [], number
+        for picture in pictures:
+            if picture.is_corrupt:
+                damaged = max(damaged, picture.pts or 0)
+            elif picture.pts in stamps:
+                convert = convert or RgbConverter(picture, deinterlace=True)
+                yield Arrival(frame, *stamps[picture.pts], partial(convert, picture))
+            frame += convert is not None
 
     for number, (skipped, received) in enumerate(inbox):
         if skipped:
@@ -181,8 +210,14 @@ def _decoded(stream: av.VideoStream, inbox: _Inbox, *, timed: bool) -> Iterator[
             if abs(own - last_own) > MAX_CLOCK_STEP_S:
                 offset = received.steady - own
             clock, last_own = own + offset, own
-        stamps[number] = received.captured, clock
+        # The JPEG decoder fills in a picture that was cut short, and does not say so.
+        if packet.is_corrupt or (is_jpeg and JPEG_END not in bytes(packet)[packet.size // 2 :]):
+            damaged = number
+        else:
+            stamps[number] = received.captured, clock
         stamps.pop(number - MAX_REORDERED_FRAMES, None)
         packet.pts = number  # It comes out on the picture, however frames are reordered.
         yield from decode(packet)
     yield from decode(None)
+    if damaged == number:
+        raise DroppedError("it ends in the middle of a frame")
