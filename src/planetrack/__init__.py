@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from planetrack.support.options import Options
     from planetrack.trackers.base import Status
     from planetrack.trackers.calibration import load_lens
-    from planetrack.trackers.result import Result
+    from planetrack.trackers.result import Prediction, Result
     from planetrack.trackers.tracker import Tracker
     from planetrack.trackers.woft.flow import Flow
     from planetrack.workers.options import Workers
@@ -53,6 +53,7 @@ __all__ = [
     "PlanetrackError",
     "PointKey",
     "Pose",
+    "Prediction",
     "Progress",
     "RenderOptions",
     "Result",
@@ -96,6 +97,7 @@ _MODULES = {
     "Options": "support.options",
     "Pose": "geometry.pose",
     "Plane": "shot.plane",
+    "Prediction": "trackers.result",
     "Progress": "shot.sweep",
     "RenderOptions": "render.options",
     "Result": "trackers.result",

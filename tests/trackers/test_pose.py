@@ -1,8 +1,11 @@
 """Calibrations, tracking through a lens, and camera poses."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import planetrack
 from planetrack import InputError, Lens, Track, Tracker, load_lens
@@ -92,6 +95,77 @@ def test_a_tracker_gives_poses_through_a_fisheye():
     with Tracker(photograph(FISHEYE, 0), quad, lens=FISHEYE, plane_size=PLANE) as tracker:
         for index in range(1, FRAMES):
             check(tracker.update(photograph(FISHEYE, index)), FISHEYE)
+
+
+def test_the_matrix_and_the_quaternion_are_the_same_pose():
+    for rvec in ([0, 0, 0], [0.3, -1.2, 2.5]):
+        pose, rotation = planetrack.Pose(np.array(rvec), np.array([1, 2, 3]), np.eye(6)), Rotation.from_rotvec(rvec)
+        np.testing.assert_allclose(pose.quaternion, rotation.as_quat(), atol=1e-12)
+        np.testing.assert_allclose(pose.matrix @ [4, 5, 6, 1], [*rotation.apply([4, 5, 6]) + np.array([1, 2, 3]), 1])
+
+
+def test_the_reprojection_error_is_the_distance_to_the_projected_corners():
+    quad = corners(PINHOLE, *camera(0)) + np.random.default_rng(0).normal(0, 1, (4, 2))
+    pose = PoseFilter(PINHOLE, PLANE, quad).update(quad, 1.0)
+    distances = np.linalg.norm(corners(PINHOLE, pose.rvec, pose.translation) - quad, axis=1)
+    assert pose.reprojection_error_px == pytest.approx(np.sqrt(np.mean(distances**2))) and distances.max() > 0.1
+
+
+@pytest.mark.parametrize(("size", "problem"), [(PLANE[::-1], "try 0.38x0.28"), ((0.76, 0.28), "fit no pose")])
+def test_a_wrong_size_gives_no_pose_even_in_frames_that_cannot_tell(size, problem):
+    poses = PoseFilter(PINHOLE, size, corners(PINHOLE, *camera(0)))
+    for index in range(12):
+        assert poses.update(corners(PINHOLE, *camera(index)), 0.95) is None and problem in poses.problem
+    assert poses.update(corners(PINHOLE, *camera(12)), 0.02) is None and problem in poses.problem
+
+
+def test_swapped_sides_are_remembered_when_the_target_is_too_far_to_tell():
+    rvec, far = np.array([0.1, 0.2, 0]), np.array([0, 0, 12.0])
+    assert PoseFilter(PINHOLE, PLANE[::-1], corners(PINHOLE, rvec, far)).update(corners(PINHOLE, rvec, far), 0.95)
+    quads = [corners(PINHOLE, rvec, np.array([0, 0, distance])) for distance in np.linspace(2, 12, 60)]
+    poses = PoseFilter(PINHOLE, PLANE[::-1], quads[0])
+    assert not any(poses.update(quad, 0.95) for quad in quads)
+
+
+def test_a_rough_lens_keeps_its_poses_and_one_bad_frame_loses_only_its_own():
+    rough = Lens(size=PINHOLE.size, focal=(1080, 1080), centre=(650, 355))
+    quads = [corners(PINHOLE, *camera(index)) for index in range(30)]
+    quads[9] = quads[9] + np.array([[90, 40], [0, 0], [0, 0], [0, 0]])
+    poses = PoseFilter(rough, PLANE, quads[0])
+    assert [index for index, quad in enumerate(quads) if not poses.update(quad, 0.95)] == [9]
+
+
+def test_a_file_with_swapped_sides_has_no_poses(tmp_path, caplog):
+    for index in range(6):
+        cv2.imwrite(str(tmp_path / f"{index}.bmp"), photograph(BARREL, index))
+    quad = BARREL.distort(corners(BARREL, *camera(0)))
+    track = planetrack.track(tmp_path, quad, lens=BARREL, plane_size=PLANE[::-1])
+    assert [(result.status, result.pose) for result in track] == [("tracked", None)] * 6
+    assert "no pose in 6 of 6 frames" in caplog.text and "try 0.38x0.28" in caplog.text
+    for start in (partial(planetrack.track, tmp_path), partial(Tracker, photograph(BARREL, 0))):
+        with pytest.raises(InputError, match=r"by its picture.*try 0\.38x0\.28"):
+            start(picture=texture()[50:190, 60:250], lens=BARREL, plane_size=PLANE[::-1])
+
+
+def test_velocity_and_prediction_follow_the_times_through_dropped_frames():
+    quad = BARREL.distort(corners(BARREL, *camera(0)))
+    with Tracker(photograph(BARREL, 0), quad, lens=BARREL, plane_size=PLANE, time=100.0) as tracker:
+        assert tracker.result.velocity is None
+        np.testing.assert_allclose(tracker.predict(100.1).corners, quad, atol=1e-4)
+        for index in (1, 2, 5, 6, 9):
+            result = tracker.update(photograph(BARREL, index), 100 + index / 30)
+        ahead = tracker.predict(100 + 12 / 30)
+
+    later = BARREL.distort(corners(BARREL, *camera(12)))
+    assert corner_error(result.corners, later) > 8 and corner_error(ahead.corners, later) < 1
+    np.testing.assert_allclose(result.velocity, (later - result.corners) * 10, atol=12)
+    turn = (Rotation.from_rotvec(camera(9)[0]) * Rotation.from_rotvec(camera(6)[0]).inv()).as_rotvec()
+    np.testing.assert_allclose(result.pose.velocity, [0.18, 0, 0, *turn * 10], atol=0.03)
+    error = pose_error(ahead.pose, *camera(12))
+    assert np.linalg.norm(error[:3]) < 0.002 and np.linalg.norm(error[3:]) < np.radians(0.6)
+    assert (np.diag(ahead.pose.covariance) > np.diag(result.pose.covariance)).all()
+    moved = warp_points(ahead.homography, corners(BARREL, *camera(0)))
+    np.testing.assert_allclose(BARREL.distort(moved), ahead.corners, atol=1e-3)
 
 
 def test_the_two_fold_ambiguity_is_resolved_over_time():

@@ -54,6 +54,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     shot.add_argument("--lens", type=Path, metavar="FILE", help="the camera's calibration, from OpenCV, ROS or Kalibr")
     shot.add_argument("--no-resume", action="store_true", help="neither keep a checkpoint nor carry on from one")
     add_footage_arguments(parser)
+    live = parser.add_argument_group("a camera or a stream")
+    live.add_argument(
+        "--reconnect",
+        type=float,
+        metavar="SECONDS",
+        help="keep opening it again for this long, however it ends; 0 is never, inf for ever "
+        "(default: only if it breaks, for --timeout)",
+    )
+    live.add_argument(
+        "--predict", type=float, metavar="SECONDS", help="add each plane's corners and pose for this long after a frame"
+    )
     add_options(parser)
 
 
@@ -67,6 +78,8 @@ def run(arguments: Namespace) -> None:
 
         live.run(arguments)
         return
+    if arguments.reconnect is not None or arguments.predict is not None:
+        raise InputError("--reconnect and --predict are for a camera or a stream")
     path = Path(arguments.footage)
     if path.suffix.lower() == ".json":
         _correct(path, arguments)

@@ -20,6 +20,7 @@ class Frame:
     def __init__(self, image: np.ndarray, index: int = 0) -> None:
         self.image = image
         self.index = index
+        self.time: float | None = None  # Seconds, where known.
         self.size = image.shape[1], image.shape[0]  # (width, height)
         self._finest = 0
         self.held_out: np.ndarray | None = None  # (H, W) boolean: pixels that are no evidence.

@@ -4,6 +4,7 @@ Each frame keeps its measurement beside its result, so a key, a mark or smoothin
 """
 
 import logging
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,13 +18,10 @@ from planetrack.shot.samples import Sample, Samples, forgotten
 from planetrack.shot.smoothing import bridged, smoothed
 from planetrack.shot.spread import Pins, through_keys
 from planetrack.shot.track import Track
-from planetrack.trackers.base import LOST, Estimate, Status
+from planetrack.trackers.base import LOST, Estimate
 from planetrack.trackers.result import Result
 
 log = logging.getLogger(__name__)
-
-# Chi-squared, with two degrees of freedom, that the corners should not usually exceed against their pose.
-MAX_POSE_MISFIT = 25.0
 
 
 def keys_of(track: Track) -> dict[int, np.ndarray]:
@@ -93,13 +91,12 @@ def _poses(plan: Track, shown: Mapping[int, Estimate]) -> dict[int, Pose | None]
     """There and back again, so that every pose gains from what the whole clip shows."""
     if plan.lens is None or plan.plane_size is None:
         return {}
-    poses, misfits = {}, []
+    poses, problems = {}, {}
     solver = PoseFilter(plan.lens, plan.plane_size, keys_of(plan)[plan.reference_frame])
     for frame in [*shown, *reversed(list(shown))]:
         estimate = shown[frame]
         poses[frame] = solver.update(estimate.quad if estimate.confidence else None, estimate.confidence)
-        if estimate.status is Status.TRACKED:
-            misfits.append(solver.misfit)
-    if np.median(misfits) > MAX_POSE_MISFIT:
-        log.warning("the corners of %r fit no pose well: check the plane's size and the calibration", plan.name)
+        problems[frame] = solver.problem
+    for problem, count in Counter(filter(None, problems.values())).most_common(1):
+        log.warning("%r has no pose in %d of %d frames: %s", plan.name, count, len(shown), problem)
     return poses

@@ -30,16 +30,24 @@ from planetrack.trackers.woft.flow import Flow
 class LiveResult:
     capture: Capture  # The frame's number, times and image.
     planes: dict[str, Result]  # By name, in the order given.
+    trackers: dict[str, Tracker]  # By name, to `predict`, `reseed` or `reset`. They are the same in every result.
 
-    def as_json(self) -> dict[str, Any]:
-        """Plain lists and numbers, as the command line prints them."""
-        planes = {
-            name: {key: value for key, value in result.as_json().items() if key not in ("frame", "time", "revised")}
-            for name, result in self.planes.items()
-        }
-        return {key: getattr(self.capture, key) for key in ("frame", "time", "captured", "dropped")} | {
-            "planes": planes
-        }
+    def as_json(self, predict_s: float | None = None) -> dict[str, Any]:
+        """As the command line prints it. `predict_s` adds each plane's prediction for that long after this frame."""
+        planes = {}
+        for name, result in self.planes.items():
+            plane = {key: value for key, value in result.as_json().items() if key not in ("frame", "time", "revised")}
+            plane["velocity"] = None if result.velocity is None else result.velocity.tolist()
+            if result.pose is not None:
+                plane["pose"] = result.pose.as_json(derived=True)
+            if problem := self.trackers[name].pose_problem:
+                plane["pose_problem"] = problem
+            if predict_s is not None:
+                prediction = self.trackers[name].predict(self.capture.time + predict_s)
+                plane["predicted"] = prediction and prediction.as_json()
+            planes[name] = plane
+        fields = ("frame", "time", "captured", "dropped", "reconnects")
+        return {field: getattr(self.capture, field) for field in fields} | {"planes": planes}
 
 
 def track_live(
@@ -48,6 +56,7 @@ def track_live(
     *,
     lens: LensLike | None = None,
     timeout_s: float = DEFAULT_TIMEOUT_S,
+    reconnect_s: float | None = None,
     flow: Flow | None = None,
     **options: Any,
 ) -> Generator[LiveResult, None, None]:
@@ -60,11 +69,12 @@ def track_live(
         planes: Each has a quad on the first frame, or a picture. It may hold out still mattes and other planes.
         lens: A `Lens`, a calibration file, or OpenCV's (camera matrix, distortion).
         timeout_s: How long to wait for a frame.
+        reconnect_s: How long to keep opening the source again after it ends. See `LiveFootage`.
         flow: For woft and woftsam, an optical flow to use in place of ours.
         options: Any field of `Options`, such as `method` or `motion`.
 
     Raises:
-        FootageError: The source cannot be opened, fails or stalls.
+        FootageError: The source cannot be opened, or breaks and does not come back.
         PlanetrackError: A plane, an option or a model cannot be used.
     """
     planes, options = [planes] if isinstance(planes, Plane) else planes, {"mode": "live"} | options
@@ -79,15 +89,16 @@ def track_live(
         order += ready
         waiting.done(*ready)
     with ExitStack() as resources:
-        for capture in resources.enter_context(LiveFootage(source, timeout_s=timeout_s)):
+        for capture in resources.enter_context(LiveFootage(source, timeout_s=timeout_s, reconnect_s=reconnect_s)):
             for follower in (followers[name] for name in order):
                 holdout = follower.holdout(capture, followers)
                 if capture.frame == 0:
                     resources.enter_context(follower.start(capture, holdout, lens, options | {"flow": flow}))
                 else:
                     follower.tracker.update(capture.image, capture.time, holdout=holdout)
-            results = {name: replace(followers[name].tracker.result, frame=capture.frame) for name in names}
-            yield LiveResult(capture, results)
+            trackers = {name: followers[name].tracker for name in names}
+            results = {name: replace(tracker.result, frame=capture.frame) for name, tracker in trackers.items()}
+            yield LiveResult(capture, results, trackers)
 
 
 class _Follower:

@@ -101,7 +101,8 @@ def track_planes(
         pictures = {plane.name: picture_from(plane.picture) for plane in planes if plane.picture is not None}
         job = _description(plans, span, [image.tobytes() for image in pictures.values()]) if resume else None
         with _sweeper(clip, plans, span, tracks := dict[str, Track](), progress, job, flow) as sweeper:
-            finders = {name: Finder(image, sweeper.optics) for name, image in pictures.items()}
+            sizes = {plan.name: plan.plane_size for plan in plans}
+            finders = {name: Finder(image, sweeper.optics, sizes[name]) for name, image in pictures.items()}
             plans = [
                 _found(plan, finders[plan.name], sweeper, span) if plan.name in finders else plan for plan in plans
             ]

@@ -53,6 +53,7 @@ class PoseRecord(Record):
     rvec: Row
     translation: Row
     covariance: tuple[Six, Six, Six, Six, Six, Six]
+    reprojection_error_px: float | None = Field(None, ge=0)
 
 
 class HoldoutRecord(Record):

@@ -1,6 +1,6 @@
 """Where a plane is in one frame, as a caller sees it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -35,9 +35,10 @@ class Result:
     pose: Pose | None = None  # Given a lens and the plane's size.
     from_key: int | None = None  # The frame of the key that it was tracked from, where a track has several.
     measured: Estimate | None = None  # What the tracker found, where keys, smoothing or marks have changed that.
+    velocity: np.ndarray | None = None  # (4, 2) of the corners in pixels a second, from a Tracker that is given times.
 
     def __post_init__(self) -> None:
-        for name in ("corners", "homography"):
+        for name in ("corners", "homography", "velocity"):
             if (values := getattr(self, name)) is not None:
                 object.__setattr__(self, name, read_only(values))
 
@@ -56,7 +57,7 @@ class Result:
         if self.filled:
             record["filled"] = True
         if self.pose is not None:
-            record["pose"] = {name: values.tolist() for name, values in asdict(self.pose).items()}
+            record["pose"] = self.pose.as_json()
         if self.from_key is not None:
             record["from_key"] = self.from_key
         if (seen := self.measured) is not None:
@@ -80,8 +81,7 @@ class Result:
         corners = homography = None
         if estimate.quad is not None:
             corners = distorted(lens, estimate.quad)
-            same = (estimate.quad == reference_quad).all()
-            homography = np.eye(3) if same else _normalised(homography_between(reference_quad, estimate.quad))
+            homography = reported_homography(reference_quad, estimate.quad)
         return cls(
             frame=frame,
             time=time,
@@ -92,6 +92,20 @@ class Result:
             in_view=share_in_view(corners, size),
             **details,
         )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, slots=True)
+class Prediction:
+    """Where a plane will be at a time, if it keeps its velocity. The fields are those of a `Result`."""
+
+    time: float
+    corners: np.ndarray
+    homography: np.ndarray
+    pose: Pose | None
+
+    def as_json(self) -> dict[str, Any]:
+        record = {"time": self.time, "corners": self.corners.tolist(), "homography": self.homography.tolist()}
+        return record | ({} if self.pose is None else {"pose": self.pose.as_json(derived=True)})
 
 
 def share_in_view(corners: np.ndarray | None, size: tuple[int, int]) -> float:
@@ -106,7 +120,8 @@ def share_in_view(corners: np.ndarray | None, size: tuple[int, int]) -> float:
     return round(min(max(area_in_picture(hull, size) / area, 0.0), 1.0), 4) if area else 0.0
 
 
-def _normalised(homography: np.ndarray) -> np.ndarray:
+def reported_homography(reference_quad: np.ndarray, quad: np.ndarray) -> np.ndarray:
     """Scaled so that h33 is 1 or, where h33 vanishes, so that the largest entry is 1 in size."""
+    homography = np.eye(3) if (quad == reference_quad).all() else homography_between(reference_quad, quad)
     largest = np.abs(homography).max()
     return homography / (homography[2, 2] if abs(homography[2, 2]) > MIN_RELATIVE_H33 * largest else largest)
