@@ -16,7 +16,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from whole_process import cost_of
+from harness import cost_of
 
 from planetrack import Footage, Lens, load_tracks
 from planetrack.geometry.homography import UNIT_SQUARE, homography_between, quad_from_square, resizing, warp_points

@@ -20,7 +20,7 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
-from speed import Clip
+from harness import Clip, find_clips
 
 from planetrack.footage.reader import Footage
 from planetrack.geometry.fit import Constraints, Gaussian, fit_quad
@@ -171,11 +171,7 @@ def main() -> None:
     parser.add_argument("--flow", choices=flows, default="dis", help="the optical flow (default: dis)")
     parser.add_argument("--each", action="store_true", help="a group for each clip")
     arguments = parser.parse_args()
-    found = [
-        Clip.read(file.parent) for folder in arguments.folders for file in sorted(folder.resolve().rglob("truth.txt"))
-    ]
-    if not found:
-        parser.error("there is no truth.txt in those folders")
+    found = [clip for folder in arguments.folders for clip in find_clips(folder)]
     groups: Groups = defaultdict(list)
     for clip in found:
         groups[clip.folder.name if arguments.each else "/".join(clip.folder.parts[-3:-1])].append(clip)

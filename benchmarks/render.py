@@ -14,7 +14,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
-from whole_process import cost_of, cost_of_program
+from harness import cost_of, cost_of_program
 
 from planetrack import open_render
 from planetrack.demo.pictures import title_card

@@ -1,293 +1,347 @@
-"""Measure planetrack's speed, latency and memory on a folder of clips, on Linux. Prints Markdown tables.
+"""Measure planetrack's speed, latency and memory beside the OpenCV peers, in one run. Prints Markdown tables.
 
-A clip is a folder holding video.mp4, truth.txt (the eight corner numbers, a line a frame) and visible.txt (the share
-of the target that shows, a line a frame; nan where it is not known). Its parent folder is its group.
+A clip is a folder that holds video.mp4, truth.txt and visible.txt, as `planetrack eval` reads it. Any input that is
+not given is generated. Times are wall-clock, so use an idle machine.
 
-Sections, each of which runs in a process of its own:
-  warm     frames/s with the models warm, decoding and lost frames counted; and tracking time, decoding aside
-  process  frames/s and peak memory of the whole command, beside the peers
-  live     time from a frame in to its result out, fed at the clip's rate; and how soon a returning target is found
-  scale    tracking time with each clip scaled to 1080p and 4K, against 720p
-  startup  how long --help and the first tracked frame take, in a new process
-  memory   resident memory while the first clip plays back and forth
+Rows:
+  start    a whole process on --clip with an empty Numba cache, and again; and --help
+  clips    every clip of --clips as a whole process, by the default method and by `lk`
+  one      --clip as a whole process, by the default method, `lk` and `ecc`
+  woftsam  the same by `woftsam`
+  planes   four planes against one on --clip, in a warm process
+  4k       --clip scaled to 4K against 720p, in a warm process
+  inserts  a default insert on --fingers, and a still and a movie on --clear, against FFmpeg's plain transcode
+  latency  each update in `live` mode at 30 frames/s, on --clip and on a 720p shot whose target leaves and returns
+  live     the accuracy of `causal` mode on --clips, and of `live` mode with idle and with busy cores
+  memory   a whole process on a 720p pan along a wall that never repeats
 """
 
 import argparse
-import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import chain, cycle, groupby, islice
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from unittest.mock import patch
 
+import av
 import cv2
 import numpy as np
+from harness import (
+    ACCURACY,
+    FFMPEG,
+    PLANETRACK,
+    Clip,
+    accuracy,
+    converted,
+    cost_of,
+    cost_of_program,
+    find_clips,
+    made_clip,
+    numbers,
+    print_header,
+    print_row,
+)
 
 import planetrack
+from planetrack import Plane, Result, Status
+from planetrack.demo.film import RATE, project, rectangle, scaling, write_video
+from planetrack.demo.photos import Photos
+from planetrack.demo.pictures import collage, title_card
 from planetrack.demo.scene import Scene
-from planetrack.geometry.homography import resizing, warp_points
-from planetrack.geometry.quad import corner_error
-from planetrack.measure.frame import Frame
-from planetrack.support.options import METHODS, Options
-from planetrack.trackers.methods import start_method
+from planetrack.demo.walls import FAMILIES, wall_shot
+from planetrack.evaluate.layouts import CLIP_RULES
+from planetrack.evaluate.result_files import read_results
+from planetrack.evaluate.scores import Score
+from planetrack.support.cores import usable_cores
 
-PEERS = ("sift", "ecc", "lk")
-HEIGHTS = {"720p": 720, "1080p": 1080, "4K": 2160}
-# Sections that keep decoding out of their timing hold the frames in memory, and stop after this many.
-MAX_HELD_FRAMES = 600
-STARTUP_RUNS = 5
-MEMORY_SAMPLES = 10
-# A target is back once this share of it shows, and is found once the corner error is this small.
-RETURNED_SHARE = 0.5
-FOUND_PX = 5.0
-COMMAND = (sys.executable, "-m", "planetrack")
-UNTIL_FIRST_RESULT = """
-import os, sys, planetrack
-video, quad, method = sys.argv[1:]
-planetrack.track(video, quad.split(","), method=method, progress=lambda step: step.result.frame and os._exit(0))
-"""
+PEERS = Path(__file__).with_name("peers.py")
+HD, FULL_HD = (1280, 720), (1920, 1080)
+TRANSCODE = ("-crf", 16, "-preset", "veryfast")
+# A clip shorter than this is mostly start-up, so it is left out of the slowest.
+LONG_CLIP_FRAMES = 100
+SCALED_FRAMES = 120
+PAN_PX_PER_FRAME = 5
+PAN_QUAD = rectangle(700, 210, 400, 300)
+MEMORY_SAMPLES = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Clip:
-    folder: Path
-    truth: np.ndarray  # (N, 4, 2)
-    visible: np.ndarray  # (N,)
+@dataclass
+class Inputs:
+    """What the rows read. Generated files are made when they are first needed, and kept in `work`."""
 
-    @classmethod
-    def read(cls, folder: Path) -> "Clip":
-        return cls(folder, np.loadtxt(folder / "truth.txt").reshape(-1, 4, 2), np.loadtxt(folder / "visible.txt"))
+    arguments: argparse.Namespace
+    work: Path
 
-    @property
-    def video(self) -> Path:
-        return self.folder / "video.mp4"
+    @cached_property
+    def clips(self) -> list[Clip]:
+        if self.arguments.clips:
+            return find_clips(self.arguments.clips)[:: self.arguments.every]
+        kinds = [kind for family in FAMILIES.values() for kind in family][:: self.arguments.every]
+        return [made_clip(self.work / kind, wall_shot(kind, Photos(), 1)) for kind in kinds]
 
-    @property
-    def quad_text(self) -> str:
-        return ",".join(f"{value:.3f}" for value in self.truth[0].flat)
+    @cached_property
+    def clip(self) -> Clip:
+        return self._clip(self.arguments.clip, "poster", Scene("poster", frames=250, size=HD))
 
-    def decoded(self) -> tuple[list[np.ndarray], float]:
-        """The images, and how many of them play in a second."""
-        with planetrack.Footage(self.video) as footage:
-            images = [picture.image for picture in islice(footage, MAX_HELD_FRAMES) if picture.image is not None]
-        return images, float(footage.info.rate or 30)
+    @cached_property
+    def fingers(self) -> Clip:
+        return self._clip(self.arguments.fingers, "covered", Scene(frames=150, size=HD, covered=(5, 145)))
 
+    @cached_property
+    def clear(self) -> Clip:
+        return self._clip(self.arguments.clear, "clear", Scene(frames=150, size=FULL_HD))
 
-@dataclass(frozen=True)
-class Job:
-    clips: list[Clip]
-    method: str
-    peers: Path | None
-    memory_frames: int
+    @cached_property
+    def returning(self) -> Clip:
+        return self._clip(None, "returning", Scene("poster", frames=120, size=HD, away=(10, 100)))
 
+    @cached_property
+    def scaled(self) -> dict[int, tuple[Path, np.ndarray]]:
+        """By height, the start of `clip` at that size, and its first quad."""
+        height, width = self.clip.images(1)[0].shape[:2]
+        copies = {}
+        for lines in (720, 2160):
+            size = 2 * round(width * lines / height / 2), lines
+            options = ("-frames:v", SCALED_FRAMES, "-s", "{}x{}".format(*size), "-crf", 20, "-preset", "veryfast")
+            video = converted(self.clip.video, self.work / f"{self.clip.folder.name}-{lines}.mp4", *options)
+            scale = np.divide(size, (width, height))
+            copies[lines] = video, project(scaling(scale, (scale - 1) / 2), self.clip.truth[0])
+        return copies
 
-# What was measured on a clip, by name. A group's row joins its clips' samples, so long clips count for more.
-Samples = dict[str, list[float]]
+    @cached_property
+    def pan(self) -> Path:
+        if not (path := self.work / f"pan-{self.arguments.memory_frames}.mp4").exists():
+            write_video(path, islice(endless_pan(), self.arguments.memory_frames), 23, "ultrafast")
+        return path
 
-
-def warm(job: Job) -> None:
-    def measure(clip: Clip) -> Samples:
-        start = time.perf_counter()
-        track = planetrack.track(clip.video, clip.truth[0], method=job.method)
-        seconds = time.perf_counter() - start
-        steps = list(tracking_times(clip.decoded()[0], clip.truth[0], job.method))
-        return {"frames": [len(track)], "lost": [track.count(planetrack.Status.LOST)], "s": [seconds], "steps": steps}
-
-    def cells(samples: Samples) -> list[str]:
-        frames, steps_ms = sum(samples["frames"]), 1000 * np.array(samples["steps"])
-        figures = (frames / sum(samples["s"]), steps_ms.mean(), np.median(steps_ms))
-        return [f"{frames}", f"{sum(samples['lost'])}", *(f"{figure:.1f}" for figure in figures)]
-
-    warm_up(job.method)
-    tabulate(job.clips, ["frames", "lost", "frames/s", "tracking: mean ms", "median ms"], measure, cells)
-
-
-def process(job: Job) -> None:
-    names = [job.method, *(PEERS if job.peers else ())]
-
-    def measure(clip: Clip) -> Samples:
-        samples: Samples = {"frames": [len(clip.truth)]}
-        with tempfile.TemporaryDirectory() as scratch:
-            out = f"{scratch}/track.csv"
-            ours = [*COMMAND, "track", str(clip.video), "--quad", clip.quad_text, "--method", job.method, "-o", out]
-            for name in names:
-                peer = [sys.executable, str(job.peers), name, str(clip.video), clip.quad_text, out]
-                seconds, peak_mb = run_timed(ours if name == job.method else peer)
-                samples |= {name: [seconds], f"{name} MB": [peak_mb]}
-        return samples
-
-    def cells(samples: Samples) -> list[str]:
-        frames = sum(samples["frames"])
-        return [f"{frames / sum(samples[name]):.1f} / {max(samples[f'{name} MB']):.0f}" for name in names]
-
-    tabulate(job.clips, [f"{name}: frames/s / peak MB" for name in names], measure, cells)
+    def _clip(self, given: Path | None, name: str, scene: Scene) -> Clip:
+        return find_clips(given)[0] if given else made_clip(self.work / name, scene)
 
 
-def live(job: Job) -> None:
-    def measure(clip: Clip) -> Samples:
-        images, rate = clip.decoded()
-        samples: Samples = {"all": [], "lost": []}
-        found_at = np.full(len(images), np.inf)
-        with planetrack.Tracker(images[0], clip.truth[0], method=job.method, mode="live") as tracker:
-            start = time.perf_counter()
-            for index, image in enumerate(images[1:], 1):
-                time.sleep(max(0.0, start + index / rate - time.perf_counter()))
-                arrived = time.perf_counter()
-                corners = tracker.update(image).corners
-                done = time.perf_counter()
-                samples["all"].append(1000 * (done - arrived))
-                if corners is None:
-                    samples["lost"].append(samples["all"][-1])
-                elif corner_error(corners, clip.truth[index]) <= FOUND_PX:
-                    found_at[index] = done - start
-        delays = [found_at[back:end].min() - back / rate for back, end in returns(clip.visible[: len(images)])]
-        return samples | {"delays": delays}
-
-    def cells(samples: Samples) -> list[str]:
-        latencies = [(samples["all"], 50), (samples["all"], 99), (samples["lost"], 99)]
-        delays = ", ".join("never" if np.isinf(delay) else f"{delay:.2f}" for delay in samples["delays"])
-        return [*(f"{np.percentile(ms, rank):.1f}" if ms else "" for ms, rank in latencies), delays]
-
-    warm_up(job.method)
-    tabulate(job.clips, ["median ms", "99th percentile ms", "the same while lost", "found after, s"], measure, cells)
+def endless_pan() -> Iterator[np.ndarray]:
+    rng = np.random.default_rng(0)
+    ahead = collage(rng, HD)
+    while True:
+        wall = np.hstack([ahead, ahead := collage(rng, HD)])
+        yield from (wall[:, left : left + HD[0]].copy() for left in range(0, HD[0], PAN_PX_PER_FRAME))
 
 
-def scale(job: Job) -> None:
-    def measure(clip: Clip) -> Samples:
-        images, samples = clip.decoded()[0], {}
-        for name, height in HEIGHTS.items():
-            factor = height / images[0].shape[0]
-            scaled = (cv2.resize(image, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC) for image in images)
-            samples[name] = list(tracking_times(scaled, warp_points(resizing(factor), clip.truth[0]), job.method))
-        return samples
-
-    def cells(samples: Samples) -> list[str]:
-        means = [np.mean(samples[name]) for name in HEIGHTS]
-        return [f"{1000 * mean:.1f} ({mean / means[0]:.2f}x)" for mean in means]
-
-    warm_up(job.method)
-    tabulate(job.clips, [f"{name}: mean ms" for name in HEIGHTS], measure, cells)
+def run_whole(inputs: Inputs, clip: Clip, tracker: str, *, limit_s: float = 0) -> tuple[float, Score | None]:
+    """One of our methods or a peer, as a process: its seconds, and its score if it ended within the limit."""
+    (folder := inputs.work / "results" / tracker).mkdir(parents=True, exist_ok=True)
+    table, quad = folder / f"{clip.folder.name}.csv", numbers(clip.truth[0])
+    if tracker in ("lk", "ecc"):
+        cost = cost_of_program(sys.executable, PEERS, "--", tracker, clip.video, quad, table)
+    else:
+        # A run that is stopped must leave no checkpoint for the next to carry on from.
+        options = ["--method", tracker, *["--no-resume"] * bool(limit_s)]
+        cost = cost_of("track", clip.video, "--quad", quad, *options, "-o", table, limit_s=limit_s)
+    return cost.wall_s, clip.score(read_results(table, CLIP_RULES)) if np.isfinite(cost.wall_s) else None
 
 
-def startup(job: Job) -> None:
-    def seconds(command: Sequence[str | Path]) -> list[float]:
-        return [run_timed(command)[0] for _ in range(STARTUP_RUNS)]
-
-    def measure(clip: Clip) -> Samples:
-        return {"first": seconds([sys.executable, "-c", UNTIL_FIRST_RESULT, clip.video, clip.quad_text, job.method])}
-
-    print(f"--help: median {np.median(seconds([*COMMAND, '--help'])):.3f} s\n")
-    tabulate(job.clips, ["first result: median s"], measure, lambda samples: [f"{np.median(samples['first']):.2f}"])
-
-
-def memory(job: Job) -> None:
-    clip = job.clips[0]
-    images = clip.decoded()[0]
-    held_mb = sum(image.nbytes for image in images) / 1e6
-    # Copies, so that a method which kept every frame would show it.
-    played = (image.copy() for image in islice(cycle(chain(images, images[-2:0:-1])), job.memory_frames + 1))
-    print_header(f"frames of {clip.folder.name}", ["resident MB, less the clip"])
-    for count, _ in enumerate(tracking_times(played, clip.truth[0], job.method), 1):
-        if count % max(1, job.memory_frames // MEMORY_SAMPLES) == 0:
-            pages = int(Path("/proc/self/statm").read_text().split()[1])
-            print_row([str(count), f"{pages * os.sysconf('SC_PAGE_SIZE') / 1e6 - held_mb:.0f}"])
+def compare(inputs: Inputs, title: str, clips: list[Clip], ours: str, *peers: str, limit_s: float = 0) -> None:
+    """The trackers take each clip in turn, so that a change in the machine's load meets them all."""
+    runs = [{name: run_whole(inputs, clip, name, limit_s=limit_s) for name in (ours, *peers)} for clip in clips]
+    frames = np.array([clip.labels.length for clip in clips])
+    seconds = {name: np.array([run[name][0] for run in runs]) for name in runs[0]}
+    fastest_peer_s = min((seconds[name].sum() for name in peers), default=np.nan)
+    print_header(title, "Frames/s", "Times the fastest peer", "Slowest long clips, frames/s", *ACCURACY)
+    for name, times in seconds.items():
+        speeds = zip(frames / times, (clip.folder.name for clip in clips), frames, strict=True)
+        slowest = [f"{clip} {speed:.0f}" for speed, clip, length in sorted(speeds) if length >= LONG_CLIP_FRAMES][:3]
+        scores = [score for run in runs if (score := run[name][1])]
+        if not scores:
+            print_row(name, f"stopped after {limit_s:g} s")
+            continue
+        ratio = f"{fastest_peer_s / times.sum():.2f}" if peers else ""
+        print_row(name, f"{frames.sum() / times.sum():.1f}", ratio, ", ".join(slowest), *accuracy(scores))
 
 
-SECTIONS = {section.__name__: section for section in (warm, process, live, scale, startup, memory)}
+def start(inputs: Inputs) -> None:
+    print_header(f"Start-up, on {inputs.clip.folder.name}", "Seconds")
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+        for name in ("The first run, which compiles", "The second run"):
+            print_row(name, f"{run_whole(inputs, inputs.clip, 'auto')[0]:.2f}")
+    print_row("--help", f"{cost_of('--help').wall_s:.2f}")
 
 
-def tracking_times(images: Iterable[np.ndarray], quad: np.ndarray, method: str) -> Iterator[float]:
-    """Seconds for each frame after the first, driving the method as `planetrack.track` does."""
-    frames = (Frame(image, index) for index, image in enumerate(images))
-    with closing(start_method(next(frames), quad, Options(method=method))) as tracker:
-        for frame in frames:
-            start = time.perf_counter()
-            tracker.update(frame)
-            tracker.revisions()
-            yield time.perf_counter() - start
+def clips(inputs: Inputs) -> None:
+    compare(inputs, f"{len(inputs.clips)} clips, whole process", inputs.clips, "auto", "lk")
 
 
-def warm_up(method: str) -> None:
-    """Lose a target and get it back, so that whatever a method loads on demand is loaded."""
-    scene = Scene(frames=24, away=(2, 20))
-    list(tracking_times(map(scene.image, range(scene.frames)), scene.quad(0), method))
+def one(inputs: Inputs) -> None:
+    compare(inputs, f"{inputs.clip.folder.name}, whole process", [inputs.clip], "auto", "lk", "ecc")
 
 
-def returns(visible: np.ndarray) -> list[tuple[int, int]]:
-    """For each time that the target comes back: its first frame, and the frame at which it next goes."""
-    gone = np.flatnonzero(visible == 0).tolist()
-    stays = []
-    for start, end in zip(gone, [*gone[1:], len(visible)], strict=False):
-        back = np.flatnonzero(visible[start:end] >= RETURNED_SHARE)
-        if back.size:
-            stays.append((start + int(back[0]), end))
-    return stays
+def woftsam(inputs: Inputs) -> None:
+    title, quad = f"{inputs.clip.folder.name}, whole process", inputs.clip.truth[0]
+    planetrack.track(inputs.clip.video, quad, method="woft", frames=(0, 2))  # This compiles its loops.
+    compare(inputs, title, [inputs.clip], "woftsam", limit_s=inputs.arguments.limit)
 
 
-def run_timed(command: Sequence[str | Path]) -> tuple[float, float]:
-    """A command's wall time in seconds, and its peak resident memory in MB."""
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+def timed(work: Callable[[], object]) -> np.ndarray:
+    """Wall-clock and processor seconds."""
+    before = time.perf_counter(), time.process_time()
+    work()
+    return np.subtract((time.perf_counter(), time.process_time()), before)
 
 
-def tabulate(
-    clips: list[Clip], columns: list[str], measure: Callable[[Clip], Samples], cells: Callable[[Samples], list[str]]
-) -> None:
-    """Print a row for each clip as it is measured, and one for each group."""
-    print_header("clip", columns)
-    for group, members in groupby(clips, lambda clip: clip.folder.parent):
-        pooled: Samples = {}
-        for clip in members:
-            samples = measure(clip)
-            print_row([clip.folder.name, *cells(samples)])
-            for name, values in samples.items():
-                pooled.setdefault(name, []).extend(values)
-        print_row([f"**{group.name}**", *cells(pooled)])
+def compare_in_process(title: str, cases: dict[str, tuple[Path, list[np.ndarray]]]) -> None:
+    """Each case is a video and its quads. Ratios are to the first."""
+
+    def decode(video: Path) -> None:
+        with av.open(video) as container:
+            for _ in container.decode(video=0):
+                pass
+
+    def costs(video: Path, quads: list[np.ndarray]) -> np.ndarray:
+        planes = [Plane(quad, name=f"plane{index}") for index, quad in enumerate(quads)]
+        return timed(lambda: planetrack.track_planes(video, planes)) - (0, timed(lambda: decode(video))[1])
+
+    print_header(title, "Seconds, with decoding", "Ratio", "Processor seconds, less decoding", "Ratio")
+    rows = {name: costs(*case) for name, case in cases.items()}
+    for name, row in rows.items():
+        print_row(name, *(f"{figure:.2f}" for figure in np.column_stack([row, row / next(iter(rows.values()))]).flat))
 
 
-def print_header(first: str, columns: list[str]) -> None:
-    print_row([first, *columns])
-    print_row(["---", *["---:"] * len(columns)])
+def planes(inputs: Inputs) -> None:
+    video, quads = inputs.clip.video, inputs.clip.four_quads()
+    compare_in_process(f"Planes on {inputs.clip.folder.name}", {"One": (video, quads[:1]), "Four": (video, quads)})
 
 
-def print_row(cells: list[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
+def four_k(inputs: Inputs) -> None:
+    cases = {f"{lines}p": (video, [quad]) for lines, (video, quad) in inputs.scaled.items()}
+    compare_in_process(f"The start of {inputs.clip.folder.name}, scaled", cases)
+
+
+def inserts(inputs: Inputs) -> None:
+    card, output, limit_s = inputs.work / "card.png", inputs.work / "output.mp4", inputs.arguments.limit
+    cv2.imwrite(str(card), title_card(FULL_HD)[..., ::-1])
+    print_header("Default insert, whole process", "Frames/s", "Transcode, frames/s", "Times the transcode", "Peak MB")
+    for clip, images in ((inputs.clear, [card, inputs.clear.video]), (inputs.fingers, [card])):
+        planetrack.track(clip.video, clip.truth[0]).save(track := inputs.work / "track.json", backup=False)
+        plain_s, frames = cost_of_program(*FFMPEG, "-i", clip.video, *TRANSCODE, output).wall_s, clip.labels.length
+        cost_of("render", "insert", track, "--image", card, "--range", "0-1", "-o", output)  # This compiles its loops.
+        for image in images:
+            wall_s, _, peak_mb = cost_of("render", "insert", track, "--image", image, "-o", output, limit_s=limit_s)
+            name = f"A {'still' if image == card else 'movie'} on {clip.folder.name}"
+            ratio = f"{wall_s / plain_s:.1f}" if np.isfinite(wall_s) else f"over {limit_s / plain_s:.1f}"
+            speed = f"{frames / wall_s:.1f}" if np.isfinite(wall_s) else f"under {frames / limit_s:.1f}"
+            print_row(name, speed, f"{frames / plain_s:.1f}", ratio, f"{peak_mb:.0f}")
+
+
+def feed(images: list[np.ndarray], quad: np.ndarray, mode: str, *, paced: bool) -> tuple[list[Result], np.ndarray]:
+    """Each frame's result, and the milliseconds of each update.
+
+    Frames come at RATE if `paced`. Otherwise that holds only in `live` mode and while the target is not tracked, which
+    is when the search runs in the background. Other frames come at once, which gives the tracker less time, not more.
+    """
+    with planetrack.Tracker(images[0], quad, mode=mode, time=0.0) as tracker:
+        results, milliseconds, arrived = [tracker.result], [], time.perf_counter()
+        for index, image in enumerate(images[1:], 1):
+            if paced or (mode == "live" and tracker.result.status is not Status.TRACKED):
+                time.sleep(max(0, arrived + 1 / RATE - time.perf_counter()))
+            arrived = time.perf_counter()
+            results.append(tracker.update(image, index / RATE))
+            milliseconds.append(1000 * (time.perf_counter() - arrived))
+    return results, np.array(milliseconds)
+
+
+def latency(inputs: Inputs) -> None:
+    print_header("An update in live mode", "Median, ms", "99th percentile", "Worst", *ACCURACY)
+    for clip in (inputs.clip, inputs.returning):
+        images = clip.images()
+        feed(images[:10], clip.truth[0], "live", paced=False)
+        results, milliseconds = feed(images, clip.truth[0], "live", paced=True)
+        name = "{}, {} x {}".format(clip.folder.name, *images[0].shape[1::-1])
+        times = (f"{each:.1f}" for each in np.percentile(milliseconds, (50, 99, 100)))
+        print_row(name, *times, *accuracy([clip.score(results)]))
+
+
+@contextmanager
+def spinning(processes: int) -> Iterator[None]:
+    with ExitStack() as stack:
+        for _ in range(processes):
+            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-Sc", "while True: pass"])).kill)
+        yield
+
+
+def live(inputs: Inputs) -> None:
+    cases = {"causal": ("causal", 0), "live, idle": ("live", 0), "live, every core busy": ("live", usable_cores())}
+    scores: dict[str, list[Score]] = {name: [] for name in cases}
+    for clip in inputs.clips:
+        images = clip.images(inputs.arguments.live_frames)
+        for name, (mode, spinners) in cases.items():
+            with spinning(spinners):
+                scores[name].append(clip.score(feed(images, clip.truth[0], mode, paced=False)[0]))
+    cut = f", up to {inputs.arguments.live_frames} frames of each" if inputs.arguments.live_frames else ""
+    print_header(f"{len(inputs.clips)} clips{cut}", *ACCURACY)
+    for name, own in scores.items():
+        print_row(name, *accuracy(own))
+
+
+def memory(inputs: Inputs) -> None:
+    command = [*PLANETRACK, "track", inputs.pan, "--quad", numbers(PAN_QUAD), "-o", inputs.work / "pan.csv"]
+    samples, began = [], time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            status = Path(f"/proc/{child.pid}/status").read_text().split()
+            if "VmRSS:" in status:  # A process that has just ended has none.
+                samples.append([int(status[status.index(name) + 1]) * 1024 / 1e6 for name in ("VmRSS:", "VmHWM:")])
+            time.sleep(0.05)
+    if child.returncode:
+        raise RuntimeError("tracking the pan failed")
+    frames, (resident, peak) = inputs.arguments.memory_frames, np.transpose(samples)
+    parts = ", ".join(f"{np.median(part):.0f}" for part in np.array_split(resident, MEMORY_SAMPLES))
+    print_header("An endless pan at 720p", "Frames/s", "Peak MB", "Median MB in each fifth of the run")
+    print_row(f"{frames} frames", f"{frames / (time.perf_counter() - began):.0f}", f"{peak.max():.0f}", parts)
+
+
+ROWS = {row.__name__: row for row in (start, clips, one, woftsam, planes)} | {"4k": four_k}
+ROWS |= {row.__name__: row for row in (inserts, latency, live, memory)}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("--only", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW", help="default: all")
+    add("--clips", type=Path, metavar="FOLDER", help="a folder of clips")
+    add("--clip", type=Path, help="a 720p clip of a textured target")
+    add("--fingers", type=Path, metavar="CLIP", help="a clip of a screen behind fingers")
+    add("--clear", type=Path, metavar="CLIP", help="a 1080p clip with nothing in front of the target")
+    add("--work", type=Path, metavar="FOLDER", help="keep the generated inputs for the next run, and the results")
+    add("--every", type=int, default=1, metavar="N", help="take only every Nth of --clips")
+    add("--live-frames", type=int, metavar="N", help="score live mode on only the first N frames of each clip")
+    add("--memory-frames", type=int, default=10_000, metavar="N", help="default: %(default)s")
+    add("--limit", type=float, default=120, metavar="SECONDS", help="for an insert or woftsam (default: %(default)s)")
+    return parser.parse_args()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folders", nargs="+", type=Path, help="clips, or folders to search for them")
-    parser.add_argument("--method", choices=METHODS, default=Options.method, help="default: %(default)s")
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the sections to run")
-    parser.add_argument(
-        "--peers", type=Path, help=f"a script that runs as: SCRIPT {'|'.join(PEERS)} VIDEO QUAD OUT.csv"
-    )
-    parser.add_argument("--memory-frames", type=int, default=10_000, metavar="N", help="default: %(default)s")
-    arguments = parser.parse_args()
-    labels = [path for folder in arguments.folders for path in sorted(folder.absolute().rglob("truth.txt"))]
-    if not labels:
-        parser.error("found no clip: each is a folder holding video.mp4, truth.txt and visible.txt")
-    job = Job([Clip.read(path.parent) for path in labels], arguments.method, arguments.peers, arguments.memory_frames)
-
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the command line does.
-    print(f"planetrack {planetrack.__version__}, method {job.method}, {len(os.sched_getaffinity(0))} cores")
-    for name in arguments.only:
-        print(f"\n## {name}\n", flush=True)
-        # A child's peak memory starts from its parent's, and freed memory would hide growth.
-        section = multiprocessing.get_context("spawn").Process(target=SECTIONS[name], args=(job,))
-        section.start()
-        section.join()
-        if section.exitcode:
-            sys.exit(f"the {name} section failed")
+    arguments = parse_arguments()
+    print(f"planetrack {planetrack.__version__}, {usable_cores()} cores")
+    with tempfile.TemporaryDirectory() as scratch:
+        inputs, failed = Inputs(arguments, arguments.work or Path(scratch)), []
+        inputs.work.mkdir(parents=True, exist_ok=True)
+        # Compile and load the loops, with those of the search, so that no row but `start` waits for them.
+        warm_up = made_clip(inputs.work / "warm-up", Scene("poster", frames=24, away=(2, 20)))
+        planetrack.track(warm_up.video, warm_up.truth[0])
+        for name in arguments.only:
+            began = time.perf_counter()
+            try:
+                ROWS[name](inputs)
+            except (RuntimeError, planetrack.PlanetrackError) as error:
+                failed.append(f"{name}: {error}")
+            print(f"\n({name} took {time.perf_counter() - began:.0f} s)", file=sys.stderr)
+    if failed:
+        sys.exit("\n".join(failed))
 
 
 if __name__ == "__main__":
