@@ -130,9 +130,11 @@ def cost_of_program(*words: object, limit_s: float = 0) -> Cost:
 def converted(source: Path, target: Path, *options: object) -> Path:
     """A copy by FFmpeg, which is made only if it is not there yet."""
     if not target.exists():
-        scratch = target.with_stem("unfinished")
-        cost_of_program(*FFMPEG, "-i", source, *options, scratch)
-        scratch.rename(target)
+        try:
+            cost_of_program(*FFMPEG, "-i", source, *options, target)
+        except BaseException:
+            target.unlink(missing_ok=True)
+            raise
     return target
 
 

@@ -203,6 +203,7 @@ def compare_in_process(title: str, cases: dict[str, tuple[Path, list[np.ndarray]
 
     def costs(video: Path, quads: list[np.ndarray]) -> np.ndarray:
         planes = [Plane(quad, name=f"plane{index}") for index, quad in enumerate(quads)]
+        planetrack.track_planes(video, planes, frames=(0, 2))  # This loads any loops that only this case uses.
         return timed(lambda: planetrack.track_planes(video, planes)) - (0, timed(lambda: decode(video))[1])
 
     print_header(title, "Seconds, with decoding", "Ratio", "Processor seconds, less decoding", "Ratio")
@@ -226,7 +227,8 @@ def inserts(inputs: Inputs) -> None:
     cv2.imwrite(str(card), title_card(FULL_HD)[..., ::-1])
     print_header("Default insert, whole process", "Frames/s", "Transcode, frames/s", "Times the transcode", "Peak MB")
     for clip, images in ((inputs.clear, [card, inputs.clear.video]), (inputs.fingers, [card])):
-        planetrack.track(clip.video, clip.truth[0]).save(track := inputs.work / "track.json", backup=False)
+        track = inputs.work / "track.json"
+        planetrack.save_tracks([planetrack.track(clip.video, clip.truth[0])], track, backup=False)
         plain_s, frames = cost_of_program(*FFMPEG, "-i", clip.video, *TRANSCODE, output).wall_s, clip.labels.length
         cost_of("render", "insert", track, "--image", card, "--range", "0-1", "-o", output)  # This compiles its loops.
         for image in images:

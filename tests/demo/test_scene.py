@@ -4,20 +4,20 @@ import cv2
 import numpy as np
 import pytest
 
+from media import read_all, write_images
+from planetrack import InputError
 from planetrack.cli.demo import demo_scene
 from planetrack.demo.desk import CHARCOAL
-from planetrack.demo.pictures import PAPER
-from planetrack.demo.scene import Scene
-from planetrack import InputError
 from planetrack.demo.film import write_clip
 from planetrack.demo.inserts import GRAIN_LEVELS, InsertShot
 from planetrack.demo.photos import Photos
+from planetrack.demo.pictures import PAPER
 from planetrack.demo.rooms import room_shot
+from planetrack.demo.scene import Scene
 from planetrack.demo.walls import wall_shot
 from planetrack.evaluate.layouts import open_dataset
-from media import read_all, write_images
-from shots import picture
 from planetrack.geometry.quad import NEXT, side_lengths, sides
+from shots import picture
 
 
 @pytest.mark.parametrize("index", [0, 45])
@@ -59,7 +59,7 @@ def on_a_card(frame, size=(96, 64)):
     "shot",
     [
         lambda photos: islice(wall_shot("held_frames", photos, 3), 0, 16, 15),
-        lambda photos: room_shot("rotation", photos, 3, frames=2, size=(480, 270), varied=True),
+        lambda photos: islice(room_shot("scale", photos, 3, frames=30, size=(480, 270), varied=True), 0, 5, 4),
     ],
     ids=["wall", "room"],
 )
