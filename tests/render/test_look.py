@@ -39,9 +39,9 @@ def compared(folder, shot, old=OLD, grain=0.0, speed=0, **options):
         return errors(images, [shot(NEW, t) for t in range(FRAMES)]), render.survey
 
 
-def shadowed(face, t):
+def shadowed(face, t, bezel=False):
     shade = 1 - 0.7 * np.clip((30 * t - X - 0.3 * Y + 60) / 10, 0, 1) * np.clip((X - 30 * t + 40) / 10, 0, 1)
-    return wall_with(face) * shade[..., None] * np.float32([1, 1 - 0.03 * t, 1 - 0.06 * t])
+    return wall_with(face, bezel) * shade[..., None] * np.float32([1, 1 - 0.03 * t, 1 - 0.06 * t])
 
 
 def test_a_print_takes_moving_shadows_and_changes_of_colour(tmp_path):
@@ -50,12 +50,24 @@ def test_a_print_takes_moving_shadows_and_changes_of_colour(tmp_path):
     assert compared(tmp_path, shadowed, light=False)[0].mean() > 10
 
 
+def test_gloss_lifts_a_prints_blacks_and_shows_none_of_the_old_picture(tmp_path):
+    off, _ = compared(tmp_path, lambda face, t: wall_with(face) + 0.008 * t, old=OLD**1.5, occlusion=False)
+    assert off[-1].mean() < 2
+
+
 def test_a_focus_pull_is_followed(tmp_path):
     def shot(face, t):
         return cv2.GaussianBlur(wall_with(face), (0, 0), 0.01 + 0.45 * t)
 
-    assert compared(tmp_path, shot, grain=1)[0].mean((1, 2, 3)).max() < 2
+    off = compared(tmp_path, shot, grain=3)[0]
+    assert off.mean((1, 2, 3)).max() < 2 and off[-1].max() < 20  # The old print's light is gone from the soft edge.
     assert compared(tmp_path, shot, defocus=0)[0][-1].mean() > 5
+
+
+def test_a_playing_screens_defocus_is_measured_through_grain(tmp_path):
+    lights = [cv2.GaussianBlur(wall_with(picture(10 + t), bezel=True), (0, 0), 2.5) for t in range(3)]
+    with open_render(filmed(tmp_path, lights, grain=4), "matte", surface="screen", occlusion=False) as render:
+        assert render.survey.defocus_px(1) == pytest.approx(2.55, abs=0.4)
 
 
 @pytest.mark.parametrize("shutter", [0, 0.3, 0.8])
@@ -97,6 +109,35 @@ def test_a_playing_screen_keeps_its_corners_and_notch_and_none_of_its_picture(tm
     shape[:7, 55:105] = 0
     off, survey = compared(tmp_path, lambda face, t: wall_with(face, True, shape), old=lambda t: picture(10 + t))
     assert survey.surface.kind == "playing" and off.mean() < 1.5 and (off > 24).mean() < 0.002
+
+
+def test_a_playing_screen_gets_the_glare_that_crosses_its_bezel(tmp_path):
+    def shot(face, t):
+        glare = 0.07 * np.exp(-np.square((X - 60 - 25 * t) / 70))[..., None] * np.float32([0.6, 0.8, 1])
+        return wall_with(face, bezel=True) + glare
+
+    track = filmed(tmp_path, [shot(picture(10 + t), t) for t in range(FRAMES)])
+    images = rendered(track, image=saved(tmp_path, 0 * NEW), occlusion=False)
+    assert errors(images, [shot(0 * NEW + 0.003, t) for t in range(FRAMES)]).mean() < 6  # It is 37 without the glare.
+
+
+def test_a_print_in_a_dark_frame_is_known_by_its_shadows(tmp_path):
+    off, survey = compared(tmp_path, lambda face, t: shadowed(face, t, bezel=True), grain=1)
+    assert survey.surface.kind == "print" and off.mean() < 2
+
+
+def test_a_sign_that_goes_dark_for_a_moment_is_a_screen_though_it_has_no_bezel(tmp_path):
+    off, survey = compared(tmp_path, lambda face, t: wall_with(face), old=lambda t: OLD * (t not in (3, 4)))
+    assert survey.surface.kind == "playing" and off.mean() < 3
+
+
+def test_a_dim_screens_white_is_the_ceiling_of_its_picture(tmp_path):
+    white = np.float32([0.3, 0.35, 0.4])
+    faces = [white * picture(10 + t) for t in range(3)]
+    faces = [np.where((np.abs(X - 150) < 6)[INSIDE][..., None], white, 0.6 * face) for face in faces]
+    track = filmed(tmp_path, [wall_with(face, bezel=True) for face in faces])
+    image = rendered(track, image=saved(tmp_path, 0 * NEW + 1), occlusion=False)[1]
+    np.testing.assert_allclose(image[100, 120], stored(white), atol=3)
 
 
 def test_a_screens_white_and_black_are_taken_from_its_page(tmp_path):

@@ -114,12 +114,13 @@ def test_detail_that_can_show_keeps_its_contrast_as_it_slides(plate, tmp_path):
 def test_filtering_in_bands_leaves_no_seams(monkeypatch, height, shrinking):
     picture = np.random.default_rng(0).random((height, 60, 3), np.float32)
     warp, window = Warp(np.diag([shrinking, shrinking, 1])), Window(-4, -4, 110, 340)
+    picture[..., 2] = 1
     banded = Texture(picture).warped(warp, window)
 
     monkeypatch.setattr("planetrack.render.texture.BAND_ROWS", 1000)
 
     np.testing.assert_allclose(banded, Texture(picture).warped(warp, window), atol=1e-5)
-    assert banded[..., 3].sum() == pytest.approx(60 * height / shrinking**2, rel=0.02)
+    assert banded[..., 2].sum() == pytest.approx(60 * height / shrinking**2, rel=0.02)
 
 
 @pytest.mark.parametrize("shrinking", [2.05, 2.3, 2.7])

@@ -78,9 +78,14 @@ class Canvas:
         seen = warp.sample(np.ones(crop.shape[:2], np.uint8), whole, crop_from_frame, interpolation=cv2.INTER_NEAREST)
         return View(moment, self.space.tone(stored), seen > 0)
 
-    def onto(self, values: np.ndarray, quad: np.ndarray, window: Window) -> np.ndarray:
-        """A map of the canvas, over a window of the footage."""
-        return self.warp(quad).inverse().sample(values, window, border=cv2.BORDER_REPLICATE)
+    def onto(self, values: np.ndarray, quad: np.ndarray, window: Window, step_px: int = 1) -> np.ndarray:
+        """A map of the canvas, over a window of the footage. A smooth one need be read only every `step_px`."""
+        warp = self.warp(quad).inverse()
+        if step_px == 1:
+            return warp.sample(values, window, border=cv2.BORDER_REPLICATE)
+        axes = ((np.arange(count := side // step_px + 1) + 0.5) * side / count - 0.5 for side in window.size)
+        places = warp.points(np.stack(np.meshgrid(*axes), -1) + window.origin).astype(np.float32)
+        return cv2.resize(cv2.remap(values, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE), window.size)
 
 
 def grey(colours: np.ndarray) -> np.ndarray:

@@ -46,7 +46,9 @@ class Space:
 
     def light(self, image: np.ndarray) -> np.ndarray:
         """New float32 light, all of it finite."""
-        if image.dtype == np.uint8 and image.size:
+        if not image.size:
+            return image.astype(np.float32)
+        if image.dtype == np.uint8:
             return cv2.LUT(image, self._table[::257].copy()).reshape(image.shape)
         if image.dtype != np.float32:
             return self._table.take(image)
@@ -91,7 +93,6 @@ SRGB = Space(partial(decoded, curve="srgb"), np.eye(3), is_standard=True)
 def space_of(footage: Footage, name: str | None = None) -> Space:
     """The named space; or else the one that a file rule of `$OCIO` gives; or else what the file's own tags say."""
     ocio = colour_library()
-
     encoding, file, own = footage.encoding, footage.file(footage.info.first_frame), os.environ.get("OCIO")
     assert file is not None
     try:
@@ -150,9 +151,11 @@ def for_display(image: np.ndarray, space: Space, dtype: np.dtype) -> np.ndarray:
 
 
 def in_primaries(light: np.ndarray, source: Space, target: Space) -> np.ndarray:
+    if np.abs(source.bt709_from_own - target.bt709_from_own).max() < 1e-3:
+        return light
     matrix = np.eye(light.shape[2])
     matrix[:3, :3] = np.linalg.solve(target.bt709_from_own, source.bt709_from_own)
-    return light if np.allclose(matrix, np.eye(len(matrix)), atol=1e-3) else cv2.transform(light, matrix)
+    return cv2.transform(light, matrix)
 
 
 @cache
@@ -164,7 +167,6 @@ def _config(place: str) -> Any:
 def _named(name: str, place: str) -> Space:
     """The curve is what the space does to greys, and the primaries are what it then does to colours near grey."""
     ocio = colour_library()
-
     config = _config(place)
     if config.getColorSpace(name) is None:
         near = get_close_matches(name, list(config.getColorSpaceNames()), 4, 0.3)

@@ -1,4 +1,4 @@
-"""Putting new tones into a window of the footage, with none of the old surface left in their soft edge."""
+"""Merging new tones into a window of the plate, with none of the old surface left in their soft edge."""
 
 import cv2
 import numpy as np
@@ -10,57 +10,62 @@ from planetrack.render.colour import Space, as_fraction, from_fraction
 ALPHA_SLACK = 2e-3
 # A pixel with less of the surface than this has the colour of what surrounds or covers it.
 SOLID_COVER = 0.02
-AROUND = np.array([[np.cos(angle), np.sin(angle)] for angle in np.arange(12) * np.pi / 6])
+DIRECTIONS = np.array([[np.sin(angle), np.cos(angle)] for angle in np.arange(8) * np.pi / 4])
 
-Places = tuple[np.ndarray, ...]
+Places = tuple[np.ndarray, ...]  # Rows and columns.
 
 
 def places_of(mask: np.ndarray) -> Places:
-    return np.unravel_index(np.flatnonzero(mask), mask.shape)
+    return np.divmod(np.flatnonzero(mask), mask.shape[1])
 
 
 def without_fringe(
     plate: np.ndarray, cover: np.ndarray, area: np.ndarray, space: Space, *, glow_px: int, reach_px: float
 ) -> tuple[Places, np.ndarray]:
-    """The pixels on the surface's soft edge and up to `glow_px` beyond, and their light were the surface not there.
+    """An edge extend: the pixels on the surface's soft edge and up to `glow_px` beyond, and their (N, 3) light were
+    the surface not there. It comes from the nearest pixels outside, up to `reach_px` away.
 
-    Each takes that of the nearest pixels outside, up to `reach_px` away: the bezel's, the wall's or a finger's.
+    Args:
+        cover: The surface's share of each pixel.
+        area: The same, were nothing in front of it.
     """
     tainted = near(cover > SOLID_COVER, glow_px)
     places = places_of(tainted & (cover < 1 - ALPHA_SLACK))
-    if not len(places[0]):
-        return places, np.zeros((0, 3), np.float32)
-    light, left, radius = space.light(plate[places][:, :3]), np.arange(len(places[0])), glow_px + 1.5
-    share = np.ones(len(places[0]), np.float32) if glow_px else np.minimum(6 * cover[places], 1)
+    own = space.light(plate[places][:, :3])
+    if not len(own):
+        return places, own
+    light, left, radius = own.copy(), np.arange(len(own)), glow_px + 1.5
     while len(left) and radius <= 2 * (glow_px + reach_px):
-        steps = np.rint(radius * AROUND).astype(int)
-        around = tuple(
-            (it[left, None] + steps[:, axis]).clip(0, cover.shape[axis] - 1) for axis, it in enumerate(places)
-        )
-        clear = ~tainted[around]
-        found = clear.any(1)
-        if found.any():
-            weights = (clear[found] / clear[found].sum(1, keepdims=True)).astype(np.float32)
-            outside = space.light(plate[around[0][found], around[1][found], :3])
-            done = left[found]
-            change = np.einsum("ij,ijk->ik", weights, outside) - light[done]
-            # Beyond the surface's whole area there is only glow to take away.
-            change[(area[places][done] <= SOLID_COVER) & (change.sum(1) > 0)] = 0
-            light[done] += share[done, None] * change
-        left, radius = left[~found], 1.6 * radius
-    return places, light
+        steps = np.rint(radius * DIRECTIONS).astype(int)
+        rows, columns = ((places[axis][left] + steps[:, axis, None]).clip(0, cover.shape[axis] - 1) for axis in (0, 1))
+        clear = ~tainted.take(rows * cover.shape[1] + columns)
+        directions, which = np.nonzero(clear)
+        outside = space.light(plate[rows[directions, which], columns[directions, which], :3])
+        counts = clear.sum(0)
+        sums = np.column_stack([np.bincount(which, channel, len(left)) for channel in outside.T])
+        light[left[counts > 0]] = sums[counts > 0] / counts[counts > 0, None]
+        left, radius = left[counts == 0], 1.6 * radius
+    change = light - own
+    # Beyond the surface's whole area there is only glow to take away.
+    change[(area[places] <= SOLID_COVER) & (change.sum(1) > 0)] = 0
+    # Without glow, a pixel that holds little of the surface is nearer the truth than its neighbours are.
+    return places, own + change * (1 if glow_px else np.minimum(2 * cover[places], 1)[:, None])
 
 
 def merge(
     tone: np.ndarray, alpha: np.ndarray, plate: np.ndarray, space: Space, under: tuple[Places, np.ndarray] | None = None
 ) -> None:
-    """Mix in linear light, writing only the pixels of `plate` that change. `under` stands in for some of them."""
+    """Mix in linear light, writing only the pixels of `plate` that change. `tone` is overwritten.
+
+    Args:
+        under: Light that stands in for the plate's at some places.
+    """
     touched = alpha > ALPHA_SLACK
     partly = touched & (alpha < 1 - ALPHA_SLACK)
     if under is not None:
         partly[under[0]], touched[under[0]] = False, True
     places = places_of(partly)
-    for where, light in filter(None, [(places, space.light(plate[places][:, :3])) if len(places[0]) else None, under]):
+    for where, light in filter(None, [(places, space.light(plate[places][:, :3])), under]):
         share, own = alpha[where][:, None], tone[where]
         tone[where] = np.sqrt(np.maximum(share * own * np.abs(own) + (1 - share) * light, 0))
     stored = space.stored_from_root(tone, plate.dtype)

@@ -63,56 +63,60 @@ class Insert(Covering):
         defocus_px = self._defocus_for(moment, lighting, shutter)
         if (exposure := self._exposure(moment, defocus_px, shutter)) is None:
             return
-        cover, layer = (
-            self._cover(moment, view, hidden, exposure, defocus_px),
-            exposure.layer(texture, rough=defocus_px > 0.5),
-        )
+        cover = self._cover(moment, view, hidden, exposure, defocus_px)
         if cover.keyed:
             lighting = Lighting(np.ones(3), cover.keyed.shading, cover.keyed.reflection)
-        light, opacity = self._straight(blurred(layer, defocus_px), exposure)
-        tone = cv2.sqrt(self._lit(light, lighting, moment, exposure) if options.match and options.light else light)
-        if options.match and not self._is_paint and (grain := self.survey.grain):
-            tone = cv2.scaleAdd(grain.of(exposure.window.size, moment.frame), options.grain, tone)
+        layer = blurred(exposure.layer(texture, rough=defocus_px > 0.5), defocus_px)
+        light, opacity = self._unpremultiplied(layer, exposure)
+        if options.match and options.light:
+            light = self._lit(light, lighting, moment, exposure)
+        tone = cv2.sqrt(cv2.threshold(light, 0, 0, cv2.THRESH_TOZERO, light)[1], light)
+        if options.match and not is_lit and (grain := self.survey.grain):
+            cv2.scaleAdd(grain.of(exposure.window.size, moment.frame), options.grain, tone, tone)
         alpha, plate = cover.share * opacity, exposure.window.of(result)
         if options.alone:
             plate[:] = with_alpha(tone, alpha, space, plate.dtype)
         else:
-            merge(
-                tone,
-                alpha,
-                plate,
-                space,
-                self._under(moment, plate, cover, opacity, exposure.smear_px + 3 * defocus_px),
-            )
+            under = self._under(moment, exposure, plate, cover, opacity, lighting, defocus_px)
+            merge(tone, alpha, plate, space, under)
 
-    def _straight(self, layer: np.ndarray, exposure: Exposure) -> tuple[np.ndarray, np.ndarray]:
+    def _unpremultiplied(self, layer: np.ndarray, exposure: Exposure) -> tuple[np.ndarray, np.ndarray]:
         """The picture's light, and how opaque it is."""
-        light = cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB) if layer.shape[2] == 4 else layer
-        opacity = np.full(layer.shape[:2], self.options.opacity, np.float32)
-        if self._has_alpha:
+        opacity = np.broadcast_to(np.float32(self.options.opacity), layer.shape[:2])
+        if layer.shape[2] == 4:
             alpha = layer[..., 3].clip(0, 1)
-            light, opacity = light / np.maximum(alpha, ALPHA_SLACK)[..., None], opacity * alpha
-        return np.maximum(light, 0, out=light), opacity * exposure.layer(self._fade).clip(
-            0, 1
-        ) if self._fade else opacity
+            layer, opacity = layer[..., :3] / np.maximum(alpha, ALPHA_SLACK)[..., None], opacity * alpha
+        return layer, opacity * exposure.layer(self._fade).clip(0, 1) if self._fade else opacity
 
     def _lit(self, light: np.ndarray, lighting: Lighting, moment: Moment, exposure: Exposure) -> np.ndarray:
         """Between the plane's black and its white, under its shadows and its reflections."""
-        surface, onto = self.survey.surface, partial(self.survey.canvas.onto, quad=moment.quad, window=exposure.window)
-        black, white = (np.zeros(3), np.ones(3)) if self._is_paint else (surface.black, surface.white)
-        black = (
-            np.maximum(black**2 - self._own_black, 0) if self.options.black is None else np.full(3, self.options.black)
-        )
-        white = white**2 if self.options.white is None else np.full(3, self.options.white)
-        light = cv2.transform(light, lighting.exposure[:, None] ** 2 * np.column_stack([np.diag(white - black), black]))
+        options, surface = self.options, self.survey.surface
+        onto = partial(self.survey.canvas.onto, quad=moment.quad, window=exposure.window)
+        black, white = (np.zeros(3), np.ones(3)) if self._is_paint else (surface.black**2, surface.white**2)
+        glare = None if options.black is not None or self._is_paint else lighting.glare
+        black = np.maximum(black - self._own_black, 0) if options.black is None else np.full(3, options.black)
+        white = white if options.white is None else np.full(3, options.white)
+        veil = lighting.veil if self._is_paint else max(lighting.veil, 0) * (options.black is None)
+        gains = lighting.exposure[:, None] ** 2 * np.column_stack([np.diag(white - black), black + veil])
+        light = cv2.transform(light, gains)
         if lighting.shading is not None:
             light *= onto(lighting.shading**2)
         if lighting.reflection is not None:
             light += onto(lighting.reflection)
-        return np.maximum(light, 0, out=light)
+        if glare is not None:
+            # The black level and the picture's own black already stand for part of it.
+            light += onto(np.maximum(glare - (gains[:, 3] + self._own_black).astype(np.float32), 0), step_px=16)
+        return light
 
     def _under(
-        self, moment: Moment, plate: np.ndarray, cover: Cover, opacity: np.ndarray, blur_px: float
+        self,
+        moment: Moment,
+        exposure: Exposure,
+        plate: np.ndarray,
+        cover: Cover,
+        opacity: np.ndarray,
+        lighting: Lighting,
+        defocus_px: float,
     ) -> tuple[Places, np.ndarray] | None:
         """The light behind the insert's soft edge, without the old surface's."""
         space = self.space.working
@@ -122,12 +126,17 @@ class Insert(Covering):
             light = (garbage * cover.keyed.front[places] + (1 - garbage) * space.light(plate[places][:, :3])) / (
                 1 - share
             )
-        elif self._is_paint or not (self.options.match or self._finder):
+        elif (self._is_paint and lighting.old_surface is None) or not (self.options.match or self._finder):
             return None
         else:
             glow = self._screen.glow_px * self.survey.canvas.step_px(moment.quad) if self._screen else 0
-            glow_px = round(glow) + self.survey.surface.is_screen
-            places, light = without_fringe(plate, cover.share, cover.area, space, glow_px=glow_px, reach_px=3 + blur_px)
+            glow_px, reach_px = round(glow) + self.survey.surface.is_screen, 3 + exposure.smear_px + 3 * defocus_px
+            places, light = without_fringe(plate, cover.share, cover.area, space, glow_px=glow_px, reach_px=reach_px)
+            if lighting.old_surface is not None:
+                old = self.survey.canvas.onto(lighting.old_surface, moment.quad, exposure.window)[places]
+                share = cover.share[places][:, None]
+                # Where the print is most of a pixel, little is left to tell what lies behind it.
+                light += (1 + share) * (space.light(plate[places][:, :3]) - share * old - (1 - share) * light)
         own = space.light(plate[places][:, :3])
         return places, own + opacity[places][:, None] * (light - own)
 

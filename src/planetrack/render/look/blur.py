@@ -23,7 +23,10 @@ BORDER_PX = 4
 PROFILE_STEP_PX, PROFILE_REACH_PX = 0.25, 20
 # What interpolating and differencing a profile add to an edge's variance.
 PROFILE_VARIANCE = 0.25
-WIDTH_PER_SIGMA = 2.355  # Of a Gaussian, at half its height.
+# An edge's slope is smoothed by the least of these that lifts it this far above its noise, which would narrow it.
+SMOOTHINGS_PX, MIN_SIGNAL_TO_NOISE = (0.0, 0.8, 1.6, 3.0), 12
+# The width at half height of a blurred step's slope, and of a blurred line's, which has an opposite slope beside it.
+WIDTH_PER_SIGMA, LINE_WIDTH_PER_SIGMA = 2.355, 1.6
 # Many edges are soft in themselves, so defocus is fitted to this quantile of their widths.
 QUANTILE = 0.25
 SIGMAS_PX = np.geomspace(0.3, 12, 60)
@@ -84,17 +87,26 @@ def _sigmas(light: np.ndarray, points: np.ndarray, normals: np.ndarray) -> np.nd
     """From how wide the slope across each edge is, at half its height."""
     depths, per_px = np.arange(-PROFILE_REACH_PX, PROFILE_REACH_PX, PROFILE_STEP_PX), round(1 / PROFILE_STEP_PX)
     places, along = points[:, None] + depths[:, None] * normals[:, None], normals[:, None, ::-1] * (1, -1)
-    profiles = np.mean(
-        [
-            cv2.remap(light, (places + side * along).astype("f4"), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-            for side in (-1, 0, 1)
-        ],
-        axis=0,
-    )
-    slopes = profiles[:, per_px:] - profiles[:, :-per_px]
-    middle, index = slopes.shape[1] // 2, np.arange(slopes.shape[1])
-    peaks = np.where(np.abs(index - middle) <= 2 * per_px, slopes, -np.inf).argmax(1)[:, None]
-    low = slopes < np.take_along_axis(slopes, peaks, 1) / 2
-    start = np.where(low & (index < peaks), index, -1).max(1)
-    end = np.where(low & (index > peaks), index, len(index)).min(1)
-    return np.sqrt(np.maximum(((end - start - 1) * PROFILE_STEP_PX / WIDTH_PER_SIGMA) ** 2 - PROFILE_VARIANCE, 0.05))
+    lines = [
+        cv2.remap(light, (places + side * along).astype("f4"), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        for side in (-1, 0, 1)
+    ]
+    # The noise in the mean of three lines follows from their second difference, in which a straight edge cancels.
+    raw = [each[:, per_px:] - each[:, :-per_px] for each in (sum(lines) / 3, (sum(lines) - 3 * lines[1]) / 18**0.5)]
+    index, sigmas = np.arange(raw[0].shape[1]), np.full(len(points), np.nan)
+    for smoothing_px in SMOOTHINGS_PX:
+        kernel = (2 * round(2.5 * per_px * smoothing_px) + 1, 1)
+        slopes, noise = (cv2.GaussianBlur(each, kernel, per_px * smoothing_px) for each in raw)
+        peaks = np.where(np.abs(index - len(index) // 2) <= 2 * per_px, slopes, -np.inf).argmax(1)[:, None]
+        heights = np.take_along_axis(slopes, peaks, 1)
+        low = slopes < heights / 2
+        start = np.where(low & (index < peaks), index, -1).max(1)
+        end = np.where(low & (index > peaks), index, len(index)).min(1)
+        widths = end - start - 1
+        troughs = np.where(np.abs(index - peaks) <= 1.5 * widths[:, None], -slopes, 0).max(1)
+        is_line = np.clip(troughs / np.maximum(heights[:, 0], 1e-9), 0, 1)
+        per_sigma = WIDTH_PER_SIGMA + is_line * (LINE_WIDTH_PER_SIGMA - WIDTH_PER_SIGMA)
+        variances = (widths * PROFILE_STEP_PX / per_sigma) ** 2 - PROFILE_VARIANCE - smoothing_px**2
+        is_clear = heights[:, 0] > MIN_SIGNAL_TO_NOISE * noise.std(1) * (smoothing_px < SMOOTHINGS_PX[-1])
+        sigmas = np.where(np.isnan(sigmas) & is_clear, np.sqrt(np.maximum(variances, 0.05)), sigmas)
+    return np.nan_to_num(sigmas, nan=SIGMAS_PX[-1])

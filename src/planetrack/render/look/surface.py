@@ -12,20 +12,32 @@ from planetrack.render.matte.rim import Rim
 
 # Views are compared in cells of the canvas. One that has detail has changed if its correlation is below this.
 CELL_PX, MIN_DETAIL, MIN_CORRELATION = 12, 0.015, 0.5
-# The share of cells that must change for a surface to be playing: in most views, or in any if it has a bezel.
-PLAYING_SHARE, PLAYING_SHARE_IN_BEZEL = 0.4, 0.06
+# A surface is playing if this share of its cells changes: in most views, in a few, or in a few if it has a bezel.
+PLAYING_IN_MOST, PLAYING_IN_FEW, PLAYING_IN_BEZEL = 0.4, 0.6, 0.06
+# Something in front would change the margin too: more than this share of it, by more than this tone.
+MAX_MARGIN_SHARE, MARGIN_TONE = 0.3, 0.1
+# A cell is in shadow if its mean and its contrast both differ by this log ratio from the view's usual change.
+# No shadow falls on a screen, so this share of such cells in two views makes a framed picture a print.
+SHADOW_CHANGE, MIN_SHADOW_SHARE = 0.2, 0.05
+# A shadow's edge can change this share of the cells.
+MAX_CHANGE_BY_SHADOW = 0.25
 # Tones, as shares of the scene's white. A dark screen shows nothing brighter than reflections.
 MAX_BEZEL, MAX_DARK_SCREEN = 0.4, 0.5
-# Nor does it show the full range from its brightest to black, as a picture would.
+# A dark screen's brightest tone is less than this many times its darkest.
 MAX_DARK_CONTRAST = 4.0
-# Nor has it this share of pixels whose channels differ by this much of the scene's white.
+# A screen is on if this share of its pixels have channels that differ by this share of the scene's white.
 MIN_LOGO_SHARE, VIVID_SHARE = 0.003, 0.35
-# A plateau is this share of the plane, within this tone. It may be tinted by this share.
+# A plateau is an even area, such as paper: this share of the plane, within this tone, and tinted by at most this share.
 MIN_PLATEAU_SHARE, PLATEAU_TONE, MAX_TINT = 0.12, 0.02, 0.25
-# One that is darker than this share of the scene's white is grey, and one brighter than this share of white is too.
+# A plateau is white above this share of the white around it, and black below this share of white.
 MIN_WHITE_SHARE, MAX_BLACK_SHARE = 0.65, 0.3
-# Without one, white is this much brighter than the scene's peak, and at least these tones for a print and a screen.
-PRINT_HEADROOM, SCREEN_HEADROOM, MIN_WHITE = 1.4, 1.5, (0.1, 0.5)
+# A picture shows its white if its tones pile up at a ceiling: this share within this tone, and hardly any above.
+MIN_CEILING_SHARE, CEILING_TONE, MAX_CEILING_TINT = 0.033, 0.03, 0.3
+# A camera rolls highlights off, so a ceiling above this tone says nothing of the surface.
+ROLL_OFF_TONE = 0.9
+# Otherwise white is this many times the brightest that the plane or the scene shows.
+HEADROOM = 1.5
+MIN_PRINT_WHITE, MIN_SCREEN_WHITE = 0.1, 0.5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,74 +60,48 @@ class Surface:
     def of(cls, views: Sequence[View], clean: View, canvas: Canvas, asked: str) -> "Surface":
         """`asked` is one of the options' surfaces, and `clean` is the view to compare the others with."""
         assert clean.moment.image is not None
-        whole = canvas.space.tone(clean.moment.image[::6, ::6, :3])
-        scene = grey(whole)[largest(whole) > 0.004]  # Without black bars.
-        scene_black, scene_white, scene_peak = np.quantile(scene, (0.003, 0.98, 0.997)) if scene.size else (0, 1, 1)
-        plane = canvas.plane(3)
-        shown = [blurred(view.tone, 1)[::3, ::3][(plane & view.seen)[::3, ::3]] for view in (clean, *views)]
-        shown = [each for each in shown if len(each)] or [np.zeros((1, 3), np.float32)]
-        darkest, brightest = np.array([np.quantile(largest(each), (0.005, 0.97)) for each in shown]).T
-        is_dark = np.quantile(brightest, 0.75) < min(
-            MAX_DARK_SCREEN * scene_white, MAX_DARK_CONTRAST * np.median(darkest)
-        )
-        # A hand in front of a dark screen is brighter than any reflection, so look at the greater part of it too.
-        middle = np.array([np.quantile(largest(each), (0.05, 0.7)) for each in shown])
-        is_dark |= middle[:, 1].max() < min(MAX_DARK_SCREEN / 1.5 * scene_white, 1.5 * middle[:, 0].min())
-        is_dark &= not any(_has_colours(view, canvas, scene_white) for view in views)
-        kind = _kind(views, clean, canvas, asked, bool(is_dark), scene_white)
+        scene = canvas.space.tone(clean.moment.image[::6, ::6, :3])
+        scene = scene[None, largest(scene) > 0.004]  # Without black bars.
+        scene = scene if scene.size else np.array([[[0] * 3, [1] * 3]], np.float32)
+        scene_white, scene_peak = np.quantile(grey(scene), (0.98, 0.997))
+        samples = [_sampled(view, canvas.plane(3)) for view in (clean, *views)]
+        samples = [each for each in samples if len(each)] or [np.zeros((1, 3), np.float32)]
+        is_dark = _is_dark(samples, scene_white) and not any(_has_logo(view, canvas, scene_white) for view in views)
+        kind = _kind(views, clean, canvas, asked, is_dark, scene_white)
 
-        colours = shown[0] if kind == "print" else np.concatenate(shown)
-        # A picture's own brightest and darkest are no white and black, unless they are broad and even, as a page is.
-        white = _plateau(colours, 1)
-        if white is None or kind in ("dark", "green", "blue") or white.max() < MIN_WHITE_SHARE * scene_white:
-            headroom = PRINT_HEADROOM if kind == "print" else SCREEN_HEADROOM
-            level = max(np.quantile(largest(colours), 0.999), min(headroom * scene_peak, 1), MIN_WHITE[kind != "print"])
-            white = np.full(3, level)
+        colours = samples[0] if kind == "print" else np.concatenate(samples)
+        if kind == "print":
+            # A print is in the light of its surroundings, which may be much dimmer than the scene's lamps and sky.
+            around = np.quantile(grey(clean.tone)[clean.seen], 0.98) if clean.seen.any() else scene_white
+            white = _white(colours, max(around, MIN_WHITE_SHARE * scene_white), MIN_PRINT_WHITE)
+        elif kind in ("still", "playing"):
+            white = _white(colours, scene_white, MIN_SCREEN_WHITE)
+        else:
+            white = np.full(3, max(min(HEADROOM * scene_peak, 1), scene_white, MIN_SCREEN_WHITE))
         black = None if kind == "dark" else _plateau(colours, -1)
         if black is None or black.max() > MAX_BLACK_SHARE * white.max():
-            black = np.full(
-                3, min(scene_black, np.quantile(largest(colours), 0.002), MAX_BLACK_SHARE / 2 * white.max())
-            )
+            # Flare lifts every channel, so the weakest channel of the darkest pixels bounds it.
+            darkest = np.concatenate([scene[0, grey(scene)[0] <= np.quantile(grey(scene), 0.05)], colours[::4]])
+            black = np.full(3, min(np.quantile(-largest(-darkest), 0.003), MAX_BLACK_SHARE / 2 * white.max()))
         return cls(kind=kind, white=white, black=black, unlit=np.quantile(colours, 0.005, axis=0))
 
 
-def _kind(views: Sequence[View], clean: View, canvas: Canvas, asked: str, is_dark: bool, scene_white: float) -> str:
-    if asked not in ("auto", "screen"):
-        return asked
-    changes = [_changed_share(view, clean, canvas) for view in views]
-    bezel = Rim(canvas).bezel(clean)
-    has_bezel = asked == "screen" or (bezel is not None and bezel.max() < MAX_BEZEL * scene_white)
-    if asked == "auto" and (key := key_colour_of(views, canvas)):
-        return key
-    if has_bezel:
-        return "dark" if is_dark else "playing" if np.quantile(changes, 0.9) > PLAYING_SHARE_IN_BEZEL else "still"
-    return "playing" if np.median(changes) > PLAYING_SHARE else "print"
+def _sampled(view: View, where: np.ndarray) -> np.ndarray:
+    """(N, 3) tones, without grain."""
+    return blurred(view.tone, 1)[::3, ::3][(where & view.seen)[::3, ::3]]
 
 
-def _has_colours(view: View, canvas: Canvas, scene_white: float) -> bool:
-    """Whether something bright and vivid floats on the plane, as a logo does and a reflection seldom does."""
-    tone, plane = blurred(view.tone, 1), canvas.plane(2)
-    vivid = plane & view.seen & (largest(tone) + largest(-tone) > VIVID_SHARE * scene_white)
-    return bool((vivid & ~pieces(vivid, ~canvas.plane(4))).sum() > MIN_LOGO_SHARE * plane.sum())
-
-
-def _changed_share(view: View, clean: View, canvas: Canvas) -> float:
-    """Of the cells that have detail in either view. Blank ones count for something, or one finger would be all."""
-    cells = [max(side // CELL_PX, 1) for side in canvas.plane_size]
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        return cv2.resize(values[canvas.inside], cells, interpolation=cv2.INTER_AREA)
-
-    first, second = (blurred(each.grey, 2) for each in (view, clean))
-    variances = [np.maximum(mean(each * each) - mean(each) ** 2, 0) for each in (first, second)]
-    # The ratio of the variances stays moderate under a change of light or of focus.
-    scale = np.sqrt(np.maximum(variances[0] * variances[1], np.maximum(*variances) ** 2 / 16))
-    seen = mean((view.seen & clean.seen).astype(np.float32)) > 0.99
-    detailed = seen & (np.maximum(*variances) > MIN_DETAIL**2)
-    shared = mean(first * second) - mean(first) * mean(second)
-    lies_under = (variances[1] > MIN_DETAIL**2) & (shared > MIN_CORRELATION * variances[1])  # As under a reflection.
-    changed = detailed & (shared < MIN_CORRELATION * scale) & ~lies_under
-    return float(changed.sum() / max(detailed.sum(), seen.sum() / 2, 1))
+def _white(colours: np.ndarray, around: float, least: float) -> np.ndarray:
+    """A plateau or a ceiling, if it is bright beside the white `around` the plane. Otherwise a neutral guess."""
+    levels, peaks = grey(colours[None])[0], np.quantile(colours, 0.995, axis=0)
+    high, highest = np.quantile(levels, (0.99, 0.999))
+    is_ceiling = (np.abs(levels - high) < CEILING_TONE).mean() > MIN_CEILING_SHARE and highest < high + CEILING_TONE
+    white = _plateau(colours, 1)
+    if white is None and is_ceiling and high < ROLL_OFF_TONE and np.ptp(peaks) < MAX_CEILING_TINT * peaks.max():
+        white = peaks
+    if white is not None and white.max() >= MIN_WHITE_SHARE * around:
+        return white
+    return np.full(3, max(min(HEADROOM * max(highest, around), 1), peaks.max(), least))
 
 
 def _plateau(tones: np.ndarray, way: int) -> np.ndarray | None:
@@ -126,3 +112,71 @@ def _plateau(tones: np.ndarray, way: int) -> np.ndarray | None:
         return None
     tone = np.median(alike, axis=0)
     return tone if np.ptp(tone) < max(MAX_TINT * tone.max(), 0.06) else None
+
+
+def _kind(views: Sequence[View], clean: View, canvas: Canvas, asked: str, is_dark: bool, scene_white: float) -> str:
+    if asked not in ("auto", "screen"):
+        return asked
+    if asked == "auto" and (key := key_colour_of(views, canvas)):
+        return key
+    changed, shadowed = np.transpose([_compared(view, clean, canvas) for view in views])
+    bezel = Rim(canvas).bezel(clean)
+    if asked == "auto" and (bezel is None or bezel.max() >= MAX_BEZEL * scene_white):
+        wholly = sum(_keeps_margin(views[index], clean, canvas) for index in np.flatnonzero(changed > PLAYING_IN_FEW))
+        return "playing" if np.median(changed) > PLAYING_IN_MOST or wholly >= 2 else "print"
+    if is_dark:
+        return "dark"
+    most = np.quantile(changed, 0.9)
+    if asked == "auto" and (shadowed > MIN_SHADOW_SHARE).sum() >= 2 and most < MAX_CHANGE_BY_SHADOW:
+        return "print"
+    return "playing" if most > PLAYING_IN_BEZEL else "still"
+
+
+def _keeps_margin(view: View, clean: View, canvas: Canvas) -> bool:
+    margin = ~canvas.plane(-canvas.margin // 2) & view.seen & clean.seen
+    differs = np.abs(blurred(view.grey - clean.grey, 2)) > MARGIN_TONE
+    return bool((differs & margin).sum() < MAX_MARGIN_SHARE * margin.sum())
+
+
+def _is_dark(samples: Sequence[np.ndarray], scene_white: float) -> bool:
+    darkest, low, high, brightest = np.transpose([np.quantile(largest(it), (0.005, 0.05, 0.7, 0.97)) for it in samples])
+    if np.quantile(brightest, 0.75) < min(MAX_DARK_SCREEN * scene_white, MAX_DARK_CONTRAST * np.median(darkest)):
+        return True
+    # A hand in front is brighter than any reflection, so the greater part of the screen is enough if it is even.
+    return bool(high.max() < min(MAX_DARK_SCREEN / 1.5 * scene_white, 1.5 * low.min()))
+
+
+def _has_logo(view: View, canvas: Canvas, scene_white: float) -> bool:
+    """Whether something bright and vivid lies wholly inside the plane. A reflection seldom does."""
+    tone, plane = blurred(view.tone, 1), canvas.plane(2)
+    vivid = plane & view.seen & (largest(tone) + largest(-tone) > VIVID_SHARE * scene_white)
+    return bool((vivid & ~pieces(vivid, ~canvas.plane(4))).sum() > MIN_LOGO_SHARE * plane.sum())
+
+
+def _compared(view: View, clean: View, canvas: Canvas) -> tuple[float, float]:
+    """The shares of the cells with detail whose picture has changed, and whose picture is the same but shadowed."""
+    cells = [max(side // CELL_PX, 1) for side in canvas.plane_size]
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return cv2.resize(values[canvas.inside], cells, interpolation=cv2.INTER_AREA)
+
+    now, before = (blurred(each.grey, 2) for each in (view, clean))
+    variances = [np.maximum(mean(each * each) - mean(each) ** 2, 0) for each in (now, before)]
+    covariance = mean(now * before) - mean(now) * mean(before)
+    seen = mean((view.seen & clean.seen).astype(np.float32)) > 0.99
+    detailed = seen & (np.maximum(*variances) > MIN_DETAIL**2)
+    # Half the blank cells count too, or one finger on a blank page would be all of the change.
+    total = max(detailed.sum(), seen.sum() / 2, 1)
+
+    # Light and focus change a cell's contrast only moderately, so detail that all but vanishes has changed.
+    scale = np.sqrt(np.maximum(variances[0] * variances[1], np.maximum(*variances) ** 2 / 16))
+    under_reflection = (variances[1] > MIN_DETAIL**2) & (covariance > MIN_CORRELATION * variances[1])
+    changed = detailed & (covariance < MIN_CORRELATION * scale) & ~under_reflection
+
+    same = seen & (np.minimum(*variances) > MIN_DETAIL**2 / 4) & (covariance > 0.8 * scale)
+    if not same.any():
+        return changed.sum() / total, 0.0
+    gains = np.log([(mean(now)[same] + 1e-3) / (mean(before)[same] + 1e-3), covariance[same] / variances[1][same]])
+    gains -= np.median(gains, axis=1, keepdims=True)
+    shadowed = (np.abs(gains).min(0) > SHADOW_CHANGE) & (gains.prod(0) > 0)
+    return changed.sum() / total, shadowed.sum() / total

@@ -12,6 +12,7 @@ from planetrack.geometry.homography import homography_between
 from planetrack.geometry.lens import distorted
 from planetrack.render.canvas import Canvas, View, blurred, largest, near
 from planetrack.render.look.blur import Edges, edges_in, shutter_and_defocus
+from planetrack.render.look.glass import Glass
 from planetrack.render.look.grain import Grain
 from planetrack.render.look.surface import Surface
 from planetrack.render.matte.rim import Rim
@@ -25,10 +26,15 @@ GRAIN_EVERY, GRAIN_SIDE_PX = 4, 320
 PEDESTAL = 0.01
 # A dark bezel changes with what it reflects, so only a margin with this share of this tone tells the exposure.
 MIN_WITNESS_SHARE, MIN_WITNESS_TONE = 0.15, 0.25
+# Glass over a black bezel has at most this share of the screen's white.
+MAX_GLASS_TONE = 0.45
+# A channel with less than this share of the strongest one says little of the light's colour.
+WEAK_CHANNEL = 0.6
 # Where this share of the samples agree with one another and not with the clear frame, that was covered or shaded.
 AGREEING_SHARE, AGREEING_TONE = 0.7, 0.06
-# A sample takes the clear frame's place as the clean view if that is this many times as blurred.
-SHARPER_RATIO = 1.5
+# A sample takes the clear frame's place as the clean view if that is this many times as blurred,
+# and the sample shows this share of it.
+SHARPER_RATIO, MIN_SEEN_SHARE = 1.5, 0.7
 # Lines differ from their neighbours by this much, beside the next but one, if two fields are two moments.
 COMBED_WITH_FLAG = 0.9
 
@@ -73,8 +79,8 @@ class Survey:
         self.grain = Grain.between(pairs)
         self.surface = Surface.of(self.views, self.clear, canvas, options.surface)
         self.bezel = Rim(canvas).bezel(self.clear) if self.surface.is_screen else None
-        # What a screen plays may be soft or sharp, so only its border tells.
-        part = int(self.surface.kind == "playing")
+        # What a screen plays or reflects may be soft or sharp, so only its border tells.
+        part = int(self.surface.kind in ("playing", "dark"))
         self.shutter, sigmas = shutter_and_defocus([each[part] for each in edges], options.shutter)
         self._frames, known = np.array([view.moment.frame for view in self.views]), np.isfinite(sigmas)
         self._sigmas = np.interp(self._frames, self._frames[known], sigmas[known]) if known.any() else 0 * self._frames
@@ -87,15 +93,25 @@ class Survey:
 
     @cached_property
     def clean(self) -> View:
-        base, sharpest = self.clear, self.views[int(self._sigmas.argmin())]
         if self._trusts_clear:
-            return base
-        if self.defocus_px(base.moment.frame) > SHARPER_RATIO * max(self._sigmas.min(), 0.6):
-            base = replace(sharpest, tone=sharpest.tone / exposure(sharpest, base, self.canvas.plane()))
+            return self.clear
+        base, plane = self.clear, self.canvas.plane()
+        is_whole = [(view.seen & plane).sum() >= MIN_SEEN_SHARE * (base.seen & plane).sum() for view in self.views]
+        index = int(np.where(is_whole, self._sigmas, np.inf).argmin())
+        if self.defocus_px(base.moment.frame) > SHARPER_RATIO * max(self._sigmas[index], 0.6):
+            base = replace(sharpest := self.views[index], tone=sharpest.tone / exposure(sharpest, base, plane))
         usual, agreed = self._usual
         odd = near(agreed & _differs(base.tone, usual.tone), 3) | ~base.seen
         share = blurred(odd.astype(np.float32), 1)
         return replace(base, tone=cv2.blendLinear(base.tone, usual.tone, 1 - share, share), seen=usual.seen | base.seen)
+
+    @cached_property
+    def glass(self) -> Glass | None:
+        """None unless the plane is a playing screen in a dark bezel."""
+        limit = MAX_GLASS_TONE * float(self.surface.white.max())
+        if self.surface.kind != "playing" or self.bezel is None or self.bezel.max() > limit:
+            return None
+        return Glass(self.canvas, self.views, limit)
 
     @property
     def usual(self) -> View:
@@ -133,17 +149,19 @@ class Survey:
         return comb_ratio(cv2.convertScaleAbs(self.canvas.space.tone(window.of(moment.image)[:, ::4, :3]), alpha=255))
 
     def _aligned(self, first: Moment, second: Moment) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Without interpolation, which would smooth the grain."""
-        if (window := self._window(first)) is not None and first.image is not None and second.image is not None:
-            # A corner, which has some of the rim, in case the plane plays.
-            right, bottom = (
-                min(window.right, window.left + GRAIN_SIDE_PX),
-                min(window.bottom, window.top + GRAIN_SIDE_PX),
-            )
-            window = replace(window, right=right, bottom=bottom)
-            warp = Warp(homography_between(first.quad, second.quad), self.canvas.lens, self.canvas.lens)
-            later = warp.sample(second.image, window, interpolation=cv2.INTER_NEAREST, border=cv2.BORDER_REFLECT)
-            yield self.canvas.space.tone(window.of(first.image)[..., :3]), self.canvas.space.tone(later[..., :3])
+        """Tones of a corner of the plane in two frames. The corner has some of the bezel, in case the plane plays."""
+        if (window := self._window(first)) is None or first.image is None or second.image is None:
+            return
+        width, height = np.minimum(window.size, GRAIN_SIDE_PX).tolist()
+        window = replace(window, right=window.left + width, bottom=window.top + height)
+        places = Warp(homography_between(first.quad, second.quad), self.canvas.lens, self.canvas.lens).map(window)
+        whole = np.rint(places)
+        later = cv2.remap(second.image, whole, None, cv2.INTER_NEAREST, None, cv2.BORDER_REFLECT)
+        earlier, later = (self.canvas.space.tone(each[..., :3]) for each in (window.of(first.image), later))
+        # Interpolation would smooth the grain. So whole pixels are moved, and only coarser detail is moved the rest.
+        smooth, pixels = blurred((earlier + later) / 2, 0.7), np.mgrid[:width, :height].T.astype(np.float32)
+        moved = cv2.remap(smooth, pixels + places - whole, None, cv2.INTER_CUBIC, None, cv2.BORDER_REFLECT)
+        yield earlier, later + moved - smooth
 
 
 def exposure(view: View, other: View, where: np.ndarray) -> np.ndarray:
@@ -152,8 +170,13 @@ def exposure(view: View, other: View, where: np.ndarray) -> np.ndarray:
     if where.sum() < 20:
         return np.ones(3, np.float32)
     ours, theirs = (each.tone[::4, ::4][where] + PEDESTAL for each in (view, other))
-    bright = largest(theirs) >= np.median(largest(theirs))
-    return np.median(ours[bright] / theirs[bright], axis=0).clip(0.02, 50)
+    gains, levels = np.ones(3, np.float32), np.ones(3, np.float32)
+    for channel in range(3):
+        bright = theirs[:, channel] >= (middle := np.median(theirs[:, channel]))
+        gains[channel], levels[channel] = np.median(ours[bright, channel] / theirs[bright, channel]), middle
+    trust = np.minimum(levels / (WEAK_CHANNEL * levels.max()), 1) ** 2
+    overall = np.average(gains, weights=trust).astype(np.float32)
+    return (overall + trust * (gains - overall)).clip(0.02, 50)
 
 
 def _differs(tone: np.ndarray, other: np.ndarray) -> np.ndarray:
