@@ -104,7 +104,7 @@ def ray_cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator["LoopbackR
     if not (find_spec("ray") and loopback_ray.can_isolate()):
         pytest.skip("Ray is not installed, or a network namespace cannot be made")
     environment = {
-        "PYTHONPATH": str(Path(__file__).with_name("helpers")),
+        "PYTHONPATH": f"{Path(__file__).with_name('helpers')}:{Path(planetrack.__file__).parents[1]}",
         "PLANETRACK_CACHE": str(tmp_path_factory.mktemp("cache")),
     }
     with closing(loopback_ray.LoopbackRay(2, environment)) as cluster:

@@ -123,6 +123,18 @@ def test_a_corrected_track_is_exported_again_and_never_lost(row):
     assert Path("out/a.json.1.bak").read_bytes() == corrected
 
 
+def test_a_shot_with_doubtful_frames_is_not_ok(row):
+    assert batch([row("a")])["a"].verdict == "ok"
+    track = Track.load("out/a.json")
+    results = [replace(result, confidence=0.85) if result.frame in (2, 3) else result for result in track]
+    save_tracks(replace(track, results=tuple(results)), "out/a.json", backup=False)
+
+    for skipped in (False, True):
+        report = batch([row("a")])["a"]
+        assert (report.verdict, report.reasons, report.skipped) == ("check", ["doubtful in 2-3"], skipped)
+    assert next(csv.DictReader(Path("out/summary.csv").read_text("utf-8-sig").splitlines()))["doubtful"] == "2"
+
+
 def test_no_two_shots_write_one_file_and_none_writes_an_input(row, workdir):
     Path("out").mkdir()
     Path("link").symlink_to("out")

@@ -67,6 +67,12 @@ def kill_a_worker(_):
     os.kill(until(readers).pop(), signal.SIGKILL)
 
 
+def freeze_a_worker(_):
+    """In its second shot, so that the first has borne the cost of starting."""
+    until(Path("out/0.nuke.nk").exists)
+    os.kill(until(readers).pop(), signal.SIGSTOP)
+
+
 def assert_nothing_is_lost(code, said, shot):
     assert code == 0, said
     assert "will be tried again, as its worker died" in said and f"{SHOTS} ok, 0 to check, 0 failed" in said
@@ -77,6 +83,13 @@ def assert_nothing_is_lost(code, said, shot):
 
 def test_a_local_worker_is_killed(shot):
     assert_nothing_is_lost(*run([*BATCH, "--workers", "2"], kill_a_worker), shot)
+
+
+def test_a_hung_shot_fails_alone_and_a_rerun_finishes_it():
+    code, said = run([*BATCH, "--workers", "1", "--stall-limit", "10"], freeze_a_worker)
+
+    assert code == 1 and f"{SHOTS - 1} ok, 0 to check, 1 failed" in said and "no progress for 10 s" in said, said
+    assert not readers() and f"({SHOTS - 1} finished earlier): {SHOTS} ok" in run(BATCH)[1]
 
 
 def test_ctrl_c_stops_the_workers_and_leaves_no_half_files():
@@ -121,6 +134,21 @@ print([each.result for each in run_tasks(chores.threads, [0], one)])
     assert run(ray_cluster.inside(sys.executable, "-c", script, ray_cluster.address)) == (
         0,
         "[1, 'no', 3]\n[(1, 1, 1)]\n",
+    )
+
+
+def test_a_hung_ray_task_is_stopped_and_frees_its_cpus(ray_cluster):
+    script = """
+import sys, chores, pathlib
+from planetrack import Workers
+from planetrack.workers.pool import Watchdog, run_tasks
+tasks, here = [("hang", pathlib.Path.cwd() / "pid"), ("plod", 4)], pathlib.Path.cwd()
+workers = Workers(count=2, threads=2, ray=sys.argv[1])
+print(*sorted(str(each.error) for each in run_tasks(chores.chore, tasks, workers, Watchdog(here, lambda _: 2))))
+"""
+    assert run(ray_cluster.inside(sys.executable, "-c", script, ray_cluster.address)) == (
+        0,
+        "None it made no progress for 2 s, and was stopped\n",
     )
 
 

@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 
 from planetrack.support.errors import InputError
+from planetrack.support.outputs import atomic_output
+from planetrack.workers.worker import heartbeat
 
 served = []
 
@@ -28,6 +30,16 @@ def chore(task):
         Path(f"{thing}.new").write_text(str(os.getpid()))
         Path(f"{thing}.new").rename(thing)
         time.sleep(60)
+    if verb == "freeze":
+        os.kill(os.getpid(), signal.SIGSTOP)
+    if verb == "plod":
+        for _ in range(10 * thing):
+            time.sleep(0.1)
+            heartbeat()
+    if verb == "write slowly":
+        with atomic_output(Path(thing)) as scratch:
+            scratch.write_text("half")
+            time.sleep(60)
     if verb == "begin and await":
         Path(thing).with_name("begun").touch()
     if verb.endswith("await"):

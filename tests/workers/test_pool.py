@@ -13,7 +13,7 @@ import pytest
 
 from chores import chore, threads, until
 from planetrack import InputError, PlanetrackError, Workers
-from planetrack.workers.pool import run_tasks
+from planetrack.workers.pool import Watchdog, run_tasks
 from planetrack.workers.worker import MAX_WARNINGS, attempt
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these tests kill processes and look in /proc")
@@ -94,11 +94,22 @@ def test_workers_share_the_cores(workers, tasks, each, monkeypatch):
 
 
 def test_workers_that_cannot_start_are_an_error(tmp_path, monkeypatch):
-    (tmp_path / "threadpoolctl.py").write_text("import os; os._exit(7)")
+    (tmp_path / "pebble.py").write_text("import os; os._exit(7)")
     monkeypatch.syspath_prepend(tmp_path)
 
-    with pytest.raises(PlanetrackError, match=r"no worker can be started.*exit status 7"):
+    with pytest.raises(PlanetrackError, match="no worker can be started"):
         outcomes([("rest", 1)])
+
+
+def test_a_task_without_progress_is_stopped_and_a_long_one_with_progress_is_not(tmp_path):
+    frozen, writing, long, queued = ("freeze", 0), ("write slowly", tmp_path / "file"), ("plod", 6), ("rest", 0)
+    watchdog = Watchdog(tmp_path, lambda task: 3)
+
+    done = run_tasks(chore, [frozen, writing, long, queued], Workers(count=3), watchdog)
+
+    stalled = "it made no progress for 3 s, and was stopped"
+    assert {each.task: each.error for each in done} == {frozen: stalled, writing: stalled, long: None, queued: None}
+    assert not multiprocessing.active_children() and not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

@@ -22,17 +22,19 @@ from planetrack.batch.receipt import (
 from planetrack.batch.report import ShotReport, save_summary
 from planetrack.batch.sheet import read_rows, rows_of
 from planetrack.batch.work import Done, Order, work
-from planetrack.support.errors import OutputError, PlanetrackError
+from planetrack.support.errors import InputError, OutputError, PlanetrackError
 from planetrack.support.options import Options
 from planetrack.support.outputs import PathLike, back_up, check_outputs, make_folder, sole_writer
-from planetrack.workers.options import Workers
-from planetrack.workers.pool import run_tasks
+from planetrack.workers.options import STALL_LIMIT_S, Workers
+from planetrack.workers.pool import Watchdog, run_tasks
 from planetrack.workers.worker import Outcome
 
 log = logging.getLogger(__name__)
 
 SUMMARY_FILE = "summary.csv"
 LOCK_FILE = ".batch.lock"
+# Counting a movie's frames may read all of it, from a disk as slow as this.
+SLOW_BYTES_S = 10e6
 
 
 def run_batch(
@@ -43,6 +45,7 @@ def run_batch(
     export: str | Sequence[str] = (),
     preview: bool = False,
     redo: bool = False,
+    stall_limit_s: float = STALL_LIMIT_S,
     progress: Callable[[ShotReport, int, int], object] | None = None,
     **options: Any,
 ) -> list[ShotReport]:
@@ -57,11 +60,14 @@ def run_batch(
         export, preview, options: For rows that leave them blank: hosts, whether to draw a preview, and any field of
             `Options`.
         redo: Track finished shots again too.
+        stall_limit_s: A shot fails if it goes this long without finishing a frame. A large movie gets longer.
         progress: Called as each shot ends, with how many have and how many there are. Raise from it to cancel.
 
     Raises:
         PlanetrackError: The list as a whole, the folder or the cluster cannot be used.
     """
+    if not stall_limit_s > 0:
+        raise InputError("the stall limit must be above 0 seconds, or inf for none")
     if isinstance(shots, Sequence) and not isinstance(shots, str):
         list_file, rows = None, rows_of(shots)
     else:
@@ -94,8 +100,9 @@ def run_batch(
                 note(index, step)
         # A long shot that started last would leave the other workers idle.
         longest_first = sorted(orders, key=lambda order: -order.weight)
+        watchdog = Watchdog[Order](setting.output, lambda order: stall_limit_s + order.opening_s)
         try:
-            with closing(run_tasks(work, longest_first, workers)) as outcomes:
+            with closing(run_tasks(work, longest_first, workers, watchdog)) as outcomes:
                 for outcome in outcomes:
                     note(orders[outcome.task], _settled(outcome))
         finally:  # An earlier run's summary must not speak for one that was stopped.
@@ -118,7 +125,8 @@ def _next_step(job: Job, redo: bool) -> Order | ShotReport:
         )
     # From here the files may be a mix of old and new, until the receipt says otherwise.
     save_receipt(job, replace(receipt, delivery="") if is_tracked else Receipt(track=track))
-    return Order(job, tracking, is_tracked, 0 if is_tracked else footage_bytes(job))
+    size = footage_bytes(job)
+    return Order(job, tracking, is_tracked, 0 if is_tracked else size, size / SLOW_BYTES_S * job.footage.is_file())
 
 
 def _settled(outcome: Outcome[Order, Done]) -> ShotReport:

@@ -11,6 +11,7 @@ from planetrack.footage.reader import Footage
 from planetrack.shot.run import IncompleteTrackError, track_planes
 from planetrack.shot.track import Track, load_tracks, save_tracks
 from planetrack.support.errors import InputError, PlanetrackError
+from planetrack.workers.worker import heartbeat
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Order:
     tracking: str  # The digest of its inputs, from before the work began.
     is_tracked: bool  # Its track file stands, and only the other files are to be made.
     weight: int  # A rough measure of the work: the bytes of footage to track.
+    opening_s: float  # How long its footage may take to give the first frame.
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,15 @@ def work(order: Order) -> Done:
 
 def _track(job: Job) -> list[Track]:
     with Footage(job.footage, pixel_aspect=job.pixel_aspect) as footage:
-        return track_planes(footage, job.planes, frames=job.frames, lens=job.lens, resume=True, **asdict(job.options))
+        return track_planes(
+            footage,
+            job.planes,
+            frames=job.frames,
+            lens=job.lens,
+            resume=True,
+            progress=heartbeat,
+            **asdict(job.options),
+        )
 
 
 def _saved(job: Job) -> list[Track]:
@@ -71,8 +81,9 @@ def _deliver(job: Job, tracks: list[Track]) -> None:
     save_tracks(tracks, job.table_file, backup=False)
     for track in tracks:
         for host in job.hosts:
+            heartbeat()
             export_track(track, host, **job.export_settings).save(job.export_file(track.name, host))
     if job.preview:
         from planetrack.render.rendering import write_preview
 
-        write_preview(tracks, job.preview_file)
+        write_preview(tracks, job.preview_file, progress=heartbeat)

@@ -11,6 +11,7 @@ from planetrack.cli.report import print_line
 from planetrack.export.hosts import HOSTS
 from planetrack.support.errors import PlanetrackError
 from planetrack.support.texts import printable
+from planetrack.workers.options import STALL_LIMIT_S
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,6 +30,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--preview", action="store_true", help="also write each shot with its track drawn on")
     parser.add_argument("--redo", action="store_true", help="track finished shots again too")
+    parser.add_argument(
+        "--stall-limit",
+        type=float,
+        default=STALL_LIMIT_S,
+        metavar="SECONDS",
+        help="fail a shot that goes this long without finishing a frame; inf for never (default: %(default)g)",
+    )
     add_worker_arguments(parser)
     add_options(parser)
 
@@ -44,6 +52,7 @@ def run(arguments: Namespace) -> None:
         export=arguments.export,
         preview=arguments.preview,
         redo=arguments.redo,
+        stall_limit_s=arguments.stall_limit,
         progress=_show,
         **chosen_options(arguments),
     )

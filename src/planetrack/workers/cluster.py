@@ -1,18 +1,19 @@
-"""Workers that are actors on a running Ray cluster. We only ever join a cluster, and never start one."""
+"""Workers on a running Ray cluster. We only ever join a cluster, and never start one."""
 
 import logging
 import os
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
 from planetrack.support.errors import InputError
 from planetrack.workers.options import Workers
-from planetrack.workers.worker import Worker, WorkerDiedError
+from planetrack.workers.worker import run_pickled
+
+log = logging.getLogger(__name__)
 
 CONNECT_TIMEOUT_S = 5.0
 # Read when Ray is imported. The second keeps it from finding this machine's address by opening a socket towards a
@@ -20,48 +21,46 @@ CONNECT_TIMEOUT_S = 5.0
 QUIET_RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
-@contextmanager
-def cluster_workers(workers: Workers, tasks: int) -> Iterator[tuple[Callable[[], Worker], int, int]]:
-    """How to start a worker, how many to start, and the threads of each."""
-    with _joined(workers.ray or "") as ray:
-        threads = workers.threads or 1
-        needs = {"CPU": threads, "GPU": workers.gpus}
-        room = sum(
-            min(int(node["Resources"].get(kind, 0) / need) for kind, need in needs.items() if need)
-            for node in ray.nodes()
-            if node["Alive"]
-        )
-        # Workers beyond the cluster's room wait for it, which is what makes an autoscaling cluster grow.
-        if not (count := workers.count or room):
-            raise InputError(f"no node of the Ray cluster has {threads} CPUs and {workers.gpus:g} GPUs for a worker")
-        actor = ray.remote(num_cpus=threads, num_gpus=workers.gpus)(_Actor)
-        yield partial(_ClusterWorker, ray, actor), min(count, tasks), threads
+class ClusterPool:
+    """Each call is a Ray task. Ray keeps its worker processes between them."""
 
+    def __init__(self, workers: Workers, tasks: int) -> None:
+        self._threads, self._references = workers.threads or 1, dict[Future[Any], Any]()
+        with ExitStack() as stack:
+            self._ray = ray = stack.enter_context(_joined(workers.ray or ""))
+            needs = {"CPU": self._threads, "GPU": workers.gpus}
+            room = sum(
+                min(int(node["Resources"].get(kind, 0) / need) for kind, need in needs.items() if need)
+                for node in ray.nodes()
+                if node["Alive"]
+            )
+            # Tasks beyond the cluster's room wait for it, which is what makes an autoscaling cluster grow.
+            if not (count := workers.count or room):
+                raise InputError(f"no node of the Ray cluster has {self._threads} CPUs and {workers.gpus:g} GPUs")
+            if not room or not ray.available_resources().get("CPU"):
+                log.warning("the Ray cluster has no room for a worker yet: waiting for it")
+            self.count, self._connection = min(count, tasks), stack.pop_all()
+        # Without max_calls, Ray would end a worker after each task that uses a GPU.
+        self._task = ray.remote(num_cpus=self._threads, num_gpus=workers.gpus, max_retries=0, max_calls=0)(run_pickled)
 
-class _Actor:
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return function(*arguments)
+    def submit(self, call: bytes) -> Future[Any]:
+        reference = self._task.remote(call, self._threads)
+        self._references = {each: held for each, held in self._references.items() if not each.done()}
+        self._references[future := reference.future()] = reference
+        return future
 
+    def cancel(self, future: Future[Any]) -> None:
+        if not future.done():
+            self._ray.cancel(self._references[future], force=True)
 
-class _ClusterWorker:
-    def __init__(self, ray: Any, actor: Any) -> None:
-        self._ray, self._actor = ray, actor.remote()
+    def death(self, error: BaseException) -> str | None:
+        """Ray's own messages run to many lines."""
+        return None if isinstance(error, self._ray.exceptions.RayTaskError) else type(error).__name__
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        answer: Future[Any] = Future()
-
-        def relay(done: Future[Any]) -> None:
-            if (error := done.exception()) is None:
-                answer.set_result(done.result())
-            else:  # Ray's own messages run to many lines.
-                cause = getattr(error, "cause", None)
-                answer.set_exception(cause or WorkerDiedError(f"its worker died ({type(error).__name__})"))
-
-        self._actor.call.remote(function, *arguments).future().add_done_callback(relay)
-        return answer
-
-    def stop(self) -> None:
-        self._ray.kill(self._actor)
+    def close(self) -> None:
+        with self._connection:
+            for future in self._references:
+                self.cancel(future)
 
 
 @contextmanager

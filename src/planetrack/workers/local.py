@@ -1,73 +1,71 @@
-"""Workers that are processes on this machine. Each stands alone, so that one's death does not break the others."""
+"""Workers that are processes on this machine, in a Pebble pool: one may die or be stopped without harm to the rest."""
 
 import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
+from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool
 from threading import Thread
 from typing import Any
 
+from pebble import ProcessExpired, ProcessPool
+
 from planetrack.support.cores import usable_cores
+from planetrack.support.errors import PlanetrackError
 from planetrack.workers.options import Workers
-from planetrack.workers.worker import Worker, WorkerDiedError
+from planetrack.workers.worker import run_pickled
 
-# How long a worker that is told to stop may take to remove its half-written files.
-GRACE_S = 3.0
-
-
-@contextmanager
-def local_workers(workers: Workers, tasks: int) -> Iterator[tuple[Callable[[], Worker], int, int]]:
-    """How to start a worker, how many to start, and the threads of each."""
-    count = min(workers.count or max(usable_cores() // (workers.threads or 1), 1), tasks)
-    yield LocalWorker, count, workers.threads or max(usable_cores() // count, 1)
+# A pool breaks when a worker dies with no task, as all do if they cannot start.
+MAX_POOLS = 2
 
 
-class LocalWorker:
-    def __init__(self) -> None:
-        context = multiprocessing.get_context("spawn")  # A fork would copy locks that our threads hold.
-        self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=[theirs], name="planetrack-worker", daemon=True)
-        self._process.start()
-        theirs.close()
-        self._caller = ThreadPoolExecutor(1, thread_name_prefix="planetrack-call")
+class LocalPool:
+    def __init__(self, workers: Workers, tasks: int) -> None:
+        self.count = min(workers.count or max(usable_cores() // (workers.threads or 1), 1), tasks)
+        self._threads, self._pools = workers.threads or max(usable_cores() // self.count, 1), 0
+        self._start()
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        return self._caller.submit(self._call, function, arguments)
+    def submit(self, call: bytes) -> Future[Any]:
+        if not self._pool.active:
+            if self._pools == MAX_POOLS:
+                raise PlanetrackError('no worker can be started: a script must work under if __name__ == "__main__"')
+            self.close()
+            self._start()
+        return self._pool.schedule(_run, (call, self._threads))
 
-    def stop(self) -> None:
-        self._process.terminate()
-        self._process.join(GRACE_S)
-        self._process.kill()
-        self._caller.shutdown()
-        self._process.join()
-        self._pipe.close()
+    def cancel(self, future: Future[Any]) -> None:
+        future.cancel()  # Pebble sends the worker SIGTERM, and SIGKILL after three seconds.
 
-    def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        try:
-            self._pipe.send((function, arguments))
-            return self._pipe.recv()
-        except (EOFError, OSError):
-            self._process.join()
-            code = self._process.exitcode or 0
-            how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-            raise WorkerDiedError(f"its worker died ({how})") from None
+    def death(self, error: BaseException) -> str | None:
+        if isinstance(error, ProcessExpired):
+            return signal.strsignal(-error.exitcode) if error.exitcode < 0 else f"exit status {error.exitcode}"
+        return "before its task" if isinstance(error, BrokenProcessPool) else None
+
+    def close(self) -> None:
+        self._pool.stop()
+        self._pool.join()
+
+    def _start(self) -> None:
+        context: Any = multiprocessing.get_context("spawn")  # A fork would copy locks that our threads hold.
+        self._pool, self._pools = ProcessPool(self.count, initializer=_handle_signals, context=context), self._pools + 1
 
 
-def _serve(pipe: Connection) -> None:
-    # Ctrl-C and a terminal's hang-up reach every process, and the parent decides.
-    for name in ("SIGINT", "SIGHUP", "SIGBREAK"):
+def _handle_signals() -> None:
+    # A terminal's hang-up reaches every process, and the parent decides. Pebble ignores Ctrl-C in the same way.
+    for name in ("SIGHUP", "SIGBREAK"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
+    # Pebble's own handler exits at once, which would leave half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     Thread(target=_end_with_parent, name="planetrack-orphan", daemon=True).start()
-    with suppress(EOFError, ConnectionError):
-        while True:
-            function, arguments = pipe.recv()
-            pipe.send(function(*arguments))
+
+
+def _run(call: bytes, threads: int) -> Any:
+    try:
+        return run_pickled(call, threads)
+    except SystemExit as stop:  # The task has tidied up. Pebble would take this for its result, and go on.
+        os._exit(stop.code if isinstance(stop.code, int) and stop.code else 1)
 
 
 def _end_with_parent() -> None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from planetrack.support.errors import InputError
 
 MAX_WORKERS = 4096
+# How long a batch's shot may go without progress. Compiling, or loading a network, takes far less.
+STALL_LIMIT_S = 600.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,29 +1,59 @@
-"""Running one function over many tasks, so that no task's failure, and no worker's death, costs another task."""
+"""Running one function over many tasks, so that a task that fails, hangs or loses its worker costs no other."""
 
 import logging
+import pickle
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import replace
-from typing import Any
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Generic
 
-from planetrack.support.errors import PlanetrackError
 from planetrack.support.tuning import SIGNAL_POLL_S
-from planetrack.workers.cluster import cluster_workers
-from planetrack.workers.local import local_workers
+from planetrack.workers.cluster import ClusterPool
+from planetrack.workers.local import LocalPool
 from planetrack.workers.options import Workers
-from planetrack.workers.worker import Outcome, Task, Value, Worker, attempt, describe, prepare
+from planetrack.workers.worker import Outcome, Task, Value, describe
 
 log = logging.getLogger(__name__)
 
 # A task whose worker dies is given to another. After this many, the task itself is taken to be the cause.
 ATTEMPTS = 3
-PATIENCE_S = 30.0
+WATCH_EVERY_S = 1.0
+
+
+@dataclass(frozen=True)
+class Watchdog(Generic[Task]):
+    """Stops a task that goes too long without calling `heartbeat`. The wait for a worker does not count."""
+
+    folder: Path  # For the heartbeats' files, so it must be one that the workers share.
+    limit_s: Callable[[Task], float]
+
+
+@dataclass
+class _Running:
+    index: int
+    beat_file: Path | None
+    beat: bytes | None = None  # The file's content, or None until the task has started.
+    silent_s: float = 0.0
+
+    def watch(self) -> None:
+        """Called once a second. Counting calls leaves out the time that this process was suspended."""
+        before = self.beat
+        with suppress(OSError):
+            self.beat = self.beat_file.read_bytes() if self.beat_file else None
+        self.silent_s = self.silent_s + WATCH_EVERY_S if before is not None and self.beat == before else 0.0
 
 
 def run_tasks(
-    function: Callable[[Task], Value], tasks: Sequence[Task], workers: Workers | None = None
+    function: Callable[[Task], Value],
+    tasks: Sequence[Task],
+    workers: Workers | None = None,
+    watchdog: Watchdog[Task] | None = None,
 ) -> Generator[Outcome[Task, Value], None, None]:
     """Yield one outcome for each task, as it finishes. Closing the generator stops the workers.
 
@@ -39,78 +69,38 @@ def run_tasks(
     if not tasks:
         return
     workers = workers or Workers()
-    with (local_workers if workers.ray is None else cluster_workers)(workers, len(tasks)) as (start, count, threads):
-        crew = _Crew(function, tasks, start, threads)
-        try:
-            for _ in range(count):
-                crew.hire()
-            while crew.has_work:
-                yield from crew.step()
-        finally:
-            crew.stop()
-
-
-class _Crew:
-    """A worker is given a task only once it has started, so none waits on a worker that the cluster has no room for."""
-
-    def __init__(self, function: Callable[[Any], Any], tasks: Sequence[Any], start: Callable[[], Worker], threads: int):
-        self._function, self._tasks, self._start, self._threads = function, tasks, start, threads
-        self._waiting = deque(range(len(tasks)))
-        self._calls: dict[Future[Any], tuple[Worker, int | None]] = {}  # No task's index, while the worker starts.
-        self._deaths: Counter[int] = Counter()
-        self._false_starts = 0
-
-    @property
-    def has_work(self) -> bool:
-        return bool(self._waiting) or self._is_busy
-
-    @property
-    def _is_busy(self) -> bool:
-        return any(index is not None for _, index in self._calls.values())
-
-    def hire(self) -> None:
-        worker = self._start()
-        self._calls[worker.submit(prepare, self._threads)] = worker, None
-
-    def step(self) -> list[Outcome[Any, Any]]:
-        """Wait for some worker to answer or to die."""
-        warn_at = time.monotonic() + PATIENCE_S
-        while not (done := wait(self._calls, SIGNAL_POLL_S, FIRST_COMPLETED).done):
-            if not self._is_busy and time.monotonic() > warn_at:
-                log.warning("waiting for a worker to start: a cluster may be full")
-                warn_at += PATIENCE_S
-        outcomes = (self._buried(call) if call.exception() else self._answered(call) for call in done)
-        return [outcome for outcome in outcomes if outcome is not None]
-
-    def stop(self) -> None:
-        for worker, _ in self._calls.values():
-            worker.stop()
-
-    def _answered(self, call: Future[Any]) -> Outcome[Any, Any] | None:
-        worker, index = self._calls.pop(call)
-        self._false_starts = 0
-        if self._waiting:
-            following = self._waiting.popleft()
-            self._calls[worker.submit(attempt, self._function, self._tasks[following])] = worker, following
-        else:
-            worker.stop()  # Its room may be needed, by the successor of one that dies.
-        return None if index is None else replace(call.result(), task=self._tasks[index])
-
-    def _buried(self, call: Future[Any]) -> Outcome[Any, Any] | None:
-        worker, index = self._calls.pop(call)
-        worker.stop()
-        reason, outcome = describe(call.exception() or Exception()), None
-        if index is None:
-            self._false_starts += 1
-        else:
-            self._deaths[index] += 1
-            if self._deaths[index] < ATTEMPTS:
-                log.warning("a task will be tried again, as %s", reason)
-                self._waiting.append(index)
-            else:
-                outcome = Outcome[Any, Any](self._tasks[index], error=f"{reason}, on each of {ATTEMPTS} tries")
-        if self._waiting and self._false_starts < ATTEMPTS:
-            self.hire()
-        elif self._waiting and not self._calls:
-            raise PlanetrackError(f"no worker can be started: {reason}")
-        return outcome
+    with ExitStack() as stack:
+        beats = watchdog and stack.enter_context(
+            TemporaryDirectory(prefix=".beats-", dir=watchdog.folder, ignore_cleanup_errors=True)
+        )
+        pool = stack.enter_context(closing((LocalPool if workers.ray is None else ClusterPool)(workers, len(tasks))))
+        waiting, deaths, serials = deque(range(len(tasks))), Counter[int](), count()
+        running: dict[Future[Any], _Running] = {}
+        ended: list[Outcome[Task, Value]] = []
+        watched_at = time.monotonic()
+        while waiting or running or ended:
+            while waiting and len(running) < pool.count:
+                run = _Running(waiting.popleft(), Path(beats, str(next(serials))) if beats else None)
+                running[pool.submit(pickle.dumps((function, tasks[run.index], run.beat_file)))] = run
+            yield from ended  # Only now, so that no worker is idle while the caller handles them.
+            ended = []
+            for future in wait(running, SIGNAL_POLL_S, FIRST_COMPLETED).done:
+                index = running.pop(future).index
+                if (error := future.exception()) is None:
+                    ended.append(replace(future.result(), task=tasks[index]))
+                elif (how := pool.death(error)) is None:
+                    ended.append(Outcome(tasks[index], error=describe(error)))
+                elif deaths[index] + 1 < ATTEMPTS:
+                    log.warning("a task will be tried again, as its worker died (%s)", how)
+                    deaths[index] += 1
+                    waiting.append(index)
+                else:
+                    ended.append(Outcome(tasks[index], error=f"its worker died ({how}), on each of {ATTEMPTS} tries"))
+            if watchdog and time.monotonic() > watched_at + WATCH_EVERY_S:
+                watched_at = time.monotonic()
+                for future, run in list(running.items()):
+                    run.watch()
+                    if run.silent_s > (limit_s := watchdog.limit_s(tasks[run.index])):
+                        pool.cancel(future)
+                        stalled = f"it made no progress for {limit_s:.0f} s, and was stopped"
+                        ended.append(Outcome(tasks[running.pop(future).index], error=stalled))

@@ -1,11 +1,15 @@
-"""What every worker is, wherever it runs, and the two things that run inside one."""
+"""What runs inside a worker, on this machine or on a cluster."""
 
 import logging
 import os
+import pickle
+import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from planetrack.support.errors import PlanetrackError
 from planetrack.support.tuning import tune_process
@@ -14,6 +18,10 @@ Task = TypeVar("Task")
 Value = TypeVar("Value")
 
 MAX_WARNINGS = 1000
+BEAT_EVERY_S = 0.25
+
+_beat_file: Path | None = None  # Of the task that is running, if a watchdog reads it.
+_beaten_at = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,21 +32,27 @@ class Outcome(Generic[Task, Value]):
     warnings: tuple[str, ...] = ()  # What planetrack logged meanwhile.
 
 
-class WorkerDiedError(Exception):
-    """The message says how."""
+def run_pickled(call: bytes, threads: int) -> Outcome[None, Any]:
+    """The call stays pickled until the threads are limited, since modules read that limit as they are imported."""
+    global _beat_file, _beaten_at
+    _prepare(threads)
+    function, task, _beat_file = pickle.loads(call)
+    _beaten_at = 0.0
+    heartbeat()
+    return attempt(function, task)
 
 
-class Worker(Protocol):
-    """A process that lasts, so that what one call loads is there for the next."""
+def heartbeat(*_: object) -> None:
+    """Tell the watchdog that this task is making progress. It serves as any `progress` callback."""
+    global _beaten_at
+    if _beat_file is not None and (now := time.monotonic()) > _beaten_at + BEAT_EVERY_S:
+        _beaten_at = now
+        with suppress(OSError):  # On a disk that is not shared, the task never seems to start, and is not watched.
+            _beat_file.write_text(repr(now))
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        """Call a function there. If the process dies, the future holds an exception."""
 
-    def stop(self) -> None:
-        """End the process, whatever it is doing."""
-
-
-def prepare(threads: int) -> None:
+@cache
+def _prepare(threads: int) -> None:
     """Keep a new worker to its share of the cores."""
     # Our decoders, ONNX Runtime and PyTorch follow the first.
     os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS="1")
@@ -78,6 +92,6 @@ def attempt(function: Callable[[Task], Value], task: Task) -> Outcome[None, Valu
 
 
 def describe(error: BaseException) -> str:
-    """One line. An error that is not ours is a fault, and its kind is part of the story."""
+    """One line, which names the type of an error that is not ours."""
     text = " ".join(str(error).split())
-    return text if isinstance(error, PlanetrackError | WorkerDiedError) else f"{type(error).__name__}: {text}"
+    return text if isinstance(error, PlanetrackError) else f"{type(error).__name__}: {text}"
