@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from planetrack.support.compiled import compiled
 from planetrack.trackers.woft.flow import NOISE, Crop
 
-# A patch's side at full, half and quarter size, in the pixels of that size.
-PATCH_SIDES = (11, 7, 7)
-_REACH = 16
-# Patches are gathered this many at a time. All at once they spill from the processor's cache, and take twice as long.
-_BATCH = 100
-# Where each image lies in a patch's covariance. "Seen" is the frame, pulled back along the flow.
-_KNOWN, _SEEN, _KNOWN_SLOPE, _SEEN_SLOPE, _FLOW = 0, 1, slice(2, 4), slice(4, 6), slice(6, 8)
-# Variance of a levelled patch under which it correlates with nothing.
+# A patch's side at full, half and quarter size, in the pixels of that size; and that of a colour patch at half size.
+PATCH_SIDES, COLOUR_SIDE = (11, 7, 7), 5
+_REACH_PX = 20
+# The channels of a patch's covariance: the template, the frame warped back along the flow, and then the x and y of the
+# template's gradient, the frame's gradient and the flow.
+_TEMPLATE, _FRAME, _TEMPLATE_GRADIENT, _FRAME_GRADIENT, _FLOW = 0, 1, 2, 4, 6
+# A normalised patch with less variance than this correlates with nothing.
 _FLAT = 4 * NOISE**2
 
 
@@ -25,113 +25,138 @@ _FLAT = 4 * NOISE**2
 class Description:
     features: np.ndarray  # (N, F), each within a few units of zero. The first is the finest patches' correlation.
     axes: np.ndarray  # (N, 2, 2) unit rows: across the patch's main edge, and along it.
-    slips: np.ndarray  # (N, 2) how much further along each axis the patches would match best, in pixels.
+    corrections: np.ndarray  # (N, 2) how much further along each axis the patches would match best, in pixels.
 
 
 class Describer:
-    """Describes flows from one view, at (N, 2) integer points. What that view alone decides is worked out once."""
+    """Describes flows from one view, at (N, 2) integer points. What depends on that view alone is computed once."""
 
     def __init__(self, source: Crop, points: np.ndarray) -> None:
         # Cut to what the patches cover, on a pixel of the coarsest scale.
-        (left, top), (right, bottom) = np.maximum(points.min(0) - _REACH, 0) // 4 * 4, points.max(0) + _REACH + 1
+        (left, top), (right, bottom) = np.maximum(points.min(0) - _REACH_PX, 0) // 4 * 4, points.max(0) + _REACH_PX + 1
         self._window, self._origin = np.s_[top:bottom, left:right], (int(left), int(top), 0, 0)
-        self._scales = []
-        points = points - (left, top)
-        known: np.ndarray = source.levelled[self._window].astype(np.float32)
-        for level, side in enumerate(PATCH_SIDES):
-            known = cv2.pyrDown(known) if level else known
-            self._scales.append((known, _slopes(known), _places(known, points / 2**level, side)))
-        self._colour = cv2.pyrDown(source.colour[self._window])
-        self._colour_places = _places(self._colour, points / 2, 5)
+        self._centres = [np.rint((points - (left, top)) / 2**level).astype(np.int64) for level in range(3)]
+        self._templates = [source.normalised[self._window].astype(np.float32)]
+        for _ in PATCH_SIDES[1:]:
+            self._templates.append(cv2.pyrDown(self._templates[-1]))
+        self._colour = _colour_moments(cv2.pyrDown(source.colour[self._window]), self._centres[1])
+        half = self._templates[1]
+        tensor = _covariances(half, half, cv2.merge([half, half]), self._centres[1], PATCH_SIDES[1])[:, 2:4, 2:4]
+        angle = np.arctan2(2 * tensor[:, 0, 1], tensor[:, 0, 0] - tensor[:, 1, 1]) / 2
+        self._axes = np.stack([np.cos(angle), np.sin(angle), -np.sin(angle), np.cos(angle)], 1).reshape(-1, 2, 2)
 
     def describe(self, target: Crop, flow: np.ndarray) -> Description:
         """Describe the (H, W, 2) flow to another view."""
-        offsets, covariances = flow[self._window], []
-        origins = cv2.add(offsets, self._origin)
-        seen, colour = (_pulled_back(image, origins) for image in (target.levelled.astype(np.float32), target.colour))
-        for level, (known, slopes, places) in enumerate(self._scales):
+        flow = np.ascontiguousarray(flow[self._window])
+        sources, flags = cv2.add(flow, self._origin), cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+        frame, colour = (cv2.remap(it, sources, None, flags) for it in (np.float32(target.normalised), target.colour))
+        features, corrections = [], []
+        for level, (template, centres, side) in enumerate(
+            zip(self._templates, self._centres, PATCH_SIDES, strict=True)
+        ):
             if level:
-                seen, offsets = cv2.pyrDown(seen), cv2.pyrDown(offsets)
-            covariances.append(_covariance(cv2.merge([known, seen, *slopes, *_slopes(seen), offsets]), places))
-        (xx, xy), (_, yy) = np.moveaxis(covariances[1][:, _KNOWN_SLOPE, _KNOWN_SLOPE], 0, -1)
-        angle = np.arctan2(2 * xy, xx - yy) / 2
-        axes = np.stack([np.cos(angle), np.sin(angle), -np.sin(angle), np.cos(angle)], 1).reshape(-1, 2, 2)
-        features, slips = _compared(np.concatenate(covariances), np.concatenate([axes] * len(covariances)))
-        light = _light(_patches(cv2.merge([self._colour, cv2.pyrDown(colour)]), self._colour_places))
-        return Description(
-            np.hstack([*features.reshape(len(covariances), len(axes), -1), light]), axes, slips[: len(axes)]
-        )
+                frame, flow = cv2.pyrDown(frame), cv2.pyrDown(flow)
+            correlation, ratios, correction = _compared(_covariances(template, frame, flow, centres, side), self._axes)
+            features += [correlation, np.log(ratios)]
+            corrections.append(correction)
+        light = _light(self._colour, _colour_moments(cv2.pyrDown(colour), self._centres[1]))
+        return Description(np.column_stack([*features, *light]), self._axes, corrections[0])
 
 
-def _pulled_back(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    return cv2.remap(image, flow, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
+@compiled
+def _covariances(
+    template: np.ndarray, frame: np.ndarray, flow: np.ndarray, centres: np.ndarray, side: int
+) -> np.ndarray:
+    """(N, 8, 8) between the channels, over the square patch at each centre."""
+    covariances, patch = np.empty((len(centres), 8, 8), np.float32), np.empty((8, side * side), np.float32)
+    (height, width), half, count = template.shape, np.float32(0.5), np.float32(side * side)
+    for i in range(len(centres)):
+        left = np.uint64(min(max(centres[i, 0] - side // 2, 1), width - side - 1))
+        top = np.uint64(min(max(centres[i, 1] - side // 2, 1), height - side - 1))
+        # Unsigned indices spare Numba its test for negative ones.
+        at, one = np.uint64(0), np.uint64(1)
+        for y in range(top, top + np.uint64(side)):
+            for x in range(left, left + np.uint64(side)):
+                patch[0, at], patch[1, at] = template[y, x], frame[y, x]
+                patch[2, at] = half * (template[y, x + one] - template[y, x - one])
+                patch[3, at] = half * (template[y + one, x] - template[y - one, x])
+                patch[4, at] = half * (frame[y, x + one] - frame[y, x - one])
+                patch[5, at] = half * (frame[y + one, x] - frame[y - one, x])
+                patch[6, at], patch[7, at] = flow[y, x, 0], flow[y, x, 1]
+                at += one
+        for a in range(8):
+            mean = np.float32(0)
+            for j in range(patch.shape[1]):
+                mean += patch[a, j]
+            for j in range(patch.shape[1]):
+                patch[a, j] -= mean / count
+            for b in range(0 if a < _FLOW else _FLOW, a + 1):  # The flow is compared only with itself.
+                total = np.float32(0)
+                for j in range(patch.shape[1]):
+                    total += patch[a, j] * patch[b, j]
+                covariances[i, a, b] = covariances[i, b, a] = total / count
+    return covariances
 
 
-def _slopes(image: np.ndarray) -> list[np.ndarray]:
-    return [cv2.Sobel(image, -1, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0)]
+@compiled
+def _compared(covariances: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The patches' (N,) correlations, (N, 13) positive features that are about 1, and (N, 2) corrections."""
+    count = len(axes)
+    correlations, ratios = np.empty(count, np.float32), np.empty((count, 13), np.float32)
+    corrections = np.empty((count, 2), np.float32)
+    for i in range(count):
+        c = covariances[i]
+        template, frame, both = c[_TEMPLATE, _TEMPLATE], c[_FRAME, _FRAME], c[_TEMPLATE, _FRAME]
+        correlations[i] = both / np.sqrt((template + _FLAT) * (frame + _FLAT))
+        gain = np.sqrt((template + 1) / (frame + 1))
+        ratios[i, 0], ratios[i, 1] = (template + 1) / 500, gain**2
+        ratios[i, 2] = 4 * (1.001 - both / np.sqrt((template + 1) * (frame + 1)))
+        for axis in range(2):
+            x, y = axes[i, axis, 0], axes[i, axis, 1]
+            template_energy = _along(c, _TEMPLATE_GRADIENT, _TEMPLATE_GRADIENT, x, y) + 1
+            frame_energy = _along(c, _FRAME_GRADIENT, _FRAME_GRADIENT, x, y) + 1
+            agreement = _along(c, _TEMPLATE_GRADIENT, _FRAME_GRADIENT, x, y) / np.sqrt(template_energy * frame_energy)
+            # One step of Lucas and Kanade's method, on the mean of the two patches' gradients, at equal contrast.
+            step = 0.0
+            for channel, scale in ((_TEMPLATE_GRADIENT, 1.0), (_FRAME_GRADIENT, gain)):
+                step += scale * x * (c[_TEMPLATE, channel] - gain * c[_FRAME, channel])
+                step += scale * y * (c[_TEMPLATE, channel + 1] - gain * c[_FRAME, channel + 1])
+            corrections[i, axis] = step / (template_energy + gain**2 * frame_energy)
+            ratios[i, 3 + axis], ratios[i, 5 + axis] = template_energy / 100, template_energy / frame_energy
+            ratios[i, 7 + axis] = 3 * (1.001 - agreement)
+            ratios[i, 9 + axis] = 10 * abs(corrections[i, axis]) + 0.2
+            ratios[i, 11 + axis] = np.sqrt(10 * abs(_along(c, _FLOW, _FLOW, x, y)) + 0.01)
+    return correlations, ratios, corrections
 
 
-def _places(image: np.ndarray, points: np.ndarray, side: int) -> np.ndarray:
-    """(N, side * side) indices of the pixels around points that lie well inside an image."""
-    reach, (x, y), width = np.arange(side) - side // 2, np.rint(points).astype(int).T, image.shape[1]
-    return (y * width + x)[:, None] + (reach[:, None] * width + reach).ravel()
+@compiled
+def _along(covariance: np.ndarray, a: int, b: int, x: float, y: float) -> float:
+    """The covariance of two vector channels' components along the unit vector (x, y)."""
+    across = covariance[a, b + 1] + covariance[a + 1, b]
+    return x * x * covariance[a, b] + x * y * across + y * y * covariance[a + 1, b + 1]
 
 
-def _patches(image: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(N, P, C) float32 pixels of an (H, W, C) image, at (N, P) places."""
-    return image.reshape(-1, image.shape[2]).take(places, axis=0).astype(np.float32, copy=False)
+@compiled
+def _colour_moments(image: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """(4, N) for the patch at each centre: its mean red, green and blue, and the mean of their variances."""
+    moments, reach = np.zeros((4, len(centres)), np.float32), COLOUR_SIDE // 2
+    for i in range(len(centres)):
+        for channel in range(3):
+            total = squares = 0
+            for y in range(centres[i, 1] - reach, centres[i, 1] + reach + 1):
+                for x in range(centres[i, 0] - reach, centres[i, 0] + reach + 1):
+                    level = np.int64(image[y, x, channel])
+                    total, squares = total + level, squares + level * level
+            moments[channel, i] = total / COLOUR_SIDE**2
+            moments[3, i] += (squares / COLOUR_SIDE**2 - (total / COLOUR_SIDE**2) ** 2) / 3
+    return moments
 
 
-def _covariance(image: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(N, C, C) between an image's channels, over each patch."""
-    even, means, products = np.full(places.shape[1], 1 / places.shape[1], np.float32), [], []
-    for start in range(0, len(places), _BATCH):
-        patches = _patches(image, places[start : start + _BATCH])
-        means.append(even @ patches)
-        products.append(patches.mT @ (patches * even[0]))
-    mean = np.concatenate(means)
-    return np.concatenate(products) - mean[:, None] * mean[..., None]
-
-
-def _compared(covariance: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Patches' (N, 14) features, centred on what is usual, and their (N, 2) slips."""
-    across = (axes[..., None] * axes[:, :, None]).reshape(-1, 2, 4)
-
-    def along_axes(first: slice, second: slice) -> np.ndarray:
-        return np.vecdot(across, covariance[:, first, second].reshape(-1, 1, 4))
-
-    known, seen, both = covariance[:, _KNOWN, _KNOWN], covariance[:, _SEEN, _SEEN], covariance[:, _KNOWN, _SEEN]
-    correlation = both / np.sqrt((known + _FLAT) * (seen + _FLAT))
-    known_slope, seen_slope = along_axes(_KNOWN_SLOPE, _KNOWN_SLOPE) + 1, along_axes(_SEEN_SLOPE, _SEEN_SLOPE) + 1
-    slope_correlation = along_axes(_KNOWN_SLOPE, _SEEN_SLOPE) / np.sqrt(known_slope * seen_slope)
-    # One step of Lucas and Kanade's method, on the mean of the two patches' slopes, at equal contrast.
-    gain = np.sqrt((known + 1) / (seen + 1))[:, None]
-    difference = covariance[:, _KNOWN] - gain * covariance[:, _SEEN]
-    pull = np.vecdot(axes, (difference[:, _KNOWN_SLOPE] + gain * difference[:, _SEEN_SLOPE])[:, None])
-    slips = pull / (known_slope + gain**2 * seen_slope)
-    unevenness = np.abs(along_axes(_FLOW, _FLOW))
-    positive = [
-        (known + 1) / 500,
-        (known + 1) / (seen + 1),
-        4 * (1.001 - both / np.sqrt((known + 1) * (seen + 1))),
-        known_slope / 100,
-        known_slope / seen_slope,
-        3 * (1.001 - slope_correlation),
-        10 * np.abs(slips) + 0.2,
-        np.sqrt(10 * unevenness + 0.01),
-    ]
-    return np.column_stack([correlation, np.log(np.column_stack(positive))]), slips
-
-
-def _light(patches: np.ndarray) -> np.ndarray:
-    """(N, 7) of what levelling hides: true contrast, brightness, and changes of colour unlike the whole view's."""
-    even = np.full(patches.shape[1], 1 / patches.shape[1], np.float32)
-    mean = (even @ patches).reshape(-1, 2, 3)
-    contrast = np.log(np.abs((even @ np.square(patches)).reshape(-1, 2, 3) - mean**2).mean(2) + 1) / 2 - 2
-    change = np.log((mean[:, 1] + 10) / (mean[:, 0] + 10))
-    middle = slice((len(change) - 1) // 2, len(change) // 2 + 1)
-    change -= np.sort(change, axis=0)[middle].mean(
-        0
-    )  # The median. NumPy's own imports its masked arrays, which is slow.
-    tint = np.log(20 * change.std(1) + 0.1)
-    return np.column_stack([contrast, mean.mean(2) / 64 - 2, 3 * change.mean(1), tint, contrast[:, 1] - contrast[:, 0]])
+def _light(template: np.ndarray, frame: np.ndarray) -> list[np.ndarray]:
+    """Seven (N,) features of what normalising hides: contrast, brightness, and colour changes unlike the view's."""
+    contrasts = [np.log(np.abs(each[3]) + 1) / 2 - 2 for each in (template, frame)]
+    brightness = [each[:3].mean(0) / 64 - 2 for each in (template, frame)]
+    change = np.log((frame[:3] + 10) / (template[:3] + 10))
+    middle = slice((change.shape[1] - 1) // 2, change.shape[1] // 2 + 1)
+    change -= np.sort(change)[:, middle].mean(1, keepdims=True)  # np.median would import numpy.ma, which is slow.
+    return [*contrasts, *brightness, 3 * change.mean(0), np.log(20 * change.std(0) + 0.1), contrasts[1] - contrasts[0]]

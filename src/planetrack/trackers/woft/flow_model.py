@@ -36,7 +36,7 @@ class Equations(NamedTuple):
 
     rows: Array  # (N, 2, 8)
     offsets: Array  # (N, 2) the flow along each axis, in the view's pixels.
-    slips: Array  # (N, 2) as in `Description`.
+    corrections: Array  # (N, 2) as in `Description`.
     features: Array  # (N, F)
     usable: Array  # (N, 1) 1 for a vector with both ends in their pictures, else 0.
 
@@ -87,9 +87,9 @@ def solve(equations: Equations, weights: Array, xp: ModuleType = np) -> Array:
     return xp.linalg.solve(*_normal_equations(equations, weights, xp))[..., 0]
 
 
-def doubt(equations: Equations, weights: np.ndarray) -> float:
+def standard_error(equations: Equations, weights: np.ndarray) -> float:
     """A solution's rough error in the view's pixels, from how much weight there is, where, and how well it fits."""
-    typical = _misfits(equations, weights, np)[2].item()
+    typical = _residuals(equations, weights, np)[2].item()
     return float(np.sqrt(typical * abs(np.trace(np.linalg.inv(_normal_equations(equations, weights, np)[0])))))
 
 
@@ -126,28 +126,28 @@ def _normal_equations(equations: Equations, weights: Array, xp: ModuleType) -> t
     return normal, weighted @ equations.offsets.reshape(*batch, -1, 1)
 
 
-def _misfits(equations: Equations, weights: Array, xp: ModuleType) -> tuple[Array, Array, Array]:
-    """Each equation's (N, 2) misfit at the solution, their squares, and the (1, 1) weighted mean of those."""
-    unknowns = solve(equations, weights, xp)
-    misfit = equations.offsets - (equations.rows * unknowns[..., None, None, :]).sum(-1)
-    squared = misfit * misfit
+def _residuals(equations: Equations, weights: Array, xp: ModuleType) -> tuple[Array, Array, Array]:
+    """Each equation's (N, 2) residual at the solution, their squares, and the (1, 1) weighted mean of those."""
+    rows, unknowns = equations.rows.reshape(*weights.shape[:-2], -1, 8), solve(equations, weights, xp)
+    residual = equations.offsets - (rows @ unknowns[..., None]).reshape(weights.shape)
+    squared = residual * residual
     typical = (weights * squared).sum((-2, -1))[..., None, None] / (weights.sum((-2, -1))[..., None, None] + 1e-6)
-    return misfit, squared, typical
+    return residual, squared, typical
 
 
 def _clues(equations: Equations, weights: Array, xp: ModuleType) -> Array:
     """(N, 12) on how each vector stands to the homography that these weights give."""
-    misfit, squared, typical = _misfits(equations, weights, xp)
+    residual, squared, typical = _residuals(equations, weights, xp)
     axes = equations.axes
-    pulls = _nearby(xp.concatenate([((weights * misfit)[..., None] * axes).sum(-2), weights], -1), xp)
+    pulls = _nearby(xp.concatenate([((weights * residual)[..., None] * axes).sum(-2), weights], -1), xp)
     support = pulls[..., 2:] + 1e-4
     shared = (axes * pulls[..., None, :2]).sum(-1) / support.sum(-1)[..., None]
     clues = [
         xp.log(squared + 1e-3) / 2 + 1,
         xp.log((squared + 1e-3) / (typical + 1e-3)) / 2,
-        xp.log((misfit + equations.slips) ** 2 + 1e-3) / 2 + 1,
-        xp.tanh(misfit * equations.slips * 30),
-        xp.tanh(misfit * shared * 30),
+        xp.log((residual + equations.corrections) ** 2 + 1e-3) / 2 + 1,
+        xp.tanh(residual * equations.corrections * 30),
+        xp.tanh(residual * shared * 30),
         xp.log(support) / 2 + 2,
     ]
     return xp.concatenate(clues, -1)

@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
-from planetrack.geometry.quad import signed_area
+from planetrack.geometry.quad import is_view_of, signed_area
 from planetrack.measure.canvas import Canvas
 from planetrack.measure.frame import Frame
-from planetrack.trackers.woft.flow import MIN_SIDE_PX, SIDE_STEP_PX, Crop, Flow, run_flow
+from planetrack.trackers.woft.flow import MIN_SIDE_PX, SIDE_STEP_PX, Crop, Flow, dis_flow, run_flow
 from planetrack.trackers.woft.flow_features import Describer
 from planetrack.trackers.woft.flow_model import PLACES, Equations, corner_moves, equation_rows
 
 # The flow is computed on a rectified crop, with room around the target for its motion.
 CROP_PIXELS = 200**2
 CROP_MARGIN = 0.2
+# A rough flow gives a quad if this share of every third vector agree on it, within this many of the crop's pixels.
+CONSENSUS_SHARE, CONSENSUS_PX = 0.6, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,21 @@ class FlowSampler:
         view, places = Crop(self.canvas.view(frame, quad, colour=True)), warp_points(quad_from_square(quad), self.plane)
         return Template(view, Describer(view, self._points), frame.contains(places))
 
+    def rough_quad(self, template: Template, frame: Frame, prewarp: np.ndarray) -> np.ndarray:
+        """A better pre-warp, by RANSAC on our flow at a quarter of its cost. Failing that, the same pre-warp."""
+        starts = self._points[template.in_picture][::3]
+        if self._flow is not dis_flow or len(starts) < len(self._points) / 10:
+            return prewarp
+        field = template.view.flow_to(Crop(self.canvas.view(frame, prewarp, colour=True)), level=2)
+        ends = starts + field[starts[:, 1], starts[:, 0]]
+        moved, inliers = cv2.findHomography(starts, ends, cv2.RANSAC, CONSENSUS_PX, maxIters=40)
+        if moved is None or inliers.mean() < CONSENSUS_SHARE:
+            return prewarp
+        frame_from_square = (
+            self.canvas.frame_from_canvas(prewarp) @ moved @ np.linalg.inv(self.canvas.square_from_canvas)
+        )
+        return quad if is_view_of(quad := warp_points(frame_from_square, UNIT_SQUARE), prewarp) else prewarp
+
     def vectors(self, template: Template, frame: Frame, prewarp: np.ndarray) -> Vectors:
         view, (x, y) = Crop(self.canvas.view(frame, prewarp, colour=True)), self._points.T
         field, known = run_flow(self._flow, template.view, view)
@@ -62,7 +80,7 @@ class FlowSampler:
         parts = (
             equation_rows(2 * self.plane - 1, offsets, described.axes, self.half_size),
             np.vecdot(described.axes, offsets[:, None]),
-            described.slips,
+            described.corrections,
             np.column_stack([described.features, self._inset, clear]),
             usable[:, None],
         )

@@ -8,7 +8,7 @@ from planetrack.measure.frame import Frame
 from planetrack.support.options import Options
 from planetrack.trackers.base import LOST, Estimate, Method, Status
 from planetrack.trackers.woft.flow import Flow, dis_flow
-from planetrack.trackers.woft.flow_model import doubt, shipped_parameters, solve, weigh
+from planetrack.trackers.woft.flow_model import shipped_parameters, solve, standard_error, weigh
 from planetrack.trackers.woft.flow_vectors import FlowSampler, Template, Vectors
 
 INLIER_PX = 5.0
@@ -17,8 +17,8 @@ MAX_FAILURES = 10
 # Flow is smooth even between blank or unrelated pictures, so this share of the vectors must also be inliers of at least
 # this weight. The model gives much less to those that it has no use for.
 MIN_WEIGHTED_SHARE, MIN_WEIGHT = 0.05, 1e-3
-# In heavy blur a fit can pass those tests and still be several pixels off. With more doubt than this, it is a guess.
-MAX_DOUBT_PX = 2.0
+# In heavy blur a fit can pass those tests and still be several pixels off. Over this standard error it is coarse.
+MAX_ERROR_PX = 2.0
 # A pre-warp that was further off than this, in crop pixels, distorts the flow: warp again by the result.
 REWARP_PX = 2.0
 
@@ -29,9 +29,14 @@ class FlowAligner:
     def __init__(self, reference: Frame, quad: np.ndarray, flow: Flow) -> None:
         self.sampler = FlowSampler(quad, flow)
         self.reference = self.sampler.template(reference, quad)
+        self._is_moving = False  # Whether the latest target was found over `REWARP_PX` from its pre-warp.
 
     def align(self, template: Template, frame: Frame, prewarp: np.ndarray) -> Estimate:
         """Where the flow from a template puts the target, searching about the quad `prewarp`."""
+        start = prewarp
+        if self._is_moving:
+            prewarp = self.sampler.rough_quad(template, frame, prewarp)
+        self._is_moving = False
         for _ in range(3):
             vectors = self.sampler.vectors(template, frame, prewarp)
             weights = self.weights(vectors)
@@ -47,8 +52,9 @@ class FlowAligner:
         weighted_share = np.count_nonzero(weights[inliers].max(1) > MIN_WEIGHT) / count
         if share <= MIN_INLIER_SHARE or weighted_share <= MIN_WEIGHTED_SHARE:
             return LOST
-        if (doubt_px := doubt(vectors.equations, weights) * step_px) > MAX_DOUBT_PX:
-            return Estimate(Status.COARSE, quad, share * MAX_DOUBT_PX / doubt_px / 2)
+        self._is_moving = corner_error(quad, start) >= REWARP_PX * step_px
+        if (error_px := standard_error(vectors.equations, weights) * step_px) > MAX_ERROR_PX:
+            return Estimate(Status.COARSE, quad, share * MAX_ERROR_PX / error_px / 2)
         return Estimate(Status.TRACKED, quad, share)
 
     def weights(self, vectors: Vectors) -> np.ndarray:
