@@ -29,7 +29,8 @@ def woven(early, late, first):
 def write_interlaced(path, images, first, *, rotation=0):
     """4:2:0 whose lines of colour alternate between the fields, as those of brightness do."""
     with av.open(path, "w") as container:
-        options = {"crf": "4", "x264-params": f"{first[0]}ff=1"}
+        # PyAV asks x264 for slice threads, with which one interlaced encode in twenty differs from the others.
+        options = {"crf": "4", "x264-params": f"{first[0]}ff=1:threads=1"}
         stream = container.add_stream("libx264", 25, options, width=images[0].shape[1], height=images[0].shape[0])
         stream.set_display_rotation(rotation)
         graph = av.filter.Graph()
@@ -63,8 +64,7 @@ def test_the_first_field_is_given_in_its_true_place(tmp_path, caplog, first):
 
 def test_fields_are_lines_of_the_stored_picture_not_of_the_turned_one(tmp_path):
     upright, turned = (write_interlaced(tmp_path / f"{n}.mp4", moving_blobs("top"), "top", rotation=n) for n in (0, 90))
-    # Two interlaced encodes of the same pictures can differ by a few levels.
-    np.testing.assert_allclose(read_all(turned)[1].image, np.rot90(read_all(upright)[1].image).astype(int), atol=8)
+    np.testing.assert_array_equal(read_all(turned)[1].image, np.rot90(read_all(upright)[1].image))
 
 
 def test_the_second_field_leaves_no_colour_and_untagged_hd_keeps_its_matrix(tmp_path):

@@ -4,6 +4,7 @@ import struct
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import OpenEXR
 import PyOpenColorIO as ocio
@@ -66,10 +67,27 @@ def test_levels_outside_black_and_white_survive(tmp_path, insert, name):  # noqa
             assert ours <= plain + 0.25
 
 
-def test_a_phones_turned_picture_is_kept_upright(tmp_path, insert):  # noqa: F811
+@pytest.mark.parametrize("name", ["a.mov", "a.mp4"])
+@pytest.mark.parametrize("kind", ["stabilize", "unwarp"])
+def test_a_warp_keeps_levels_outside_black_and_white(tmp_path, kind, name):
+    plate = prores(tmp_path / "plate.mov", [full_ramp()])
+    track = track_of(plate, [rectangle(0, 0, *SIZE)])
+    before, after = first_frame(plate), first_frame(render_track(track, kind, tmp_path / name, size=SIZE))
+    for index in range(3):
+        expected = cv2.resize(np.float32(codes(before, index)), codes(after, index).shape[::-1])
+        assert np.abs(codes(after, index) - expected).mean() < 2
+
+
+@pytest.mark.parametrize("kind", ["insert", "stabilize"])
+def test_a_phones_turned_picture_is_kept_upright(tmp_path, kind):
     image = np.random.default_rng(0).integers(60, 200, (8, 5, 1), np.uint8).repeat(40, 0).repeat(40, 1).repeat(3, 2)
     plate = encode(tmp_path / "plate.mp4", [image], configure=lambda stream: stream.set_display_rotation(90, True))
-    [before], [after] = read(plate)[1], read(insert(track_of(plate, [QUAD]), "a.mov"))[1]
+    [before], [after] = (
+        read(plate)[1],
+        read(
+            render_track(track_of(plate, [QUAD]), kind, tmp_path / "a.mov", image=plate, match=False, occlusion=False)
+        )[1],
+    )
     assert np.abs(after.image / 257 - before.image)[OUTSIDE].mean() < 1
 
 

@@ -22,15 +22,14 @@ posix = pytest.mark.skipif(os.name == "nt", reason="it needs POSIX signals and p
 HELD_RENDER = """
 import sys, time
 from planetrack.cli import main
-from planetrack.render.writers import writing
+from planetrack.render.base import Render
 
-def held(render, dtype, progress, stored=writing._stored):
-    frames = stored(render, dtype, progress)
-    yield next(frames)
+def held(*arguments, each=Render.frames):
+    yield next(each(*arguments))
     print("begun", flush=True)
     time.sleep(600)
 
-writing._stored = held
+Render.frames = held
 sys.exit(main(sys.argv[1:]))
 """
 

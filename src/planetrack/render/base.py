@@ -1,7 +1,7 @@
 """What every kind of render has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
@@ -40,6 +40,8 @@ class Render(ABC):
     is_precise = True
     # They are the footage, changed only in places. `_draw` then leaves the picture's own image as it is.
     is_retouch = False
+    # They are the footage, resampled. `_draw` then takes a float image too, whatever its values stand for.
+    is_warp = False
     # Whether `_draw` looks at the footage.
     reads_footage = True
     # Whether it draws all of `tracks`, over all their frames.
@@ -93,9 +95,20 @@ class Render(ABC):
             raise InputError(f"there is no frame {frame}: the track runs from {spans.min()} to {spans.max()}")
         return Result.from_estimate(LOST, self.track.keys[self.track.reference_frame], frame, None, size=self.size)
 
-    def frames(self) -> ReadAhead[tuple[Picture, np.ndarray]]:
-        """Every frame in order, drawn a little ahead in another thread. The `Picture` gives its number and time."""
-        return self._resources.enter_context(closing(ReadAhead(self._each(), RENDER_AHEAD_FRAMES)))
+    def frames(self, convert: Callable[[Picture], Picture] | None = None) -> ReadAhead[tuple[Picture, np.ndarray]]:
+        """Every frame in order, drawn a little ahead in another thread. The `Picture` gives its number and time.
+
+        Args:
+            convert: Changes each of the footage's pictures before it is drawn.
+        """
+        first, last = self.span
+        pictures: Iterator[Picture]
+        if self.reads_footage:
+            pictures = self.footage.frames(first, last)
+        else:
+            pictures = (Picture(each.frame, each.time, None) for each in self.track if first <= each.frame <= last)
+        drawn = ((picture, self._draw(convert(picture) if convert else picture)) for picture in pictures)
+        return self._resources.enter_context(closing(ReadAhead(drawn, RENDER_AHEAD_FRAMES)))
 
     def notes(self) -> list[str]:
         """What the user should know of how it was made."""
@@ -116,17 +129,6 @@ class Render(ABC):
     @abstractmethod
     def _draw(self, picture: Picture) -> np.ndarray:
         """The picture's image may be drawn on."""
-
-    def _each(self) -> Iterator[tuple[Picture, np.ndarray]]:
-        if self.reads_footage:
-            pictures: Iterator[Picture] = self.footage.frames(*self.span)
-        else:
-            pictures = (
-                Picture(result.frame, result.time, None)
-                for result in self.track
-                if self.span[0] <= result.frame <= self.span[1]
-            )
-        return ((picture, self._draw(picture)) for picture in pictures)
 
     def _image(self, picture: Picture) -> np.ndarray:
         """The picture's image, or black for a frame that a sequence skips."""

@@ -26,6 +26,7 @@ EDGE_PX = 1.0
 class View(Render):
     """The footage, warped. Where there is no picture to show, it is black."""
 
+    is_warp = True
     warp_name: str
 
     def _prepare(self) -> None:
@@ -96,7 +97,7 @@ class Unwarp(View):
 class StMap(View):
     """Red and green are the place to read, from 0 at the source's left and bottom edges to 1. Alpha is its coverage."""
 
-    is_data, reads_footage = True, False
+    is_data, is_warp, reads_footage = True, False, False
 
     def _prepare(self) -> None:
         self.warp_name = self.options.warp

@@ -41,6 +41,7 @@ def write_movie(
     pixel_aspect: Fraction = Fraction(1),
     h264: Mapping[str, str] = DELIVERY_H264,
     tags: ColourTags | None = None,
+    ten_bits: bool = False,
     full_chroma: bool = False,
     sound: Sound | None = None,
     metadata: Metadata | None = None,
@@ -48,8 +49,8 @@ def write_movie(
 ) -> None:
     """Encode RGB or RGBA images, each with its time in seconds, or with None to follow `rate`.
 
-    A .mov is ProRes 422 HQ, or 4444 for alpha or `full_chroma`. The others are H.264 4:2:0, of 8 bits from uint8 and
-    10 from uint16. An odd side gains a pixel on the right or at the bottom. The default tags are BT.709.
+    A .mov is ProRes 422 HQ, or 4444 for alpha or `full_chroma`. The others are H.264 4:2:0, of 8 bits or
+    `ten_bits`. An odd side gains a pixel on the right or at the bottom. The default tags are BT.709.
     Write inside `atomic_output`, which also turns a failure into an OutputError.
     """
     container_format, tags = CONTAINERS[check_suffix(path, CONTAINERS)], tags or ColourTags()
@@ -62,7 +63,7 @@ def write_movie(
     try:
         with av.open(path.absolute(), "w", format=container_format) as container, ExitStack() as resources:
             example = first[0].image if isinstance(first[0], Retouched) else first[0]
-            stream = _add_video(container, example, rate, h264, tags, full_chroma)
+            stream = _add_video(container, example.shape[2] == 4, rate, h264, tags, ten_bits, full_chroma)
             stream.metadata.update(metadata.tags)
             if first_field:
                 stream.codec_context.options["flags"] = "+ildct+ilme"
@@ -88,20 +89,21 @@ def write_movie(
 
 def _add_video(
     container: OutputContainer,
-    image: np.ndarray,
+    has_alpha: bool,
     rate: Fraction,
     h264: Mapping[str, str],
     tags: ColourTags,
+    ten_bits: bool,
     full_chroma: bool,
 ) -> av.VideoStream:
     if container.format.name == "mov":
-        layout = "yuva444p10le" if image.shape[2] == 4 else "yuv444p10le" if full_chroma else "yuv422p10le"
+        layout = "yuva444p10le" if has_alpha else "yuv444p10le" if full_chroma else "yuv422p10le"
         # The quicker encoder writes only the transfer tags that Apple's own does.
         codec = "prores_aw" if tags.color_trc in PRORES_TRANSFERS else "prores_ks"
         options = {"profile": PRORES_HQ if "422" in layout else PRORES_4444, "vendor": "apl0"}
         stream = container.add_stream(codec, rate, options)
     else:
-        layout = "yuv420p" if image.dtype == np.uint8 else "yuv420p10le"
+        layout = "yuv420p10le" if ten_bits else "yuv420p"
         stream = container.add_stream("libx264", rate, dict(h264))
     assert isinstance(stream, av.VideoStream)
     stream.codec_context.pix_fmt = layout

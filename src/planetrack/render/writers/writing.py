@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -17,37 +18,42 @@ from planetrack.render.writers.images import CODECS, Numbering, write_images
 from planetrack.render.writers.metadata import Metadata
 from planetrack.render.writers.movie import DELIVERY_H264, QUICK_H264, write_movie
 from planetrack.render.writers.sound import Sound
-from planetrack.render.writers.yuv import ColourTags, Retouched, holds_yuv_planes
+from planetrack.render.writers.yuv import ColourTags, Retouched, holds_yuv_planes, unclipped
 from planetrack.trackers.result import Result
 
 Progress = Callable[[Result], object]
+Frames = Iterator[tuple[Picture, np.ndarray]]
 
 
 def write_as_movie(render: Render, path: Path, progress: Progress | None) -> None:
-    encoding, footage, prores = render.encoding, render.footage, path.suffix.lower() == ".mov"
+    encoding, footage, tags = render.encoding, render.footage, _tags(render)
     # Linear floats have no depth to keep, and H.264 of 8 bits plays everywhere.
-    deep = prores or (render.is_precise and encoding.bit_depth > 8 and not encoding.is_float)
-    (first, last), times, tags = render.span, footage.times(), _tags(render)
+    ten_bits = path.suffix.lower() == ".mov" or (render.is_precise and encoding.bit_depth > 8 and not encoding.is_float)
+    (first, last), times, is_yuv = render.span, footage.times(), holds_yuv_planes(encoding, tags)
     start_s = 0.0 if times is None else float(times[first])
-    keeps_codes, dtype = render.is_retouch and holds_yuv_planes(encoding, tags), np.dtype("u2" if deep else "u1")
+    keeps_levels = is_yuv and render.is_warp
 
     def content(picture: Picture, image: np.ndarray) -> np.ndarray | Retouched:
-        if keeps_codes and picture.image is not None:
-            return Retouched(image, replace(picture, image=_converted(picture.image, render, dtype)), encoding)
+        if is_yuv and render.is_retouch and picture.image is not None:
+            return Retouched(image, picture, encoding)
+        if not keeps_levels:
+            image = _converted(image, render, np.dtype("u2" if ten_bits else "u1"))
         return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
 
+    frames = render.frames(partial(unclipped, encoding=encoding) if keeps_levels else None)
     ends = first == footage.info.first_frame, last == footage.last_frame
     write_movie(
         path,
         (
             (content(picture, image), None if times is None else float(times[picture.frame]) - start_s)
-            for picture, image in _stored(render, dtype, progress)
+            for picture, image in _reported(frames, render, progress)
         ),
         size=render.size,
         rate=render.rate,
         pixel_aspect=render.pixel_aspect,
         h264=DELIVERY_H264 if render.is_precise else QUICK_H264,
         tags=tags,
+        ten_bits=ten_bits,
         full_chroma=encoding.bit_depth > 10 or "444" in encoding.pixel_format,
         sound=Sound(footage.info.path, encoding.start_time + start_s, *ends) if encoding.has_audio else None,
         metadata=Metadata.of(footage, first, render.rate, same_light=_shows_footage(render)),
@@ -65,10 +71,11 @@ def write_as_images(render: Render, numbering: Numbering, progress: Progress | N
     else:
         dtype = np.dtype("u2" if codec == "dpx" or (render.is_precise and encoding.bit_depth > 8) else "u1")
         bits = 10 if encoding.bit_depth <= 10 or encoding.is_float else 12 if encoding.bit_depth <= 12 else 16
+    frames = _reported(render.frames(), render, progress)
     like_footage = codec == encoding.codec and _shows_footage(render)
     write_images(
         numbering,
-        ((picture.frame, image) for picture, image in _stored(render, dtype, progress)),
+        ((picture.frame, _converted(image, render, dtype)) for picture, image in frames),
         bits=bits,
         pixel_aspect=render.pixel_aspect,
         tags=None if render.is_data else _tags(render),
@@ -81,9 +88,9 @@ def _shows_footage(render: Render) -> bool:
     return render.is_precise and not render.is_data
 
 
-def _stored(render: Render, dtype: np.dtype, progress: Progress | None) -> Iterator[tuple[Picture, np.ndarray]]:
-    for picture, image in render.frames():
-        yield picture, _converted(image, render, dtype)
+def _reported(frames: Frames, render: Render, progress: Progress | None) -> Frames:
+    for picture, image in frames:
+        yield picture, image
         if progress:
             progress(render.result(picture.frame))
 

@@ -1,9 +1,10 @@
-"""An image as the planes of a movie's frame. Where it is still the footage, they hold the footage's own codes.
+"""Images as the YUV planes of a movie's frame, without losing the plate's own codes.
 
-RGB cannot hold video levels below black or above white, and a round trip through it would soften subsampled colour.
+Integer RGB cannot hold video levels below black or above white, and a round trip through it softens subsampled colour.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import av
 import cv2
@@ -13,6 +14,7 @@ from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 from planetrack.footage.description import Encoding
 from planetrack.footage.planes import BT709_MATRIX, bit_depth, matrix_of, plane_rows, rgb_from_yuv_matrix
 from planetrack.footage.reader import Picture
+from planetrack.render.warp import Window
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,35 +41,60 @@ def holds_yuv_planes(encoding: Encoding, tags: ColourTags) -> bool:
     return layout.startswith("yuv") and not layout.endswith("be") and encoding.colorspace == tags.colorspace
 
 
+def unclipped(picture: Picture, encoding: Encoding) -> Picture:
+    """With its image as float32 RGB or RGBA in which 0 is black and 1 is white, and levels beyond them are kept."""
+    if (stored := picture.stored) is None:
+        return picture
+    luma, *others = _planes(stored)
+    # A subsampled plane of an odd size covers half a sample more than the picture.
+    full = (
+        cv2.resize(plane, None, fx=round(stored.width / plane.shape[1]), fy=round(stored.height / len(plane)))
+        for plane in others
+    )
+    yuv = cv2.merge([luma, *(plane[: stored.height, : stored.width] for plane in full)])
+    to_rgb = _to_rgb(yuv.shape[2], stored, matrix_of(stored), stored.color_range)[:-1] / 65535
+    return replace(picture, image=cv2.transform(_upright(yuv, encoding).astype(np.float32, "C"), to_rgb))
+
+
 def yuv_frame(content: np.ndarray | Retouched, layout: str, tags: ColourTags) -> av.VideoFrame:
-    """An odd side gains a pixel. FFmpeg's own conversion is slower, and takes 65283 for the white of 16 bits."""
+    """From integers, or from floats as `unclipped` gives them. An odd side gains a pixel.
+
+    FFmpeg's own conversion is slower, and takes 65283 for the white of 16 bits.
+    """
     image = _even(content.image if isinstance(content, Retouched) else content)
     frame = av.VideoFrame(image.shape[1], image.shape[0], layout)
-    dtype = np.dtype(np.uint8 if bit_depth(frame) == 8 else np.uint16)
-    planes = [plane_rows(frame, index, dtype)[:, : plane.width] for index, plane in enumerate(frame.planes)]
+    frame.colorspace, frame.color_range = tags.colorspace, tags.color_range
+    frame.color_primaries, frame.color_trc = tags.color_primaries, tags.color_trc
+    planes = _planes(frame)
     from_rgb = np.linalg.inv(_to_rgb(len(planes), frame, tags.colorspace, tags.color_range))
-    left, top, right, bottom, changed = 0, 0, frame.width, frame.height, None
+    box, changed = Window(0, 0, frame.width, frame.height), None
     if isinstance(content, Retouched):
         assert content.original.image is not None
         _copy_stored(content, planes, from_rgb)
-        after, before = (it.reshape(len(it), -1) for it in (image, _even(content.original.image)))
-        differs = cv2.compare(after, before, cv2.CMP_NE)
-        x, y, width, height = cv2.boundingRect(differs)
-        left, right = x // image.shape[2] & ~1, (x + width - 1) // image.shape[2] + 2 & ~1
-        top, bottom = y & ~1, y + height + 1 & ~1
-        changed = differs.reshape(image.shape)[top:bottom, left:right]
-    if right > left:
-        colours = image[top:bottom, left:right, : len(planes)].astype(dtype, copy=False)
-        matrix = from_rgb[:-1] * ([65535 / np.iinfo(image.dtype).max] * len(planes) + [1])
-        mask = None if changed is None else cv2.transform(changed, np.ones((1, changed.shape[2])))
-        for plane, channel in zip(planes, cv2.split(cv2.transform(colours, matrix)), strict=True):
-            down, across = frame.height // plane.shape[0], frame.width // plane.shape[1]
-            part = plane[top // down : bottom // down, left // across : right // across]
-            where = True if mask is None else cv2.resize(mask, part.shape[::-1], interpolation=cv2.INTER_AREA) > 0
-            np.copyto(part, cv2.resize(channel, part.shape[::-1], interpolation=cv2.INTER_AREA), where=where)
-    frame.colorspace, frame.color_range = tags.colorspace, tags.color_range
-    frame.color_primaries, frame.color_trc = tags.color_primaries, tags.color_trc
+        box, changed = _changes(image, _even(content.original.image))
+        if not changed.size:
+            return frame
+    is_float = image.dtype == np.float32
+    matrix = from_rgb[:-1] * ([65535 / (1 if is_float else np.iinfo(image.dtype).max)] * len(planes) + [1])
+    colours = box.of(image)[..., : len(planes)]
+    codes = cv2.transform(colours.astype(np.promote_types(image.dtype, planes[0].dtype), copy=False), matrix)
+    if is_float:
+        codes = np.rint(codes.clip(0, 2 ** bit_depth(frame) - 1)).astype(planes[0].dtype)
+    for plane, channel in zip(planes, cv2.split(codes), strict=True):
+        down, across = frame.height // plane.shape[0], frame.width // plane.shape[1]
+        part = plane[box.top // down : box.bottom // down, box.left // across : box.right // across]
+        mask = None if changed is None else cv2.resize(changed, part.shape[::-1], interpolation=cv2.INTER_AREA)
+        cv2.copyTo(cv2.resize(channel, part.shape[::-1], interpolation=cv2.INTER_AREA), mask, part)
     return frame
+
+
+def _changes(image: np.ndarray, original: np.ndarray) -> tuple[Window, np.ndarray]:
+    """A box with even sides around the pixels that differ, and a uint8 mask of them inside it."""
+    differs = cv2.compare(image.reshape(len(image), -1), original.reshape(len(image), -1), cv2.CMP_NE)
+    (x, y, width, height), count = cv2.boundingRect(differs), image.shape[2]
+    box = Window(x // count & ~1, y & ~1, (x + width - 1) // count + 2 & ~1, y + height + 1 & ~1)
+    inside = box.of(differs.reshape(image.shape))
+    return box, reduce(cv2.max, cv2.split(inside)) if inside.size else inside[..., 0]
 
 
 def _copy_stored(content: Retouched, planes: list[np.ndarray], from_rgb: np.ndarray) -> None:
@@ -75,16 +102,22 @@ def _copy_stored(content: Retouched, planes: list[np.ndarray], from_rgb: np.ndar
     stored = content.original.stored
     assert stored is not None
     new_from_old = from_rgb @ _to_rgb(len(planes), stored, matrix_of(stored), stored.color_range)
-    dtype = np.dtype(np.uint8 if bit_depth(stored) == 8 else np.uint16)
-    for index, plane in enumerate(planes):
-        old = plane_rows(stored, index, dtype)[:, : stored.planes[index].width]
-        old = np.rot90(old, content.encoding.rotation // 90)[:, :: -1 if content.encoding.mirrored else 1]
-        gain, offset = new_from_old[index, [index, -1]]
+    for index, (plane, old) in enumerate(zip(planes, _planes(stored), strict=False)):
+        old, (gain, offset) = _upright(old, content.encoding), new_from_old[index, [index, -1]]
         if not np.allclose([gain, offset], [1, 0], atol=1e-6):
             old = cv2.addWeighted(old, gain, old, 0, offset, dtype=cv2.CV_8U if plane.itemsize == 1 else cv2.CV_16U)
         if old.shape != plane.shape and _even(old).shape == plane.shape:
             old = _even(old)
         plane[:] = old if old.shape == plane.shape else cv2.resize(old, plane.shape[::-1])
+
+
+def _planes(frame: av.VideoFrame) -> list[np.ndarray]:
+    dtype = np.dtype(np.uint8 if bit_depth(frame) == 8 else np.uint16)
+    return [plane_rows(frame, index, dtype)[:, : plane.width] for index, plane in enumerate(frame.planes)]
+
+
+def _upright(image: np.ndarray, encoding: Encoding) -> np.ndarray:
+    return np.rot90(image, encoding.rotation // 90)[:, :: -1 if encoding.mirrored else 1]
 
 
 def _to_rgb(count: int, frame: av.VideoFrame, matrix: int, colour_range: int) -> np.ndarray:
