@@ -138,7 +138,7 @@ def delivering(clip: Clip, work: Path) -> Iterator[Feature]:
     command = ("import", pin, "--footage", clip.video, "-o", work / "imported.json")
     yield Feature("import", partial(planetrack.import_tracks, pin, clip.video), command)
     yield Feature("choose an insert", page=posting("insert", path=str(card)))
-    preview = partial(planetrack.preview_frame, track, 1, image=card)
+    preview = partial(planetrack.preview_frame, track, "insert", 1, image=card)
     yield Feature("composite one frame", preview, page=posting("composite", plane="plane1", frame=1))
     yield Feature("composite the next", page=posting("composite", plane="plane1", frame=2))
     for kind in KINDS:
@@ -200,7 +200,8 @@ def seconds(work: Callable[[], object] | None) -> str:
     return f"{time.perf_counter() - start:.2f}"
 
 
-def measure(clip: Clip, groups: list[str], work: Path) -> None:
+def measure(clip: Clip, groups: list[str], work: Path, *, warm_up: bool) -> None:
+    """With `warm_up`, each library call is made once before it is timed, which compiles and loads what it needs."""
     track = planetrack.track(clip.video, clip.truth[0])
     track.save(work / "track.json")
     title = "{}: {} frames of {} x {}".format(clip.folder.name, len(track), *track.footage.size)
@@ -209,6 +210,8 @@ def measure(clip: Clip, groups: list[str], work: Path) -> None:
         track.save(work / "page.json")
     with open_page(clip, work / "page.json") as page:
         for feature in (each for name, group in GROUPS.items() if name in groups for each in group(clip, work)):
+            if warm_up:
+                seconds(feature.library)
             library, cost = seconds(feature.library), cost_of(*feature.command) if feature.command else None
             in_page = seconds(partial(feature.page, page) if feature.page else None)
             wall, peak = (f"{cost.wall_s:.2f}", f"{cost.peak_mb:.0f}") if cost else ("", "")
@@ -228,7 +231,7 @@ def main() -> None:
                 clip = made_clip(Path(scratch, name), Scene("poster", frames=frames, size=size))
             else:
                 clip = find_clips(name)[0]
-            measure(clip, arguments.only, Path(scratch))
+            measure(clip, arguments.only, Path(scratch), warm_up=name == arguments.clips[0])
         print(f"\n({name} took {time.perf_counter() - began:.0f} s)", file=sys.stderr)
 
 

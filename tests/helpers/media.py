@@ -56,9 +56,8 @@ def encode(
     """Write a movie with no colour tags. `ticks` are the frames' times, in frames."""
     images = list(images)
     with av.open(path.absolute(), "w", options=container_options) as container:
-        stream = container.add_stream(codec, rate, ({"crf": "12"} if codec == "libx264" else {}) | (options or {}))
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = pixel_format
+        options, (height, width) = ({"crf": "12"} if codec == "libx264" else {}) | (options or {}), images[0].shape[:2]
+        stream = container.add_stream(codec, rate, options, width=width, height=height, pix_fmt=pixel_format)
         configure(stream)
         sound = container.add_stream("aac", AUDIO_RATE, layout="mono") if audio_s else None
         for image, tick in zip(images, ticks or range(len(images)), strict=True):

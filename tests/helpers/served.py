@@ -8,8 +8,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from planetrack.ui.desk import Desk
 from planetrack.ui.server import Server
+from planetrack.ui.workspace import Workspace
 
 
 class Client:
@@ -39,10 +39,10 @@ class Client:
 
 
 def served(path: Path | str | None = None):
-    desk = Desk()
+    workspace = Workspace()
     if path:
-        desk.open(Path(path))
-    return serving(desk)
+        workspace.open(Path(path))
+    return serving(workspace)
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def read(path):
 def write_exr(path, image, kind):
     with av.open(path, "w") as container:
         stream = container.add_stream("exr", options={"format": kind}, width=SIZE[0], height=SIZE[1])
-        stream.pix_fmt = "gbrpf32le"
+        stream.codec_context.pix_fmt = "gbrpf32le"
         container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="gbrpf32le")) + stream.encode(None))
 
 

@@ -26,7 +26,7 @@ DISPLAY = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50)
 def prores(path, frames, rate=25, codec="prores_ks", **metadata):
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, rate, {"profile": "3"}, width=SIZE[0], height=SIZE[1])
-        stream.pix_fmt = "yuv422p10le"
+        stream.codec_context.pix_fmt = "yuv422p10le"
         stream.metadata.update(metadata)
         if frames[0].interlaced_frame:
             stream.codec_context.options["flags"] = "+ildct"

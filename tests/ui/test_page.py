@@ -227,7 +227,7 @@ def test_review_finds_the_lost_stretch_and_holds_the_plane_still(page, workdir):
     scene = Scene("poster", frames=30, size=(480, 270))
     images = [scene.image(at) * (at not in (14, 15)) for at in range(30)]
     write_images(workdir / "plates", {f"shot.{1001 + at}.png": image for at, image in enumerate(images)})
-    planetrack.track("plates", scene.quad(0), method="woft").save("plates.json")
+    planetrack.track("plates", scene.quad(0)).save("plates.json")
     assert Track.load("plates.json").at(1015).status is Status.LOST
     write_images(workdir, {"red.png": np.full((90, 160, 3), (255, 0, 0), np.uint8)})
     with served("plates.json") as client:

@@ -161,7 +161,7 @@ def test_a_damaged_or_stale_file_gives_way_to_a_fresh_start(workdir, poster_trac
     for number, text in enumerate(["{", Path("a.json").read_text()], 1):
         Path("shot.track.json").write_text(text)
         with served() as client:
-            assert client.post("open", path="shot.mp4")["obstacle"]["canRestart"]
+            assert client.post("open", path="shot.mp4")["mismatch"]["canRestart"]
             assert client.post("afresh")["clip"]["fileName"] == "shot.track.json"
         assert Path(f"shot.track.json.{number}.bak").read_text() == text and not Path("shot.track.json").exists()
 

@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _facts(footage: planetrack.Footage) -> Iterator[tuple[str, str]]:
-    from planetrack.footage.timing import is_off_beat
+    from planetrack.footage.timing import is_mistimed
 
     info, encoding, times = footage.info, footage.encoding, footage.times()
     width, height = info.size
@@ -55,7 +55,7 @@ def _facts(footage: planetrack.Footage) -> Iterator[tuple[str, str]]:
         yield "Orientation", " and ".join(steps + ["mirrored"] * encoding.mirrored)
     shown = "" if info.pixel_aspect == 1 else f" (shown as {round(width * info.pixel_aspect)} x {height})"
     yield "Pixel aspect", f"{float(info.pixel_aspect):.5g}{shown}"
-    if times is not None and any(is_off_beat(frame, time, info.rate) for frame, time in enumerate(times.tolist())):
+    if times is not None and any(is_mistimed(frame, time, info.rate) for frame, time in enumerate(times.tolist())):
         yield "Rate", f"variable, {(len(times) - 1) / max(times.max(), 1e-6):.5g} frames/s on average"
     elif info.rate:
         yield "Rate", f"{float(info.rate):.5g} frames/s"

@@ -14,7 +14,7 @@ from planetrack.support.errors import InputError
 
 if TYPE_CHECKING:
     from planetrack.evaluate.redrawn import Redrawing
-    from planetrack.ui.desk import Desk
+    from planetrack.ui.workspace import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,20 +30,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from planetrack.shot.workfile import MismatchError
-    from planetrack.ui.desk import Desk
+    from planetrack.ui.workspace import Workspace
 
     if arguments.path is None and (arguments.output or arguments.pixel_aspect):
         raise InputError("-o and --pixel-aspect need footage to apply to")
-    with closing(desk := Desk()):
+    with closing(workspace := Workspace()):
         if arguments.path is not None:
             try:
-                desk.open(arguments.path, file=arguments.output, pixel_aspect=arguments.pixel_aspect)
+                workspace.open(arguments.path, file=arguments.output, pixel_aspect=arguments.pixel_aspect)
             except MismatchError as error:
                 print(f"The page will ask what to do: {error}", file=sys.stderr)
-        serve(desk, arguments)
+        serve(workspace, arguments)
 
 
-def serve(work: Desk | Redrawing, arguments: Namespace) -> None:
+def serve(work: Workspace | Redrawing, arguments: Namespace) -> None:
     """Until Ctrl-C."""
     import webbrowser
 

@@ -184,11 +184,11 @@ def _script(pin: Pin) -> str:
 
 def _overscan(sequence: Path) -> tuple[int, ...]:
     """How far the data window reaches past the display window's left, bottom, right and top."""
-    import OpenEXR  # type: ignore[import-not-found]
+    from planetrack.footage.exr import read_header
 
     files, margins = sorted(numbered_files(sequence).values()), set()
     for file in files[:: math.ceil(len(files) / CHECKED_FILES)]:
-        header = dict(OpenEXR.File(str(file), header_only=True).header())
+        header = read_header(file)
         (left, top), (right, bottom) = np.subtract(header["dataWindow"], header["displayWindow"]).tolist()
         margins.add((-left, bottom, right, -top))
     if len(margins) > 1:

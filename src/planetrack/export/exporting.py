@@ -13,7 +13,7 @@ from planetrack.export.hosts import HOSTS, host_named
 from planetrack.export.pin import Pin, held_quads, identifier
 from planetrack.footage.description import SEQUENCE_RATE
 from planetrack.footage.sequence import is_sequence
-from planetrack.footage.timing import is_off_beat
+from planetrack.footage.timing import is_mistimed
 from planetrack.geometry.picture import unmirrored_order
 from planetrack.shot.delivery import delivered, delivery_notes
 from planetrack.shot.marking import shape_positions
@@ -33,7 +33,7 @@ class Export:
 
     @property
     def lost_ranges(self) -> list[Range]:
-        """The stretches where the pin only holds still, in the host's frame numbers."""
+        """The ranges where the plane is lost and the pin holds still, in the host's frame numbers."""
         return ranges_of(frame for frame, found in zip(self.pin.frames, self.pin.found, strict=True) if not found)
 
     @property
@@ -45,7 +45,7 @@ class Export:
         return _writer(self.pin).steps(self.pin, Path(file or self.pin.name + self.suffix))
 
     def save(self, path: PathLike) -> None:
-        """The name must end as the host's files do, so that a slip cannot turn a movie or a table into a pin."""
+        """The name must end as the host's files do, so that a typing error cannot overwrite a movie or a table."""
         check_outputs([path := Path(path)], self.pin.footage.files())
         check_suffix(path, [self.suffix])
         with atomic_output(path) as scratch:
@@ -133,5 +133,5 @@ def _warn(track: Track, to: str) -> None:
     if track.lens is not None and track.lens.distorts:
         log.warning("a corner pin cannot bend with the lens, so only its corners are exact: `render stmap` can")
     timed = ((result.frame, result.time) for result in track if result.time is not None)
-    if to != "ffmpeg" and any(is_off_beat(frame, time, track.footage.rate) for frame, time in timed):
+    if to != "ffmpeg" and any(is_mistimed(frame, time, track.footage.rate) for frame, time in timed):
         log.warning("the frame rate varies, and the host may retime the footage: give it an image sequence")

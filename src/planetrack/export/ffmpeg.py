@@ -88,16 +88,15 @@ def _pattern(first: Path, number: int) -> str:
 
 
 def _perspective(pin: Pin, source: np.ndarray, sense: str) -> str:
-    """The filter is steered by where these four points go, and they are not the picture's edges."""
-    steering = (UNIT_SQUARE * pin.footage.size)[IN_READING_ORDER]
-    points = np.array([warp_points(homography_between(source, quad), steering) for quad in pin.quads])
+    """The filter takes the positions of (0, 0), (W, 0), (0, H) and (W, H), which are not the picture's edges."""
+    control_points = (UNIT_SQUARE * pin.footage.size)[IN_READING_ORDER]
+    points = np.array([warp_points(homography_between(source, quad), control_points) for quad in pin.quads])
     length, filters = max(FRAMES_PER_FILTER, math.ceil(len(points) / MAX_FILTERS)), []
     for start in range(0, len(points), length):
         first, part = pin.frames[start], points[start : start + length]
         # `in` counts from 1 and `n` from 0. The first and the last filter also take the frames outside the track.
-        bounds = [f"gte(n,{first - 1})"] * (start > 0) + [f"lt(n,{first - 1 + length})"] * (
-            start + length < len(points)
-        )
+        bounds = [f"gte(n,{first - 1})"] * (start > 0)
+        bounds += [f"lt(n,{first - 1 + length})"] * (start + length < len(points))
         options = (
             f"{axis}{corner}='{_choice('in', first, [pixels(value) for value in part[:, corner, column]])}'"
             for corner in range(4)

@@ -44,8 +44,8 @@ def read_after_effects(text: str, footage: FootageInfo, rate: float | None = Non
     scale = _scale(header, footage)
     curves = [rescaled(curve, factor, -0.5) for pair in pairs for curve, factor in zip(pair, scale, strict=True)]
     last = max((abs(frame) for curve in curves for frame in curve if frame is not None), default=0)
-    pace = _pace(header.get("units per second", 0), last, footage, rate)
-    return [KeyedPin(None, [_retimed(curve, pace) for curve in curves], _retimed(shown, pace))]
+    frame_ratio = _frame_ratio(header.get("units per second", 0), last, footage, rate)
+    return [KeyedPin(None, [_retimed(curve, frame_ratio) for curve in curves], _retimed(shown, frame_ratio))]
 
 
 def _scale(header: dict[str, float], footage: FootageInfo) -> tuple[float, float]:
@@ -55,14 +55,14 @@ def _scale(header: dict[str, float], footage: FootageInfo) -> tuple[float, float
         scale = width / source[0] if source[0] > 0 else height / source[1] if source[1] > 0 else 1
         return scale, scale
     across, down = width / source[0], height / source[1]
-    squeezes = (1, (header.get("source pixel aspect ratio") or 1) / float(footage.pixel_aspect))
-    if not any(abs(across / down - squeeze) <= SHAPE_TOLERANCE * squeeze for squeeze in squeezes):
+    stretches = (1, (header.get("source pixel aspect ratio") or 1) / float(footage.pixel_aspect))
+    if not any(abs(across / down - stretch) <= SHAPE_TOLERANCE * stretch for stretch in stretches):
         sizes = "{:g} x {:g} layer, and the footage is {} x {}".format(*source, width, height)
         raise InputError(f"it was made on a {sizes}: copy it from a layer of the footage's shape")
     return across, down
 
 
-def _pace(units: float, last: float, footage: FootageInfo, rate: float | None) -> float:
+def _frame_ratio(units: float, last: float, footage: FootageInfo, rate: float | None) -> float:
     """The footage's frames in one of the text's, whose keys go up to `last`."""
     played = rate or float(footage.rate or units)
     if units <= 0 or abs(played / units - 1) * last < 0.5:
@@ -75,8 +75,8 @@ def _pace(units: float, last: float, footage: FootageInfo, rate: float | None) -
     return played / units
 
 
-def _retimed(curve: Curve, pace: float) -> Curve:
-    return {None if frame is None else round(frame * pace, 3): value for frame, value in curve.items()}
+def _retimed(curve: Curve, frame_ratio: float) -> Curve:
+    return {None if frame is None else round(frame * frame_ratio, 3): value for frame, value in curve.items()}
 
 
 def _blocks(text: str) -> dict[str, Block]:

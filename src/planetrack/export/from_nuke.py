@@ -106,9 +106,7 @@ def _moves(knob: "str | Tree | None") -> bool:
     return any(len({word for word in axis if isinstance(word, str) and NUMBER.fullmatch(word)}) > 1 for axis in curves)
 
 
-def _is_linked(
-    knob: "str | Tree | None",
-) -> bool:
+def _is_linked(knob: "str | Tree | None") -> bool:
     """Whether it has an expression, other than the input's size or one of the node's own corners."""
     starts = [str(axis[0]).strip('"') for axis in knob if isinstance(axis, list) and axis] if knob else []
     own = ("curve", "width", "height", "from", "to1", "to2", "to3", "to4")

@@ -1,4 +1,4 @@
-"""EXR images, through OpenEXR. FFmpeg takes twice as long, and fills a half-written one with black without a word."""
+"""EXR images, through OpenEXR. FFmpeg takes twice as long, and silently fills a half-written one with black."""
 
 from collections.abc import Collection
 from fractions import Fraction

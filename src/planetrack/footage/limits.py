@@ -6,8 +6,8 @@ from planetrack.support.errors import InputError, PlanetrackError
 
 MIN_SIDE_PX = 16
 MAX_SIDE_PX = 8192
-# Every number in a sequence's span gets a result, so names that are really timestamps must be caught.
 RATE_RANGE = (0.1, 1000)
+# Every number in a sequence's span gets a result, so names that are really timestamps must be caught.
 MAX_SEQUENCE_SPAN = 1_000_000
 PIXEL_ASPECT_RANGE = (0.1, 10)
 # A scaled copy's sides are rounded, which changes their ratio by up to this share.

@@ -24,7 +24,7 @@ from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.planes import bit_depth, has_alpha, is_float, matrix_of
 from planetrack.footage.sequence import Sequence, is_pattern, is_sequence
 from planetrack.footage.source import Decoded, Source
-from planetrack.footage.timing import is_off_beat
+from planetrack.footage.timing import is_mistimed
 from planetrack.support.errors import FootageError, InputError
 from planetrack.support.outputs import PathLike
 from planetrack.support.ranges import Range, describe_ranges
@@ -206,7 +206,7 @@ class Footage(Iterator[Picture]):
                 number += step
 
     def _watch_rate(self, picture: Picture) -> None:
-        if self._steady and picture.time is not None and is_off_beat(picture.frame, picture.time, self.info.rate):
+        if self._steady and picture.time is not None and is_mistimed(picture.frame, picture.time, self.info.rate):
             self._steady = False
             log.warning("the frame rate varies: a program that retimes the clip will number its frames differently")
 

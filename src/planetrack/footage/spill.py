@@ -26,20 +26,20 @@ def spill_room() -> int:
 def reversed_on_disk(frames: Iterable[Decoded]) -> Iterator[Decoded]:
     """The frames from last to first. Each picture is overwritten by the next, so convert it before asking again."""
     # A new frame would lack the decoder's row padding and tags, so one of its own is refilled for each layout met.
-    vessels: dict[object, av.VideoFrame] = {}
+    reused: dict[object, av.VideoFrame] = {}
     written = []
     try:
         with tempfile.TemporaryFile() as file:
             for decoded in frames:
                 assert decoded.picture is not None
-                vessels.setdefault(layout := _layout(decoded.picture), decoded.picture)
+                reused.setdefault(layout := _layout(decoded.picture), decoded.picture)
                 written.append((decoded.frame, decoded.time, layout, file.tell()))
                 file.writelines(_buffers(decoded.picture))
             for frame, time, layout, offset in reversed(written):
                 file.seek(offset)
-                for buffer in _buffers(vessels[layout]):
+                for buffer in _buffers(reused[layout]):
                     file.readinto(buffer)
-                yield Decoded(frame, time, vessels[layout])
+                yield Decoded(frame, time, reused[layout])
     except OSError as error:
         raise FootageError(f"going backwards needs room in {tempfile.gettempdir()} ({error.strerror})") from error
 

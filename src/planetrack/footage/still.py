@@ -58,7 +58,9 @@ def decode_still(path: Path, likely_codec: str = "") -> Still:
 
 def _by_ffmpeg(path: Path, likely_codec: str) -> Still:
     if likely_codec:
-        with suppress(av.FFmpegError, OSError, IndexError):  # The long way round finds the real codec, or the fault.
+        with suppress(
+            av.FFmpegError, OSError, IndexError
+        ):  # Opening the file, below, finds the real codec or the fault.
             decoder = av.CodecContext.create(likely_codec, "r")
             assert isinstance(decoder, av.VideoCodecContext)
             decoder.thread_count, decoder.options = 1, _options(likely_codec)

@@ -12,6 +12,6 @@ def fraction(ratio: Any) -> Fraction | None:
     return Fraction(ratio.numerator, ratio.denominator) if ratio else None
 
 
-def is_off_beat(frame: int, time: float, rate: Fraction | None) -> bool:
+def is_mistimed(frame: int, time: float, rate: Fraction | None) -> bool:
     """Whether a program that plays a movie at its stated rate would give this frame another number."""
     return rate is not None and abs(time * rate - frame) > MAX_DRIFT_FRAMES

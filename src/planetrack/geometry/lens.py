@@ -71,7 +71,7 @@ class Lens:
         points = _checked_points(points)
         if not self.distorts:
             return points
-        return self._bent((points - self.centre) / self.focal) * self.focal + self.centre
+        return self._distort_normalised((points - self.centre) / self.focal) * self.focal + self.centre
 
     def undistort(self, points: ArrayLike) -> np.ndarray:
         """Undistorted pixels from (..., 2) of the footage's own."""
@@ -79,14 +79,14 @@ class Lens:
         if not self.distorts:
             return points
         target = (points - self.centre) / self.focal
-        (radii, bent, slope), radius = self._profile, _radius(target)
-        guess = target / radius * (np.interp(radius, bent, radii) + np.maximum(radius - bent[-1], 0) / slope)
+        (radii, moved, slope), radius = self._profile, _radius(target)
+        guess = target / radius * (np.interp(radius, moved, radii) + np.maximum(radius - moved[-1], 0) / slope)
         for _ in range(12):  # Newton's method, from the inverse of the radial part.
-            here = self._bent(guess)
-            if not (np.abs(miss := target - here) > 1e-12).any():
+            here = self._distort_normalised(guess)
+            if not (np.abs(residual := target - here) > 1e-12).any():
                 break
-            by_x, by_y = ((self._bent(guess + step) - here) / 1e-7 for step in 1e-7 * np.eye(2))
-            move = np.stack([_cross(miss, by_y), _cross(by_x, miss)], -1) / _cross(by_x, by_y)[..., None]
+            by_x, by_y = ((self._distort_normalised(guess + step) - here) / 1e-7 for step in 1e-7 * np.eye(2))
+            move = np.stack([_cross(residual, by_y), _cross(by_x, residual)], -1) / _cross(by_x, by_y)[..., None]
             guess = guess + move * np.minimum(0.2 * _radius(guess) / _radius(move), 1)
         return guess * self.focal + self.centre
 
@@ -99,10 +99,10 @@ class Lens:
         """Radii before and after the lens, in focal lengths, as far as the model behaves; and its slope there."""
         radii = np.tan(np.linspace(0, 1.5, 3000))
         with np.errstate(all="ignore"):
-            bent = radii * self._gain(np.maximum(radii, 1e-12))
-        slopes = np.diff(bent) / np.diff(radii)
+            moved = radii * self._gain(np.maximum(radii, 1e-12))
+        slopes = np.diff(moved) / np.diff(radii)
         count = max(int(np.append((slopes > SLOPE_RANGE[0]) & (slopes < SLOPE_RANGE[1]), False).argmin()), 1)
-        return radii[: count + 1], bent[: count + 1], float(slopes[count - 1])
+        return radii[: count + 1], moved[: count + 1], float(slopes[count - 1])
 
     def _gain(self, radius: np.ndarray) -> np.ndarray:
         k = self._padded
@@ -115,19 +115,19 @@ class Lens:
     def _padded(self) -> tuple[float, ...]:
         return (*self.coefficients, *[0.0] * (14 - len(self.coefficients)))
 
-    def _bent(self, points: np.ndarray) -> np.ndarray:
+    def _distort_normalised(self, points: np.ndarray) -> np.ndarray:
         """The distortion itself, in focal lengths from the principal point."""
         (radii, _, slope), radius = self._profile, _radius(points)
         held = np.minimum(radius, radii[-1])
         near = points * (held / radius)
-        bent = near * self._gain(held) + slope * (points - near)
+        moved = near * self._gain(held) + slope * (points - near)
         if self.model == "fisheye":
-            return bent
+            return moved
         k, square = self._padded, held**2
         tangential = np.array([k[3], k[2]])
-        bent += 2 * near * (near @ tangential)[..., None] + square * tangential
-        bent += square * (np.array([k[8], k[10]]) + square * np.array([k[9], k[11]]))
-        return warp_points(_sensor_tilt(k[12], k[13]), bent) if any(k[12:]) else bent
+        moved += 2 * near * (near @ tangential)[..., None] + square * tangential
+        moved += square * (np.array([k[8], k[10]]) + square * np.array([k[9], k[11]]))
+        return warp_points(_sensor_tilt(k[12], k[13]), moved) if any(k[12:]) else moved
 
 
 def pixel_map(function: Callable[[np.ndarray], np.ndarray], size: tuple[int, int]) -> np.ndarray:

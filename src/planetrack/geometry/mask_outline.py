@@ -28,7 +28,7 @@ MAX_CORNER_DISTANCE_PX = 80.0
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class Contour:
     points: np.ndarray  # (N, 2) on the mask's edge.
     normals: np.ndarray  # (N, 2) unit vectors that point out of the mask.
 
@@ -49,12 +49,12 @@ def mask_within(quad: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return mask
 
 
-def mask_outline(mask: np.ndarray) -> Outline:
+def mask_outline(mask: np.ndarray) -> Contour:
     """The outer edge of a (height, width) mask, less the parts that only follow the picture's border."""
     contours, _ = cv2.findContours((mask != 0).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     loops = [contour[:, 0].astype(float) for contour in contours if len(contour) > MIN_CONTOUR_POINTS]
     if not loops:
-        return Outline(np.empty((0, 2)), np.empty((0, 2)))
+        return Contour(np.empty((0, 2)), np.empty((0, 2)))
     points = np.concatenate(loops)
     steps = np.concatenate([np.roll(loop, -DIRECTION_STEPS, 0) - np.roll(loop, DIRECTION_STEPS, 0) for loop in loops])
     lengths = np.hypot(*steps.T)
@@ -62,10 +62,10 @@ def mask_outline(mask: np.ndarray) -> Outline:
     # OpenCV walks an outer contour anticlockwise on the screen.
     normals = steps[kept, ::-1] * (-1, 1) / lengths[kept, None]
     # Contour points are centres of the last pixels inside, so the edge is on average half a step further out.
-    return Outline(points[kept] + normals * np.abs(normals).max(1, keepdims=True) / 2, normals)
+    return Contour(points[kept] + normals * np.abs(normals).max(1, keepdims=True) / 2, normals)
 
 
-def outline_lines(outline: Outline) -> np.ndarray:
+def outline_lines(outline: Contour) -> np.ndarray:
     """Up to four lines, (K, 3), clockwise on the screen."""
     if not len(outline.points):
         return np.empty((0, 3))
@@ -80,7 +80,7 @@ def outline_lines(outline: Outline) -> np.ndarray:
     return lines[~(cuts_corner & (ranks == len(lines) - 1))]
 
 
-def outline_corners(outline: Outline) -> np.ndarray:
+def outline_corners(outline: Contour) -> np.ndarray:
     """Up to four corners, (K, 2), clockwise on the screen."""
     lines = outline_lines(outline)
     if not len(lines):
@@ -96,7 +96,7 @@ def _corners(lines: np.ndarray, following: np.ndarray) -> np.ndarray:
     return crossings[:, :2] / np.where(turn_sines > 1e-6, turn_sines, np.nan)
 
 
-def _strongest_lines(outline: Outline) -> list[np.ndarray]:
+def _strongest_lines(outline: Contour) -> list[np.ndarray]:
     """The four highest peaks of a Hough table about the outline's centroid, highest first."""
     centre = outline.points.mean(0)
     offsets = outline.points - centre
@@ -134,7 +134,7 @@ def _peaks(votes: np.ndarray) -> np.ndarray:
     return np.array(peaks)
 
 
-def _refit(line: np.ndarray, outline: Outline) -> np.ndarray | None:
+def _refit(line: np.ndarray, outline: Contour) -> np.ndarray | None:
     """The total least squares line through the points that agree with this one, or None if they are too few."""
     near = np.abs(outline.points @ line[:2] - line[2]) <= REFIT_DISTANCE_PX
     points = outline.points[near & (outline.normals @ line[:2] >= np.cos(np.radians(REFIT_ANGLE_DEG)))]

@@ -13,41 +13,39 @@ from planetrack.detect.proposal import snap_quad
 from planetrack.shot.draft import Draft
 from planetrack.shot.edits import point_key
 from planetrack.shot.marks import DrawnHoldout, PointKey, stretches_without
-from planetrack.shot.project import Project
 from planetrack.support.errors import InputError, ModelError
 from planetrack.trackers.calibration import load_lens
-from planetrack.ui.desk import Body, TheSession, reply, typed_path
 from planetrack.ui.session import Session
-from planetrack.ui.state import whole_state
+from planetrack.ui.workspace import Body, TheSession, reply, state_reply, typed_path
 
 log = logging.getLogger(__name__)
 routes = APIRouter()
 Point = tuple[float, float]
 
 
-class Named(Body):
+class OnPlane(Body):
     plane: str
 
 
-class Renamed(Named):
+class Rename(OnPlane):
     name: str
 
 
-class Drawn(Body):
+class Polygon(Body):
     frame: int
     points: list[Point]
 
 
-class Key(Named):
+class Key(OnPlane):
     frame: int
     points: list[Point] | None = None  # None deletes.
     before: list[Point] | None = None  # The corners that the tab showed, if it has only moved some.
 
 
-class Pin(Named):
+class Pin(OnPlane):
     frame: int
     position: Point
-    place: Point | None = None  # Or else the place that is at `point`.
+    place: Point | None = None  # In the quad's unit square. None takes the one that is now at `point`.
     point: Point = (0, 0)
 
 
@@ -55,85 +53,88 @@ class Holdout(Key):
     name: str | None = None  # None for a new one or, with no points, for all.
 
 
-class Stretch(Named):
+class LostRange(OnPlane):
     frames: tuple[int, int]
     lost: bool
 
 
-class Calibration(Named):
+class Calibration(OnPlane):
     path: str | None
 
 
-class Look(Named):
+class Appearance(OnPlane):
     colour: str | None = Field(None, pattern="^#[0-9a-fA-F]{6}$")
     hidden: bool | None = None
     locked: bool | None = None
 
 
-class Step(Body):
-    edits: int | None = None  # How many the tab has seen.
+class UndoStep(Body):
+    edits: int | None = None  # How many edits the tab has seen.
 
 
-class Settings(Named):
+class Settings(OnPlane):
     method: str
     motion: str
     fill_gaps: int
     smoothing: float = 0
 
 
-class Run(Named):
+class Run(OnPlane):
     frames: tuple[int | None, int | None] = (None, None)
 
 
 @routes.post("/add")
-def add_plane(session: TheSession, body: Drawn) -> Response:
+def add_plane(session: TheSession, body: Polygon) -> Response:
     with session.editing() as project:
         project.add(body.frame, body.points)
-    return reply(whole_state(session))
+    return state_reply(session)
 
 
-def _edited(session: Session, name: str, change: Callable[[Draft, Project], Draft]) -> Response:
+def edited(session: Session, name: str, change: Callable[[Draft], Draft]) -> Response:
+    """Change one plane, unless it is locked."""
     with session.editing() as project:
-        project.put(change(project.unlocked(name), project))
-    return reply(whole_state(session))
+        project.put(change(project.unlocked(name)))
+    return state_reply(session)
 
 
 @routes.post("/key")
 def set_key(session: TheSession, body: Key) -> Response:
-    def change(draft: Draft, project: Project) -> Draft:
+    def change(draft: Draft) -> Draft:
         if body.points is None:
-            return draft.without_key(project.clip, body.frame)
+            return draft.without_key(session.project.clip, body.frame)
         points, key = body.points, draft.track.keys.get(body.frame)
         if key is not None and body.before is not None:  # Another tab may have moved the other corners.
             points = [held if new == old else new for new, old, held in zip(points, body.before, key, strict=False)]
-        return draft.with_key(project.clip, body.frame, points)
+        return draft.with_key(session.project.clip, body.frame, points)
 
-    return _edited(session, body.plane, change)
+    return edited(session, body.plane, change)
 
 
 @routes.post("/pin")
 def set_point(session: TheSession, body: Pin) -> Response:
-    def change(draft: Draft, project: Project) -> Draft:
+    def change(draft: Draft) -> Draft:
         if body.place is None:
-            return draft.with_point(project.clip, point_key(draft.track, body.frame, body.point, body.position))
-        return draft.with_point(project.clip, PointKey(frame=body.frame, place=body.place, position=body.position))
+            key = point_key(draft.track, body.frame, body.point, body.position)
+        else:
+            key = PointKey(frame=body.frame, place=body.place, position=body.position)
+        return draft.with_point(session.project.clip, key)
 
-    return _edited(session, body.plane, change)
+    return edited(session, body.plane, change)
 
 
 @routes.post("/quad")
 def move_quad(session: TheSession, body: Key) -> Response:
-    return _edited(session, body.plane, lambda draft, _: draft.with_quad(body.frame, body.points or []))
+    return edited(session, body.plane, lambda draft: draft.with_quad(body.frame, body.points or []))
 
 
 @routes.post("/region")
 def set_region(session: TheSession, body: Key) -> Response:
-    return _edited(session, body.plane, lambda draft, _: draft.with_region(body.frame, body.points))
+    return edited(session, body.plane, lambda draft: draft.with_region(body.frame, body.points))
 
 
 @routes.post("/holdout")
 def set_holdout(session: TheSession, body: Holdout) -> Response:
-    def change(draft: Draft, _: Project) -> Draft:
+    def change(draft: Draft) -> Draft:
         drawn = draft.track.drawn_holdouts
         if body.points is None:
             return draft.with_settings(drawn_holdouts=[each for each in drawn if body.name not in (None, each.name)])
@@ -142,79 +143,79 @@ def set_holdout(session: TheSession, body: Holdout) -> Response:
         new = DrawnHoldout(name=name, frame=body.frame, positions=tuple(body.points))
         return draft.with_settings(drawn_holdouts=[*drawn, new])
 
-    return _edited(session, body.plane, change)
+    return edited(session, body.plane, change)
 
 
 @routes.post("/lost")
-def mark_lost(session: TheSession, body: Stretch) -> Response:
-    def change(draft: Draft, _: Project) -> Draft:
+def mark_lost(session: TheSession, body: LostRange) -> Response:
+    def change(draft: Draft) -> Draft:
         marked = draft.track.marked_lost
         return draft.with_settings(
             marked_lost=[*marked, body.frames] if body.lost else stretches_without(marked, *body.frames)
         )
 
-    return _edited(session, body.plane, change)
+    return edited(session, body.plane, change)
 
 
 @routes.post("/lens")
 def set_lens(session: TheSession, body: Calibration) -> Response:
     project = session.project
     lens = None if body.path is None else load_lens(typed_path(body.path, project.file.parent), project.clip.info.size)
-    return _edited(session, body.plane, lambda draft, _: draft.with_settings(lens=lens))
+    return edited(session, body.plane, lambda draft: draft.with_settings(lens=lens))
 
 
 @routes.post("/settings")
 def set_settings(session: TheSession, body: Settings) -> Response:
     settings = body.model_dump(exclude={"plane"}) | {"smoothing": body.smoothing or None}
-    return _edited(session, body.plane, lambda draft, _: draft.with_settings(**settings))
+    return edited(session, body.plane, lambda draft: draft.with_settings(**settings))
 
 
 @routes.post("/look")
-def set_look(session: TheSession, body: Look) -> Response:
+def set_look(session: TheSession, body: Appearance) -> Response:
     with session.editing() as project:
         project.put(project[body.plane].with_marks(**body.model_dump(exclude={"plane"}, exclude_none=True)))
-    return reply(whole_state(session))
+    return state_reply(session)
 
 
 @routes.post("/rename")
-def rename_plane(session: TheSession, body: Renamed) -> Response:
+def rename_plane(session: TheSession, body: Rename) -> Response:
     with session.editing() as project:
         project.rename(body.plane, body.name.strip())
         session.supports[body.name.strip()] = session.supports.pop(body.plane, {})
-    return reply(whole_state(session))
+    return state_reply(session)
 
 
 @routes.post("/remove")
-def remove_plane(session: TheSession, body: Named) -> Response:
+def remove_plane(session: TheSession, body: OnPlane) -> Response:
     with session.editing() as project:
         project.remove(body.plane)
         session.supports.pop(body.plane, None)
-    return reply(whole_state(session))
+    return state_reply(session)
 
 
 @routes.post("/undo")
-def undo(session: TheSession, body: Step) -> Response:
+def undo(session: TheSession, body: UndoStep) -> Response:
     with session.editing() as project:
         _check_seen(session, body)
         project.undo()
-    return reply(whole_state(session))
+    return state_reply(session)
 
 
 @routes.post("/redo")
-def redo(session: TheSession, body: Step) -> Response:
+def redo(session: TheSession, body: UndoStep) -> Response:
     with session.editing() as project:
         _check_seen(session, body)
         project.redo()
-    return reply(whole_state(session))
+    return state_reply(session)
 
 
-def _check_seen(session: Session, step: Step) -> None:
+def _check_seen(session: Session, step: UndoStep) -> None:
     if step.edits not in (None, session.edits):
         raise InputError("another tab has just made a change, which shows here now: nothing was undone")
 
 
 @routes.post("/snap")
-def snap(session: TheSession, body: Drawn) -> Response:
+def snap(session: TheSession, body: Polygon) -> Response:
     return snapped(session.image(body.frame), body.points)
 
 
@@ -225,7 +226,7 @@ def snapped(image: np.ndarray, points: list[Point]) -> Response:
 
 
 @routes.post("/propose")
-def propose(session: TheSession, body: Drawn) -> Response:
+def propose(session: TheSession, body: Polygon) -> Response:
     try:
         with session.proxies.paused():
             quads = quads_at(session.image(body.frame), [value for point in body.points for value in point])

@@ -35,7 +35,7 @@ class Job:
         self.latest: Progress | None = None
         self._started = time.perf_counter()
         self._ended: float | None = None
-        self._skipped = 0  # What a checkpoint already held.
+        self._skipped = 0  # Frames that came from a checkpoint, which the rate leaves out.
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(work, after), name=f"planetrack-{kind}")
         self._thread.start()
@@ -57,11 +57,11 @@ class Job:
         if progress.result is not None and progress.plane == self.plane:
             self.results.append(progress.result)
             self.latest = progress
-        self._go_on()
+        self._raise_if_stopped()
 
     def rendered(self, _: Result) -> None:
         self.done += 1
-        self._go_on()
+        self._raise_if_stopped()
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -75,7 +75,7 @@ class Job:
             "rate": (self.done - self._skipped) / ((self._ended or time.perf_counter()) - self._started),
         }
 
-    def _go_on(self) -> None:
+    def _raise_if_stopped(self) -> None:
         if self._stop.is_set():
             raise Stopped
 
@@ -83,14 +83,14 @@ class Job:
         try:
             if after is not None:
                 after.wait()
-            self._go_on()
+            self._raise_if_stopped()
             work(self)
             self.state = "done"
         except Stopped:
             self.state = "stopped"
         except PlanetrackError as error:
             self.state, self.error = "failed", str(error)
-        except Exception as error:  # The page must hear of a bug too, or it would wait for ever.
+        except Exception as error:  # Otherwise the page would wait for ever after a bug.
             log.exception("the %s failed", self.kind)
             self.state, self.error = "failed", f"an unexpected error, shown in full in the terminal: {error!r}"
         finally:

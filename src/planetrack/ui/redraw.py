@@ -13,14 +13,14 @@ from fastapi import APIRouter, Depends, Request, Response
 from planetrack.evaluate.redrawn import Redrawing
 from planetrack.footage.proxy import full_jpeg
 from planetrack.support.errors import InputError
-from planetrack.ui.desk import Body, check_clip, reply
-from planetrack.ui.editing import Drawn, Key, snapped
+from planetrack.ui.editing import Key, Polygon, snapped
 from planetrack.ui.state import CHOICES
+from planetrack.ui.workspace import Body, check_clip, reply
 
 routes = APIRouter()
 
 
-class Easel:
+class LabelSession:
     """Holds the work for the server's threads.
 
     Attributes:
@@ -42,70 +42,70 @@ class Easel:
             pass
 
 
-class Place(Body):
+class LabelIndex(Body):
     index: int
 
 
-async def _easel(request: Request) -> Easel:
-    return request.app.state.desk
+async def _session(request: Request) -> LabelSession:
+    return request.app.state.workspace
 
 
-TheEasel = Annotated[Easel, Depends(_easel)]
+TheSession = Annotated[LabelSession, Depends(_session)]
 
 
 @routes.get("/state")
-def get_state(easel: TheEasel) -> Response:
-    with easel.lock:
-        return reply(_state(easel.work) | {"revision": easel.revision})
+def get_state(session: TheSession) -> Response:
+    with session.lock:
+        return reply(_state(session.work) | {"revision": session.revision})
 
 
 @routes.get("/status")
-def get_status(easel: TheEasel) -> Response:
-    return reply({"revision": easel.revision, "job": None, "results": [], "proxied": 0})
+def get_status(session: TheSession) -> Response:
+    return reply({"revision": session.revision, "job": None, "results": [], "proxied": 0})
 
 
 @routes.get("/frames/{frame}")
-def get_frame(easel: TheEasel, request: Request) -> Response:
-    with easel.lock:
-        check_clip(request, easel.work.index)
-        return Response(full_jpeg(easel.work.image), media_type="image/jpeg")
+def get_frame(session: TheSession, request: Request) -> Response:
+    with session.lock:
+        check_clip(request, session.work.index)
+        return Response(full_jpeg(session.work.image), media_type="image/jpeg")
 
 
 @routes.post("/label")
-def open_label(easel: TheEasel, body: Place) -> Response:
-    with easel.editing() as work:
+def open_label(session: TheSession, body: LabelIndex) -> Response:
+    with session.editing() as work:
         if body.index not in range(len(work.labels)):
             raise InputError(f"there is no label {body.index}")
         work.open(body.index)
-    return get_state(easel)
+    return get_state(session)
 
 
 @routes.post("/key")
-def set_corners(easel: TheEasel, body: Key) -> Response:
-    with easel.editing() as work:
+def set_corners(session: TheSession, body: Key) -> Response:
+    with session.editing() as work:
         if body.plane != work.labels[work.index].name:
             raise InputError(f"{body.plane} is no longer the open label, so it was left as it was")
         work.put(body.points)
-    return get_state(easel)
+    return get_state(session)
 
 
 @routes.post("/snap")
-def snap(easel: TheEasel, body: Drawn) -> Response:
-    return snapped(easel.work.image, body.points)
+def snap(session: TheSession, body: Polygon) -> Response:
+    return snapped(session.work.image, body.points)
 
 
 @routes.post("/undo")
-def undo(easel: TheEasel) -> Response:
-    with easel.editing() as work:
+def undo(session: TheSession) -> Response:
+    with session.editing() as work:
         work.undo()
-    return get_state(easel)
+    return get_state(session)
 
 
 @routes.post("/redo")
-def redo(easel: TheEasel) -> Response:
-    with easel.editing() as work:
+def redo(session: TheSession) -> Response:
+    with session.editing() as work:
         work.redo()
-    return get_state(easel)
+    return get_state(session)
 
 
 def _state(work: Redrawing) -> dict[str, Any]:

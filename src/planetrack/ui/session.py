@@ -1,4 +1,4 @@
-"""What the page works on: one project, its proxies, and one job at a time."""
+"""What the page works on: one project, its proxies and previews, and one job at a time."""
 
 import threading
 from collections.abc import Iterator
@@ -10,22 +10,46 @@ from typing import Any
 import numpy as np
 
 from planetrack.footage.proxy import Proxies
-from planetrack.render.rendering import render_track
+from planetrack.render.base import Render
+from planetrack.render.rendering import open_render, render_track
 from planetrack.shot.draft import Draft
 from planetrack.shot.marks import Setting
 from planetrack.shot.project import Project
 from planetrack.shot.run import IncompleteTrackError
 from planetrack.shot.sweep import Progress
+from planetrack.shot.track import Track
+from planetrack.support.blas import one_blas_thread
 from planetrack.support.errors import FootageError, InputError
 from planetrack.trackers.base import Support
 from planetrack.ui.job import Job, Stopped
-from planetrack.ui.previews import Previews
 
 _revisions = count(1)
-# The render that must leave no plane out.
-OF_ALL_PLANES = "blur"
-# Of what the tracker held on to, this many points of each kind are kept for a frame, and this many frames of a plane.
+# The kind of render that takes every plane.
+ALL_PLANES_KIND = "blur"
+# Of the tracker's inliers and edge points, this many of each are kept for a frame, for this many frames of a plane.
 SUPPORT_POINTS, SUPPORT_FRAMES = 300, 10_000
+
+
+class Previews:
+    """Opening a render surveys the shot, so the latest stays open while its track and options are the same."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._render: Render | None = None
+        self._opened_for: object = None
+
+    def draw(self, track: Track, frame: int, options: dict[str, Any]) -> np.ndarray:
+        with self._lock, one_blas_thread():
+            if self._render is None or self._opened_for != (track, options):
+                self.close()
+                self._render, self._opened_for = open_render(track, "insert", **options), (track, options)
+            return self._render.preview(frame)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._render is not None:
+                self._render.close()
+            self._render = None
 
 
 class Session:
@@ -34,7 +58,7 @@ class Session:
     Attributes:
         revision: Changes whenever the planes do.
         edits: Counts the user's own changes, so that a tab can tell whether it has seen them all.
-        supports: What the tracker held on to, by plane and frame.
+        supports: The tracker's inliers and edge points, by plane and frame.
         insert: The picture that the user chose to put on the plane.
         output: What the latest render wrote.
     """
@@ -89,7 +113,7 @@ class Session:
             job.total = (track.span[1] if last is None else last) - (track.span[0] if first is None else first) + 1
             with self.proxies.paused():
                 self.output = render_track(
-                    tracks if kind == OF_ALL_PLANES else track, kind, path, progress=job.rendered, **options
+                    tracks if kind == ALL_PLANES_KIND else track, kind, path, progress=job.rendered, **options
                 )
 
         with self.lock:
@@ -121,7 +145,7 @@ class Session:
 
         def keep(result: Draft) -> None:
             with self.lock:
-                if draft in self.project.drafts:  # Otherwise an edit has overtaken this job.
+                if draft in self.project.drafts:  # Otherwise the plane was edited while this job ran.
                     self.project.put(result, same_step=around_keys)
                     self.announce()
                     self._settle()

@@ -25,7 +25,7 @@ CHOICES = {
 }
 
 
-def whole_state(session: Session | None) -> dict[str, Any]:
+def session_state(session: Session | None) -> dict[str, Any]:
     if session is None:
         return {"choices": CHOICES, "revision": 0, "clip": None, "planes": [], "folder": str(Path.cwd())}
     project, info = session.project, session.project.clip.info
@@ -71,7 +71,7 @@ def status(session: Session | None, job_number: int, seen: int) -> dict[str, Any
         }
 
 
-def obstacle_state(error: MismatchError) -> dict[str, Any]:
+def mismatch_state(error: MismatchError) -> dict[str, Any]:
     return {"message": str(error), "canLocate": error.file is not None, "canRestart": error.footage is not None}
 
 

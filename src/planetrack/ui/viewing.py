@@ -6,31 +6,31 @@ from fastapi import APIRouter, Response
 
 from planetrack.footage.proxy import full_jpeg, small_jpeg
 from planetrack.shot.marks import drawn_polygons
-from planetrack.ui.desk import TheDesk, TheSession, reply
-from planetrack.ui.state import obstacle_state, result_state, status, whole_state
+from planetrack.ui.state import mismatch_state, result_state, session_state, status
+from planetrack.ui.workspace import TheSession, TheWorkspace, reply
 
 routes = APIRouter()
 NO_CONTENT = 204
 
 
 @routes.get("/state")
-def get_state(desk: TheDesk) -> Response:
-    obstacle = None if desk.session or desk.obstacle is None else obstacle_state(desk.obstacle)
-    return reply(whole_state(desk.session) | ({"obstacle": obstacle} if obstacle else {}))
+def get_state(workspace: TheWorkspace) -> Response:
+    mismatch = None if workspace.session or workspace.mismatch is None else mismatch_state(workspace.mismatch)
+    return reply(session_state(workspace.session) | ({"mismatch": mismatch} if mismatch else {}))
 
 
 @routes.get("/status")
-def get_status(desk: TheDesk, job: int = 0, seen: int = 0) -> Response:
-    return reply(status(desk.session, job, seen) | {"notices": desk.notices.messages})
+def get_status(workspace: TheWorkspace, job: int = 0, seen: int = 0) -> Response:
+    return reply(status(workspace.session, job, seen) | {"notices": workspace.notices.messages})
 
 
 @routes.get("/details/{frame}")
 def get_details(session: TheSession, frame: int, plane: str) -> Response:
-    """A plane's drawn holdouts on a frame, and what the tracker held on to there, if this server has tracked it."""
+    """A plane's drawn holdouts on a frame, and the tracker's inliers and edge points if this server tracked it."""
     polygons = drawn_polygons(session.project[plane].track.drawn_holdouts, frame)
     support = session.supports.get(plane, {}).get(frame)
-    held = support and {name: values.astype(float).round(2).tolist() for name, values in vars(support).items()}
-    return reply({"holdouts": {name: each.tolist() for name, each in polygons.items()}, "support": held})
+    points = support and {name: values.astype(float).round(2).tolist() for name, values in vars(support).items()}
+    return reply({"holdouts": {name: each.tolist() for name, each in polygons.items()}, "support": points})
 
 
 @routes.get("/frames/{frame}")

@@ -6,7 +6,7 @@ After Serych and Matas, "Segmentation-Guided Homography Estimation for Long-Term
 import numpy as np
 
 from planetrack.detect.segmentation import MAX_MEMORIES, MEMORY_STRIDE, Segmenter
-from planetrack.geometry.mask_outline import Outline, mask_outline, mask_within, outline_corners
+from planetrack.geometry.mask_outline import Contour, mask_outline, mask_within, outline_corners
 from planetrack.geometry.quad import is_view_of, share_in_picture, sides, signed_area
 from planetrack.measure.frame import Frame
 from planetrack.networks.loading import check_networks
@@ -111,7 +111,7 @@ def _whole_area(frame: Frame, quad: np.ndarray) -> float:
     return abs(signed_area(quad)) if share_in_picture(quad, frame.size) > 0.999 else 0.0
 
 
-def _support(quad: np.ndarray, outline: Outline) -> float:
+def _support(quad: np.ndarray, outline: Contour) -> float:
     """0 to 1: how much of the quad's border the mask's edge follows."""
     if not len(outline.points):
         return 0.0

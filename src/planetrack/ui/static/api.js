@@ -22,9 +22,9 @@ export async function request(path, body) {
     if (state.offline) update({ offline: "", unsaved: false, error: state.unsaved ? "your last change did not reach the server: make it again" : "" });
     return response;
   }
-  const { error, obstacle } = await response.json().catch(() => ({ error: "the server failed: the terminal says why" }));
+  const { error, mismatch } = await response.json().catch(() => ({ error: "the server failed: the terminal says why" }));
   if (response.status === FORBIDDEN) update({ offline: error });
-  throw Object.assign(new Error(error), { obstacle });
+  throw Object.assign(new Error(error), { mismatch });
 }
 
 export const call = async (path, body) => (await request(path, body)).json();

@@ -12,11 +12,11 @@ const FOOTAGE = ["movie", "sequence", "image"];
 const sendingTo = (path) => async (choice) => {
   await settled();
   adopt(await call(path, choice));
-  update({ obstacle: null });
+  update({ mismatch: null });
 };
 
 function openFootage() {
-  const explained = (error) => (error.obstacle ? update({ obstacle: error.obstacle }) : Promise.reject(error));
+  const explained = (error) => (error.mismatch ? update({ mismatch: error.mismatch }) : Promise.reject(error));
   chooseFile("Open footage or a track file", [...FOOTAGE, "track"], (choice) => sendingTo("open")(choice).catch(explained));
 }
 
@@ -29,18 +29,18 @@ $("open").onclick = $("open-first").onclick = openFootage;
 $("save-as").onclick = $("keep-apart").onclick = saveAs;
 for (const keep of ["ours", "theirs", "both"]) $(`keep-${keep}`).onclick = () => edit("keep", { keep });
 $("locate").onclick = () => chooseFile("Where is the footage now?", FOOTAGE, sendingTo("locate"));
-$("afresh").onclick = () => edit("afresh").then(() => update({ obstacle: null }));
-$("obstacle").addEventListener("close", () => update({ obstacle: null }));
+$("afresh").onclick = () => edit("afresh").then(() => update({ mismatch: null }));
+$("mismatch").addEventListener("close", () => update({ mismatch: null }));
 
 onPaint(() => {
-  const { obstacle, overtaken, clip } = state;
-  if (obstacle && !$("obstacle").open) $("obstacle").showModal();
-  if (!obstacle && $("obstacle").open) $("obstacle").close();
-  if (obstacle) {
-    set("obstacle-text", { textContent: sentence(obstacle.message) });
-    set("locate", { hidden: !obstacle.canLocate });
-    set("afresh", { hidden: !obstacle.canRestart });
-    set("afresh-note", { hidden: !obstacle.canRestart });
+  const { mismatch, overtaken, clip } = state;
+  if (mismatch && !$("mismatch").open) $("mismatch").showModal();
+  if (!mismatch && $("mismatch").open) $("mismatch").close();
+  if (mismatch) {
+    set("mismatch-text", { textContent: sentence(mismatch.message) });
+    set("locate", { hidden: !mismatch.canLocate });
+    set("afresh", { hidden: !mismatch.canRestart });
+    set("afresh-note", { hidden: !mismatch.canRestart });
   }
   set("save-as", { disabled: !state.planes.length });
   set("conflict", { hidden: !overtaken || !clip || Boolean(state.offline) });

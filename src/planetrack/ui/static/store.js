@@ -9,7 +9,7 @@ export const state = {
   redraw: null, // {dataset, labels, summary}, if the page is redrawing a benchmark's labels, each as a clip.
   edits: 0, // How many changes all tabs have made.
   overtaken: null, // "changed" or "removed", if another program has done that to the track file.
-  obstacle: null, // {message, canLocate, canRestart}, for footage and a track file that do not go together.
+  mismatch: null, // {message, canLocate, canRestart}, for footage and a track file that do not go together.
   notices: [], // The library's warnings.
   job: null,
   live: new Map(), // The running job's results, by frame.

@@ -14,6 +14,7 @@ from planetrack.shot.project import Project
 from planetrack.shot.workfile import MismatchError
 from planetrack.support.errors import InputError, PlanetrackError
 from planetrack.ui.session import Session
+from planetrack.ui.state import session_state
 
 MAX_NOTICES = 5
 
@@ -30,18 +31,18 @@ class Notices(logging.Handler):
             self.messages = [*self.messages, message][-MAX_NOTICES:]
 
 
-class Desk:
+class Workspace:
     """Holds the one session, if footage is open.
 
     Attributes:
-        obstacle: Why what the server was started on could not be opened, if the user can get round it.
+        mismatch: Why the footage and the track file that were last asked for do not go together, if they do not.
     """
 
     def __init__(self) -> None:
         self.session: Session | None = None
-        self.obstacle: MismatchError | None = None
+        self.mismatch: MismatchError | None = None
         self.notices = Notices()
-        self._asked: dict[str, Any] = {}  # With what details it was to be opened.
+        self._details: dict[str, Any] = {}  # The arguments of the `open` that raised `mismatch`.
         self._lock = threading.Lock()
         logging.getLogger("planetrack").addHandler(self.notices)
 
@@ -53,23 +54,23 @@ class Desk:
                 old.project.check_saved()
             before, self.notices.messages = self.notices.messages, []
             try:
-                self.session, self.obstacle = Session(Project(path, **details)), None
+                self.session, self.mismatch = Session(Project(path, **details)), None
             except PlanetrackError as error:
                 self.notices.messages = before
                 if isinstance(error, MismatchError) and "moved" not in details:
-                    self.obstacle, self._asked = error, details
+                    self.mismatch, self._details = error, details
                 raise
             if old is not None:
                 old.close()
 
-    def get_round(self, moved: Path | None) -> None:
-        """Open the obstacle's track file on footage that has moved or, given None, its footage afresh."""
-        obstacle = self.obstacle
-        if obstacle and obstacle.file and moved:
-            self.open(obstacle.file, moved=moved)
-        elif obstacle and obstacle.footage and not moved:
-            file = obstacle.file or self._asked.get("file")
-            self.open(obstacle.footage, file=file, pixel_aspect=self._asked.get("pixel_aspect"), afresh=True)
+    def resolve_mismatch(self, moved: Path | None) -> None:
+        """Open the mismatch's track file on footage that has moved or, given None, its footage afresh."""
+        mismatch = self.mismatch
+        if mismatch and mismatch.file and moved:
+            self.open(mismatch.file, moved=moved)
+        elif mismatch and mismatch.footage and not moved:
+            file = mismatch.file or self._details.get("file")
+            self.open(mismatch.footage, file=file, pixel_aspect=self._details.get("pixel_aspect"), afresh=True)
         else:
             raise InputError("open the footage or the track file again")
 
@@ -84,12 +85,12 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-async def _desk(request: Request) -> Desk:
-    return request.app.state.desk
+async def _workspace(request: Request) -> Workspace:
+    return request.app.state.workspace
 
 
 async def _session(request: Request) -> Session:
-    session = request.app.state.desk.session
+    session = request.app.state.workspace.session
     if session is None:
         raise InputError("open some footage first")
     check_clip(request, session.number)
@@ -102,7 +103,7 @@ def check_clip(request: Request, number: int) -> None:
         raise InputError("other footage has been opened in another tab")
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+TheWorkspace = Annotated[Workspace, Depends(_workspace)]
 TheSession = Annotated[Session, Depends(_session)]
 
 
@@ -114,6 +115,10 @@ def typed_path(text: str, folder: Path) -> Path:
     if not text or "\0" in text:
         raise InputError("give a file's name")
     return Path(os.path.normpath(folder / os.path.expanduser(text)))  # noqa: PTH111
+
+
+def state_reply(session: Session | None) -> Response:
+    return reply(session_state(session))
 
 
 def reply(content: Any, code: int = 200) -> Response:
