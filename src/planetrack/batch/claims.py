@@ -8,8 +8,8 @@ from pathlib import Path
 
 from planetrack.batch.columns import parse_holdouts, parse_path
 from planetrack.batch.job import Setting
-from planetrack.batch.sheet import Row
 from planetrack.support.errors import InputError, OutputError
+from planetrack.support.tables import Row
 
 INPUT_COLUMNS = ("footage", "lens", "quads", "picture")
 

@@ -3,8 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +21,7 @@ from planetrack.support.texts import (
     parse_range,
     parse_ratio,
     parse_size,
+    parse_whole,
 )
 
 # A spreadsheet writes a ticked box in its own language.
@@ -59,17 +58,6 @@ def _quad(text: str) -> list[float]:
     return parse_quad(text)
 
 
-def _whole(text: str) -> int:
-    """A table may give it decimals, but three of them may as well be thousands."""
-    if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", text) or not (number := _number(text)).is_integer():
-        raise InputError(f"write a whole number with digits alone, not {text!r}")
-    return int(number)
-
-
-def _number(text: str) -> float:
-    return parse_cell(text, "the cell")
-
-
 def _flag(text: str) -> bool:
     if text.casefold() not in YES | NO:
         raise InputError(f"write yes or no, not {text!r}")
@@ -85,58 +73,45 @@ def _one_of(*choices: str) -> Callable[[str], str]:
     return choose
 
 
-@dataclass(frozen=True)
-class Column:
-    read: Callable[[str], Any]
-    aliases: str = ""  # Other headings for it, written loosely.
-
-
-COLUMNS = {
-    "shot": Column(str, "name shotname shotcode job"),
-    "footage": Column(parse_path, "footagepath clip video movie plate file filename path filepath source input"),
-    "output": Column(parse_path, "outputfolder outputfile outputpath"),
-    "range": Column(parse_range, "framerange"),
-    "first": Column(_whole, "start firstframe startframe"),
-    "last": Column(_whole, "end lastframe endframe"),
-    "lens": Column(parse_path, "calibration"),
-    "quads": Column(parse_path, "quadfile quadsfile"),
-    "pixel_aspect": Column(lambda text: parse_ratio(text.replace(",", "."))),
-    "plane": Column(str, "planename"),
-    "quad": Column(_quad, "corners"),
-    **dict.fromkeys(CORNER_COLUMNS, Column(_number)),
-    "frame": Column(_whole, "referenceframe refframe keyframe"),
-    "picture": Column(parse_path),
-    "region": Column(lambda text: parse_numbers(text, REGION_FORM)),
-    "holdout": Column(parse_holdouts, "holdouts"),
-    "plane_size": Column(parse_plane_size),
-    "method": Column(_one_of(*METHODS)),
-    "mode": Column(_one_of("file", "causal")),
-    "motion": Column(_one_of(*MOTIONS)),
-    "fill_gaps": Column(_whole),
-    "mask_size": Column(_whole),
-    "export": Column(parse_hosts, "exports exportto to host"),
-    "preview": Column(_flag),
-    "stabilize": Column(_flag, "stabilise"),
-    "host_start": Column(_whole),
-    "insert_size": Column(parse_size),
-    "insert_aspect": Column(_number),
-    "rate": Column(_number),
+# How each column's cells are read.
+COLUMNS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(["shot", "plane"], str),
+    **dict.fromkeys(["footage", "output", "lens", "quads", "picture"], parse_path),
+    **dict.fromkeys(["frame", "first", "last", "fill_gaps", "mask_size", "host_start"], parse_whole),
+    **dict.fromkeys([*CORNER_COLUMNS, "insert_aspect", "rate"], parse_cell),
+    **dict.fromkeys(["preview", "stabilize"], _flag),
+    "quad": _quad,
+    "range": parse_range,
+    "pixel_aspect": lambda text: parse_ratio(text.replace(",", ".")),
+    "region": lambda text: parse_numbers(text, REGION_FORM),
+    "holdout": parse_holdouts,
+    "plane_size": parse_plane_size,
+    "method": _one_of(*METHODS),
+    "mode": _one_of("file", "causal"),
+    "motion": _one_of(*MOTIONS),
+    "export": parse_hosts,
+    "insert_size": parse_size,
 }
-HEADINGS = {heading: name for name, column in COLUMNS.items() for heading in (loosely(name), *column.aliases.split())}
-
-
-def column_for(heading: str) -> str | None:
-    """A remark in brackets, such as a unit, is not part of a heading."""
-    return HEADINGS.get(loosely(re.sub(r"\([^()]*\)\s*$", "", heading)))
-
-
-def with_suggestion(heading: str) -> str:
-    close = get_close_matches(loosely(heading), COLUMNS, 1, 0.8)
-    return f"{heading!r} (did you mean {close[0]}?)" if close and not column_for(heading) else repr(heading)
+ALIASES = {
+    "shot": "name shotname shotcode job",
+    "footage": "footagepath clip video movie plate file filename path filepath source input",
+    "output": "outputfolder outputfile outputpath",
+    "range": "framerange",
+    "first": "start firstframe startframe",
+    "last": "end lastframe endframe",
+    "frame": "referenceframe refframe keyframe",
+    "quad": "corners",
+    "plane": "planename",
+    "holdout": "holdouts",
+    "export": "exports exportto to host",
+    "stabilize": "stabilise",
+    "lens": "calibration",
+}
+HEADINGS = {heading: name for name in COLUMNS for heading in (loosely(name), *ALIASES.get(name, "").split())}
 
 
 def read_cell(column: str, text: str) -> Any:
     try:
-        return COLUMNS[column].read(text)
+        return COLUMNS[column](text)
     except InputError as error:
         raise InputError(f"{column}: {error}") from None

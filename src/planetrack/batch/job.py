@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from planetrack.batch.columns import parse_path, read_cell
-from planetrack.batch.sheet import Row
 from planetrack.export.hosts import HOSTS
 from planetrack.footage.sequence import PATTERN, is_sequence
 from planetrack.shot.csv_file import CORNER_COLUMNS
@@ -20,6 +19,7 @@ from planetrack.shot.quad_file import load_quads, plain_spelling
 from planetrack.shot.track import SUFFIXES
 from planetrack.support.errors import InputError
 from planetrack.support.options import Options
+from planetrack.support.tables import Row
 
 PLANE_COLUMNS = ("picture", "region", "holdout", "plane_size")
 KEY_COLUMNS = ("plane", "frame", "quad", *CORNER_COLUMNS)

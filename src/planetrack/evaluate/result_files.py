@@ -1,6 +1,5 @@
 """A tracker's results for one sequence: the benchmarks' own text formats, and our table."""
 
-import csv
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,8 +10,10 @@ import numpy as np
 from planetrack.evaluate.dataset import Quads, Rules, Sequence, has_quad
 from planetrack.evaluate.number_files import MAX_BYTES, read_rows, whole_numbers
 from planetrack.shot.csv_file import CORNER_COLUMNS
+from planetrack.shot.quad_file import HEADINGS
 from planetrack.support.errors import InputError
-from planetrack.support.texts import read_text
+from planetrack.support.tables import table_lines, table_rows
+from planetrack.support.texts import parse_cell, read_text
 from planetrack.trackers.base import Status
 
 CORNERS_FORMAT = ["%.4f"] * 8
@@ -55,13 +56,15 @@ def read_results(path: Path, rules: Rules) -> Results:
 
 
 def _table_rows(path: Path) -> np.ndarray:
-    table, rows = csv.DictReader(read_text(path, MAX_BYTES).splitlines()), []
-    try:
-        for row in table:
-            tracked = row.get("status", Status.TRACKED) == Status.TRACKED
-            rows.append([*(float(row[name] or "nan") for name in CORNER_COLUMNS), tracked])
-    except (KeyError, ValueError, csv.Error):
-        raise InputError(f"{path}, line {table.line_num}: give numbers under {','.join(CORNER_COLUMNS)}") from None
+    rows = []
+    if not (lines := table_lines(read_text(path, MAX_BYTES), HEADINGS, CORNER_COLUMNS)):
+        raise InputError(f"{path} has no header: give numbers under {','.join(CORNER_COLUMNS)}")
+    for row in table_rows(lines, HEADINGS):
+        where, cells = f"{path}, {row.place}", row.cells
+        if row.problem:
+            raise InputError(f"{where}: {row.problem}")
+        corners = [parse_cell(cells[name], f"{where}: {name}") if name in cells else np.nan for name in CORNER_COLUMNS]
+        rows.append([*corners, cells.get("status", Status.TRACKED).lower() == Status.TRACKED])
     return np.array(rows)
 
 

@@ -37,6 +37,12 @@ def words_of(text: str) -> list[str]:
     return [word for word in SEPARATORS.split(text.replace("\N{MINUS SIGN}", "-")) if word]
 
 
+def is_title(words: list[str], columns: int) -> bool:
+    """Whether a line above rows of so many numbers is a title or a header, and not a row with a slip in it."""
+    numbers = sum(NUMBER.fullmatch(word) is not None or word.lower() == "nan" for word in words)
+    return not numbers or numbers < min(len(words), max(columns - 1, len(words) / 2 + 0.5))
+
+
 def loosely(text: str) -> str:
     """Without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text)).casefold()
@@ -57,13 +63,22 @@ def parse_quad(text: str) -> list[float]:
     return numbers
 
 
-def parse_cell(cell: str, column: str) -> float:
+def parse_cell(cell: str, column: str = "the cell") -> float:
     """The one number in a table's cell, where a comma may be the decimal point."""
     if re.fullmatch(r"[-+]?[1-9]\d?,\d{3}", cell):
         raise InputError(f"{column} is {cell!r}, which may be thousands or decimals: write no comma")
+    if not cell:
+        raise InputError(f"{column} is blank")
     if not NUMBER.fullmatch(number := cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")):
         raise InputError(f"{column} must be a number, not {cell!r}")
     return float(number)
+
+
+def parse_whole(cell: str) -> int:
+    """A table may give it decimals, but three of them may as well be thousands."""
+    if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", cell) or not (number := parse_cell(cell)).is_integer():
+        raise InputError(f"write a whole number with digits alone, not {cell!r}")
+    return int(number)
 
 
 def parse_frame(text: str) -> int:
