@@ -62,7 +62,7 @@ def run_command(words: list[str]) -> None:
     if " ".join(words).startswith(INSTALLING):
         return
     if words[0] != "planetrack":
-        subprocess.run(words, check=True)
+        subprocess.run([sys.executable if word == "python" else word for word in words], check=True)
     elif words[1] == "ui":
         check_page_is_served(words)
     else:
@@ -93,8 +93,10 @@ def check_output(name: str) -> None:
 
 
 @pytest.mark.parametrize("page", RUN, ids=page_name)
-def test_examples_run_in_order(page, samples, tmp_path, monkeypatch):
+def test_examples_run_in_order(page, samples, tmp_path, monkeypatch, capsys):
     shutil.copytree(samples, tmp_path, dirs_exist_ok=True)
+    for name in ("docs", "benchmarks"):
+        (tmp_path / name).symlink_to(ROOT / name)
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
     assert blocks_of(page)
@@ -102,7 +104,9 @@ def test_examples_run_in_order(page, samples, tmp_path, monkeypatch):
         if title:
             Path(title).write_text(text)
         elif language == "python":
+            capsys.readouterr()
             exec(compile(text, page.name, "exec"), names)
+            assert bool(capsys.readouterr().out) == ("print(" in text)
         elif language == "sh":
             for words in commands_in(text):
                 run_command(words)
