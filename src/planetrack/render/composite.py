@@ -31,19 +31,17 @@ def without_fringe(
     """
     tainted = near(cover > SOLID_COVER, glow_px)
     places = places_of(tainted & (cover < 1 - ALPHA_SLACK))
-    own = space.light(plate[places][:, :3])
-    if not len(own):
-        return places, own
+    pixels = np.ascontiguousarray(plate[..., :3]).reshape(-1, 3)  # `take` is quicker than indexing by row and column.
+    own = space.light(pixels.take(places[0] * cover.shape[1] + places[1], 0))
     light, left, radius = own.copy(), np.arange(len(own)), glow_px + 1.5
     while len(left) and radius <= 2 * (glow_px + reach_px):
         steps = np.rint(radius * DIRECTIONS).astype(int)
         rows, columns = ((places[axis][left] + steps[:, axis, None]).clip(0, cover.shape[axis] - 1) for axis in (0, 1))
-        clear = ~tainted.take(rows * cover.shape[1] + columns)
-        directions, which = np.nonzero(clear)
-        outside = space.light(plate[rows[directions, which], columns[directions, which], :3])
-        counts = clear.sum(0)
-        sums = np.column_stack([np.bincount(which, channel, len(left)) for channel in outside.T])
-        light[left[counts > 0]] = sums[counts > 0] / counts[counts > 0, None]
+        clear = ~tainted.take(around := rows * cover.shape[1] + columns)
+        counts, which = clear.sum(0), np.flatnonzero(clear)
+        outside, found = space.light(pixels.take(around.take(which), 0)), np.flatnonzero(counts)
+        sums = np.column_stack([np.bincount(which % len(left), channel, len(left)) for channel in outside.T])
+        light[left[found]] = sums.take(found, 0) / counts[found, None]
         left, radius = left[counts == 0], 1.6 * radius
     change = light - own
     # Beyond the surface's whole area there is only glow to take away.

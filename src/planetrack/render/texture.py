@@ -19,8 +19,6 @@ from planetrack.render.warp import Warp, Window
 FILTER_SIGMA_PX = 0.55
 # With fewer texels than this to a pixel, interpolation blurs by an amount that changes as the picture slides.
 MIN_TEXELS_PER_PX = 1.4
-# A movie's finest detail changes in every frame anyway, and each of its frames must be filtered afresh.
-MIN_MOVIE_TEXELS_PER_PX = 1.0
 # The blur of a texel's own area, and that which halving adds, as variances in square texels.
 TEXEL_VARIANCE, HALVING_VARIANCE = 1 / 12, 0.2
 HALVING_KERNEL = np.array([1, 4, 6, 4, 1]) / 16  # That of cv2.pyrDown.
@@ -64,7 +62,7 @@ class Texture:
         self._image, self._filmed, self._light = image, texels_per_detail is not None, light
         self._detail = np.asarray(1 if texels_per_detail is None else texels_per_detail)
         self._border = cv2.BORDER_REPLICATE if bleeds else cv2.BORDER_CONSTANT
-        self._min_texels = MIN_MOVIE_TEXELS_PER_PX if moving else MIN_TEXELS_PER_PX
+        self._moving = moving
         self.size = (image.shape[1], image.shape[0])
         self._levels: dict[tuple[int, int], Copy] = {}
         self._copies: OrderedDict[tuple[int, int], Copy] = OrderedDict()
@@ -115,7 +113,11 @@ class Texture:
         """For this much shrinking across and down."""
         size = np.array(self.size)
         fewest = 0 if self._filmed else np.minimum(np.ceil(np.log2(size / MAX_SIDE_TEXELS)), 0)
-        halvings = np.floor(np.log2(texels_per_px / self._detail / self._min_texels))
+        # One texel to a pixel is enough for a picture that halving has filtered, and for a movie, whose finest detail
+        # changes in every frame anyway. A matte's edge would ripple.
+        ratios = texels_per_px / self._detail
+        is_smooth = self._moving | (ratios >= 2) & (self._border == cv2.BORDER_REPLICATE)
+        halvings = np.floor(np.log2(ratios / np.where(is_smooth, 1, MIN_TEXELS_PER_PX)))
         halvings = np.clip(halvings, fewest, np.floor(np.log2(size)))
         copy, copy_from_image = self._level(*halvings.clip(0).astype(int).tolist())
         if halvings.min() < 0:

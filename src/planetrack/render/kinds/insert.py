@@ -23,6 +23,8 @@ from planetrack.support.errors import InputError
 PAINT_TONE, PAINT_CORRELATION = 0.02, 0.5
 # What resampling onto the canvas blurs by, as a variance in the footage's pixels.
 RESAMPLING_VARIANCE = 0.2
+# Glare that varies by less than this tone is added as one colour.
+EVEN_TONE = 0.005
 
 
 class Insert(Covering):
@@ -93,19 +95,23 @@ class Insert(Covering):
         options, surface = self.options, self.survey.surface
         onto = partial(self.survey.canvas.onto, quad=moment.quad, window=exposure.window)
         black, white = (np.zeros(3), np.ones(3)) if self._is_paint else (surface.black**2, surface.white**2)
-        glare = None if options.black is not None or self._is_paint else lighting.glare
         black = np.maximum(black - self._own_black, 0) if options.black is None else np.full(3, options.black)
         white = white if options.white is None else np.full(3, options.white)
         veil = lighting.veil if self._is_paint else max(lighting.veil, 0) * (options.black is None)
         gains = lighting.exposure[:, None] ** 2 * np.column_stack([np.diag(white - black), black + veil])
+        glare = None
+        if lighting.glare is not None and options.black is None and not self._is_paint:
+            # The black level and the picture's own black already stand for part of the glare.
+            glare = np.maximum(lighting.glare - (gains[:, 3] + self._own_black).astype(np.float32), 0)
+            if np.ptp(np.sqrt(glare + lighting.glare.min()), axis=(0, 1)).max() < EVEN_TONE:
+                gains[:, 3], glare = gains[:, 3] + glare.mean((0, 1)), None
         light = cv2.transform(light, gains)
         if lighting.shading is not None:
             light *= onto(lighting.shading**2)
         if lighting.reflection is not None:
             light += onto(lighting.reflection)
         if glare is not None:
-            # The black level and the picture's own black already stand for part of it.
-            light += onto(np.maximum(glare - (gains[:, 3] + self._own_black).astype(np.float32), 0), step_px=16)
+            light += onto(cv2.resize(glare, self.survey.canvas.size), step_px=16)
         return light
 
     def _under(

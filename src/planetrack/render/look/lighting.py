@@ -40,7 +40,7 @@ class Lighting:
     shading: np.ndarray | None = None  # (H, W, 3) further gain of tones, on the canvas.
     reflection: np.ndarray | None = None  # (H, W, 3) light to add, on the canvas.
     blur_px: float = 0.0  # How much more blurred the view is than the clean one, on the canvas.
-    glare: np.ndarray | None = None  # Like `reflection`, but smooth, so that it can be warped at a low resolution.
+    glare: np.ndarray | None = None  # Like `reflection`, but smooth, and at a low resolution.
     veil: float = 0.0  # Light that gloss or flare adds to a print, before the gains. It may be negative.
     # Of a defocused print: the light that it spreads into each pixel of the canvas, for a whole pixel of itself.
     old_surface: np.ndarray | None = None

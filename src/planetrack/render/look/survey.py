@@ -6,6 +6,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from planetrack.footage.fields import COMBED_RATIO, Field, comb_ratio
 from planetrack.geometry.homography import homography_between
@@ -84,12 +85,12 @@ class Survey:
         self.shutter, sigmas = shutter_and_defocus([each[part] for each in edges], options.shutter)
         self._frames, known = np.array([view.moment.frame for view in self.views]), np.isfinite(sigmas)
         self._sigmas = np.interp(self._frames, self._frames[known], sigmas[known]) if known.any() else 0 * self._frames
+        self._steady_sigmas = np.median(sliding_window_view(np.pad(self._sigmas, 1, "edge"), 3), 1)
         self._trusts_clear = options.clear_frame is not None
 
     def defocus_px(self, frame: int) -> float:
         """Between the samples, passing over any one that stands out."""
-        steady = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(self._sigmas, 1, "edge"), 3), 1)
-        return float(np.interp(frame, self._frames, steady))
+        return float(np.interp(frame, self._frames, self._steady_sigmas))
 
     @cached_property
     def clean(self) -> View:

@@ -4,7 +4,6 @@ Integer RGB cannot hold video levels below black or above white, and a round tri
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import av
 import cv2
@@ -94,7 +93,7 @@ def _changes(image: np.ndarray, original: np.ndarray) -> tuple[Window, np.ndarra
     (x, y, width, height), count = cv2.boundingRect(differs), image.shape[2]
     box = Window(x // count & ~1, y & ~1, (x + width - 1) // count + 2 & ~1, y + height + 1 & ~1)
     inside = box.of(differs.reshape(image.shape))
-    return box, reduce(cv2.max, cv2.split(inside)) if inside.size else inside[..., 0]
+    return box, cv2.transform(inside, np.ones((1, count))) if inside.size else inside[..., 0]
 
 
 def _copy_stored(content: Retouched, planes: list[np.ndarray], from_rgb: np.ndarray) -> None:
