@@ -21,8 +21,17 @@ from tqdm import tqdm
 
 from planetrack.networks.definitions import DEFINITIONS, build, read_tensors
 from planetrack.networks.definitions.layers import Graph
-from planetrack.networks.files import DINO, SAM, architecture, model_folder, model_type, read_settings
-from planetrack.networks.shipped import MANIFEST, archive_path, graph_member
+from planetrack.networks.files import (
+    DINO,
+    MANIFEST,
+    SAM,
+    architecture,
+    archive_path,
+    graph_member,
+    model_folder,
+    model_type,
+    read_settings,
+)
 from planetrack.support.options import MASK_SIZES_PX, Options
 from planetrack.support.outputs import atomic_output
 from planetrack.trackers.sam_h.appearance import CROP_SIZE_PX

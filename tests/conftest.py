@@ -68,7 +68,7 @@ def poster_movie(poster: Scene, tmp_path_factory: pytest.TempPathFactory) -> Pat
 
 @pytest.fixture(scope="session")
 def poster_track(poster: Scene, poster_movie: Path) -> planetrack.Track:
-    return planetrack.track(poster_movie, poster.quad(0), method="woft")
+    return planetrack.track(poster_movie, poster.quad(0))
 
 
 @pytest.fixture

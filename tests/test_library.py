@@ -44,16 +44,16 @@ def test_a_clip_is_tracked_in_one_call(poster, poster_track):
 
 
 def test_anticlockwise_corners_keep_their_order(poster, poster_movie):
-    track = planetrack.track(poster_movie, poster.quad(0)[::-1].ravel().tolist(), method="woft")
+    track = planetrack.track(poster_movie, poster.quad(0)[::-1].ravel().tolist())
     assert corner_error(track.corners[-1], poster.quad(poster.frames - 1)[::-1]) < 1
 
 
 @pytest.mark.parametrize(("mode", "lost"), [("file", [(1002, 1002)]), ("causal", [(1002, 1002), (1004, 1004)])])
 def test_only_file_mode_revises_and_gaps_do_not_misplace_it(poster, gapped_folder, monkeypatch, mode, lost):
-    monkeypatch.setitem(methods.CLASSES, "woft", f"{__name__}:Hindsight")
+    monkeypatch.setitem(methods.CLASSES, "auto", f"{__name__}:Hindsight")
     seen = []
 
-    track = planetrack.track(gapped_folder, poster.quad(0), method="woft", mode=mode, progress=seen.append)
+    track = planetrack.track(gapped_folder, poster.quad(0), mode=mode, progress=seen.append)
 
     assert track.lost_ranges == lost
     assert [result.frame for result in track if result.revised] == ([1004] if mode == "file" else [])
@@ -65,32 +65,34 @@ def test_only_file_mode_revises_and_gaps_do_not_misplace_it(poster, gapped_folde
 
 
 def test_a_second_key_marks_only_the_frames_whose_status_it_changes(poster, poster_movie, monkeypatch):
-    def update(self, frame):  # From the reference it loses frame 2, which the leg from the key then finds.
+    def update(self, frame):  # From the reference it loses frame 2, which tracking from the key then finds.
         return LOST if frame.index == 2 else Estimate(Status.TRACKED, self.quad, 0.9)
 
-    monkeypatch.setitem(methods.CLASSES, "woft", f"{__name__}:Hindsight")
+    monkeypatch.setitem(methods.CLASSES, "auto", f"{__name__}:Hindsight")
     monkeypatch.setattr(Hindsight, "update", update)
-    track = planetrack.track(poster_movie, poster.quad(0), keys={5: poster.quad(0) + 10}, method="woft")
+    track = planetrack.track(poster_movie, poster.quad(0), keys={5: poster.quad(0) + 10})
     assert track.count(Status.TRACKED) == 6 and [result.frame for result in track if result.revised] == [2]
 
 
 def test_broken_footage_raises_with_the_frames_so_far(poster, gapped_folder):
     (gapped_folder / "1004.bmp").write_bytes(b"junk")
     with pytest.raises(planetrack.IncompleteTrackError, match="frame 1004") as failure:
-        planetrack.track(gapped_folder, poster.quad(0), method="woft")
+        planetrack.track(gapped_folder, poster.quad(0))
     assert pickle.loads(pickle.dumps(failure.value)).track.frames.tolist() == [1001, 1002, 1003]
 
 
-def test_a_tracker_agrees_with_the_whole_clip_call_even_from_one_reused_buffer(poster, poster_movie, poster_track):
+def test_a_tracker_agrees_with_the_whole_clip_call_even_from_one_reused_buffer(poster, poster_movie):
+    whole = planetrack.track(poster_movie, poster.quad(0), mode="causal")
+    assert whole.count(Status.TRACKED) == poster.frames
     with planetrack.Footage(poster_movie) as footage:
         buffer = next(footage).image
-        with Tracker(buffer, poster.quad(0), method="woft") as tracker:
+        with Tracker(buffer, poster.quad(0)) as tracker:
             for picture in footage:
                 buffer[:] = picture.image
                 result = tracker.update(buffer, picture.time)
                 buffer[:] = 0
                 assert (result.frame, result.time) == (picture.frame, picture.time)
-                np.testing.assert_array_equal(result.corners, poster_track.at(result.frame).corners)
+                np.testing.assert_array_equal(result.corners, whole.at(result.frame).corners)
     with pytest.raises(InputError, match="closed"):
         tracker.update(buffer)
 
@@ -100,7 +102,7 @@ def test_a_tracker_agrees_with_the_whole_clip_call_even_from_one_reused_buffer(p
     [lambda rgb: rgb[..., 1], lambda rgb: rgb[..., 1:2], lambda rgb: rgb[..., [0, 1, 2, 0]], np.asfortranarray],
 )
 def test_grey_rgba_and_strided_images_are_accepted(poster, convert):
-    result = Tracker(convert(poster.image(0)), poster.quad(0), method="woft").update(convert(poster.image(1)))
+    result = Tracker(convert(poster.image(0)), poster.quad(0)).update(convert(poster.image(1)))
     assert corner_error(result.corners, poster.quad(1)) < 1
 
 
@@ -115,7 +117,7 @@ def test_grey_rgba_and_strided_images_are_accepted(poster, convert):
     ],
 )
 def test_a_bad_image_is_refused_and_the_tracker_carries_on(poster, image, message):
-    tracker = Tracker(poster.image(0), poster.quad(0), method="woft")
+    tracker = Tracker(poster.image(0), poster.quad(0))
     with pytest.raises(InputError, match=message):
         tracker.update(image)
     assert tracker.update(poster.image(1)).frame == 1

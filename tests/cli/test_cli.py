@@ -13,7 +13,7 @@ from media import read_all, write_images
 from planetrack import Track
 from planetrack.cli import COMMANDS, build_parser, demo, parse_arguments
 from planetrack.demo.scene import Scene
-from planetrack.trackers.woft.tracker import Woft
+from planetrack.trackers.auto import Auto
 
 QUAD = "136,64,340,75,333,184,134,184"
 HEAVY = {
@@ -36,12 +36,12 @@ def imported_by(line):
 
 
 def test_track_writes_every_output_and_a_summary(run):
-    code, out, err = run(f"track shot.mp4 --quad {QUAD} --method woft --mode causal -o a.csv -o a.json --preview a.mp4")
+    code, out, err = run(f"track shot.mp4 --quad {QUAD} --mode causal -o a.csv -o a.json --preview a.mp4")
 
     assert (code, err) == (0, "")
     assert re.match(r"6 frames in .* frames/s\): 6 tracked, 0 coarse, 0 lost\nWrote a.csv, a.json, a.mp4\n", out)
     assert len(Path("a.csv").read_text().splitlines()) - 1 == len(read_all("a.mp4")) == 6
-    assert Track.load("a.json").settings.items() >= {"method": "woft", "mode": "causal"}.items()
+    assert Track.load("a.json").settings.items() >= {"method": "auto", "mode": "causal"}.items()
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_track_writes_every_output_and_a_summary(run):
         ("shot.mp4 --quad -o a.csv", "expected one argument"),
         ("shot.mp4 --quad 0,0,90,90,90,0,0,90 -o a.csv", "crossed"),
         ("shot.mp4 --quad .1,.1,.9,.1,.9,.9,.1,.9 -o a.csv", "too small"),
-        ("shot.mp4 --quad -90,0,-10,0,-10,90,-90,90 -o a.csv", "outside the 480 x 270 picture"),
+        ("shot.mp4 --quad -90,0,-10,0,-10,90,-90,90 --method woft -o a.csv", "outside the 480 x 270 picture"),
         (f"shot.mp4 --quad {QUAD} -o a.csv --mask-size 500", "multiple of 32"),
         (f"shot.mp4 --quad {QUAD} -o a.txt", "must end in .csv or .json"),
         (f"shot.mp4 --quad {QUAD} -o a.csv --preview a.gif", "must end in .mp4"),
@@ -64,7 +64,7 @@ def test_track_writes_every_output_and_a_summary(run):
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(run, workdir, line, message):
-    code, out, err = run(f"track {line} --method woft")
+    code, out, err = run(f"track {line}")
     assert code != 0 and out == ""
     assert err.startswith("planetrack: error: ") and message in err and err.count("\n") == 1
     assert [path.name for path in workdir.iterdir()] == ["shot.mp4"]
@@ -87,7 +87,7 @@ def test_a_frame_of_a_sequence_and_a_folder_are_not_overwritten(run, poster):
 def test_footage_that_breaks_keeps_the_frames_so_far_and_fails(run, poster):
     write_images(Path("frames"), {"7.bmp": poster.image(0), "9.bmp": poster.image(1), "10.bmp": poster.image(2)[:99]})
 
-    code, out, err = run(f"track frames --quad {QUAD} --method woft -o a.json --preview a.mp4")
+    code, out, err = run(f"track frames --quad {QUAD} -o a.json --preview a.mp4")
 
     assert code == 1 and "frame 10: the size changes" in err and "Lost: 8\n" in out
     assert Track.load("a.json").frames.tolist() == [7, 8, 9] and len(read_all("a.mp4")) == 3
@@ -95,29 +95,29 @@ def test_footage_that_breaks_keeps_the_frames_so_far_and_fails(run, poster):
 
 def test_a_default_that_is_typed_counts_for_a_saved_track(run, poster):
     write_images(Path("frames"), {f"{number}.bmp": poster.image(number) for number in (0, 1, 3, 4)})
-    assert run(f"track frames --quad {QUAD} --method woft --fill-gaps 1 -o filled.json")[0] == 0
+    assert run(f"track frames --quad {QUAD} --fill-gaps 1 -o filled.json")[0] == 0
 
     assert run("track filled.json -o same.json")[0] == run("track filled.json --fill-gaps 0 -o bare.json")[0] == 0
 
     assert (Track.load("same.json").lost_ranges, Track.load("bare.json").lost_ranges) == ([], [(2, 2)])
-    assert run("track filled.json --method auto -o other.json")[0] == 0
-    assert Track.load("other.json").settings["method"] == "auto"
+    assert run("track filled.json --motion affine -o other.json")[0] == 0
+    assert Track.load("other.json").settings["motion"] == "affine"
 
 
 def test_ctrl_c_stops_cleanly(run, workdir, monkeypatch):
     def interrupt(self, frame):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Woft, "update", interrupt)
-    assert run(f"track shot.mp4 --quad {QUAD} --method woft -o a.csv") == (130, "", "planetrack: interrupted\n")
+    monkeypatch.setattr(Auto, "update", interrupt)
+    assert run(f"track shot.mp4 --quad {QUAD} -o a.csv") == (130, "", "planetrack: interrupted\n")
     assert [path.name for path in workdir.iterdir()] == ["shot.mp4"]
 
 
 def test_the_speed_counts_only_the_frames_that_this_run_tracked(run, poster, monkeypatch):
-    update, ticks = Woft.update, count(step=2)
+    update, ticks = Auto.update, count(step=2)
     monkeypatch.setattr("planetrack.shot.checkpoint.EVERY_S", 0)
     monkeypatch.setattr("planetrack.cli.track.time", SimpleNamespace(perf_counter=lambda: next(ticks)))
-    line = f"track shot.mp4 --quad {QUAD} --method woft -o a.json"
+    line = f"track shot.mp4 --quad {QUAD} -o a.json"
 
     def interrupt(self, frame):
         if frame.index == 4:
@@ -125,7 +125,7 @@ def test_the_speed_counts_only_the_frames_that_this_run_tracked(run, poster, mon
         return update(self, frame)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Woft, "update", interrupt)
+        patch.setattr(Auto, "update", interrupt)
         assert run(line)[0] == 130
 
     assert run(line)[1].startswith("6 frames, 3 of them in this run, in 2.0 s (1.5 frames/s): 6 tracked")
@@ -135,7 +135,7 @@ def test_the_speed_counts_only_the_frames_that_this_run_tracked(run, poster, mon
 
 def test_a_terminal_gets_a_progress_bar(run, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert "Tracking" in run(f"track shot.mp4 --quad {QUAD} --method woft -o a.csv")[2]
+    assert "Tracking" in run(f"track shot.mp4 --quad {QUAD} -o a.csv")[2]
 
 
 @given(
@@ -163,12 +163,12 @@ def test_the_whole_parser_has_every_commands_arguments(command, capsys):
 
 
 def test_a_plain_track_imports_only_what_it_uses(workdir):
-    assert imported_by(f"track shot.mp4 --quad {QUAD} --method woft -o a.csv") & HEAVY == {"av", "cv2", "numpy"}
+    assert imported_by(f"track shot.mp4 --quad {QUAD} -o a.csv") & HEAVY == {"av", "cv2", "numpy"}
 
 
 def test_the_demo_tracks_its_clip_and_reports_the_true_error(run, monkeypatch):
     monkeypatch.setattr(demo, "demo_scene", lambda: Scene("poster", frames=5, size=(480, 270)))
-    code, out, _ = run("demo --method woft")
+    code, out, _ = run("demo")
     assert code == 0 and "on the 4 frames" in out and "100% within 1 px" in out
     assert len(read_all("planetrack-demo/demo-preview.mp4")) == 5
     red, _, blue = read_all("planetrack-demo/demo-insert.mp4")[4].image[85:100, 180:300].mean((0, 1))

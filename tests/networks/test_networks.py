@@ -13,10 +13,19 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from planetrack.networks import devices
-from planetrack.networks.files import CONFIG_FILE, DINO, REVISIONS, SAM, WEIGHTS_FILE, model_folder
+from planetrack.networks.files import (
+    CONFIG_FILE,
+    DINO,
+    MANIFEST,
+    REVISIONS,
+    SAM,
+    WEIGHTS_FILE,
+    archive_path,
+    graph_member,
+    model_folder,
+)
 from planetrack.networks.loading import check_networks, load_network
 from planetrack.networks.onnx_runtime import OnnxNetwork
-from planetrack.networks.shipped import MANIFEST, archive_path, graph_member
 from planetrack.support.errors import InputError, ModelError
 from planetrack.support.options import MASK_SIZES_PX, Options
 
@@ -100,7 +109,7 @@ def test_the_shipped_sam_agrees_with_its_definition(size):
 def test_the_script_writes_graphs_that_agree_with_the_definition(tmp_path, monkeypatch):
     from export_graphs import write_archive
 
-    monkeypatch.setattr("planetrack.networks.shipped.archive_path", lambda kind: tmp_path / f"{kind}.zip")
+    monkeypatch.setattr("planetrack.networks.files.archive_path", lambda kind: tmp_path / f"{kind}.zip")
     for model, kind, size in ((DEFAULTS.dino_model, DINO, 224), (DEFAULTS.sam_model, SAM, 160)):
         write_archive(model_folder(model, kind), [size], tmp_path / f"{kind}.zip")
         assert_graphs_agree_with_the_definition(model_folder(model, kind), size)
@@ -175,7 +184,7 @@ def test_what_needs_pytorch_names_the_command_that_installs_it(other_dino, resol
     for device in ("cuda", "mps"):
         with pytest.raises(ModelError, match=f"the device {device} needs.*{command}"):
             resolve_device(device)
-    monkeypatch.setattr(devices, "_has_nvidia_driver", lambda: True)
+    monkeypatch.setattr("ctypes.CDLL", lambda name: None)  # NVIDIA's driver is installed.
     assert resolve_device("auto") == "cpu"
 
 
@@ -190,7 +199,7 @@ def test_auto_takes_no_gpu_but_nvidias(cuda_version, gpus, chosen, resolve_devic
         backends=SimpleNamespace(mps=SimpleNamespace(is_available=lambda: True)),
     )
     monkeypatch.setitem(sys.modules, "torch", torch)
-    monkeypatch.setattr(devices, "_has_nvidia_driver", lambda: True)
+    monkeypatch.setattr("ctypes.CDLL", lambda name: None)  # NVIDIA's driver is installed.
     assert (resolve_device("auto"), resolve_device("mps")) == (chosen, "mps")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import planetrack
-from planetrack import Plane, Status, Track
+from planetrack import DrawnHoldout, Plane, Status, Track
 from planetrack.shot import checkpoint
 from wall_shot import FRAMES, LEFT, QUAD, errors, image, texture, truth, write_shot
 
@@ -60,6 +60,19 @@ def test_a_run_that_stopped_while_the_plane_was_gone_restarts_where_it_last_show
     [track], visits = resumed(shot, Plane(QUAD))
 
     assert 1004 <= visits[0].frame <= 1007 and errors(track)[-5:].max() < 0.5
+
+
+def test_a_run_that_stopped_under_a_holdout_starts_again(shot):
+    hand = (QUAD - QUAD.mean(0)) * 1.2 + truth(1006).mean(0)
+    drawn = [
+        DrawnHoldout(name="hand", frame=frame, positions=hand + shift) for frame, shift in ((1005, 900), (1006, 0))
+    ]
+    plane = Plane(QUAD, drawn_holdouts=drawn)
+    stopped(shot, plane, 6)
+
+    [track], visits = resumed(shot, plane)
+
+    assert len(visits) == len(track) == FRAMES and errors(track)[:5].max() < 0.5
 
 
 def test_a_search_for_a_picture_carries_on_too(shot):

@@ -133,7 +133,7 @@ def test_tracking_a_range_again_or_changing_a_setting_keeps_the_other_frames(pro
 def test_holdouts_follow_a_planes_name(workdir, poster):
     small = poster.quad(0) * 0.2 + poster.quad(0).mean(0) * 0.8
     planes = [planetrack.Plane(poster.quad(0), name="a", holdout="b"), planetrack.Plane(small, name="b")]
-    planetrack.save_tracks(planetrack.track_planes("shot.mp4", planes, method="woft"), "two.json")
+    planetrack.save_tracks(planetrack.track_planes("shot.mp4", planes), "two.json")
     with closing(Project(Path("two.json"))) as project:
         project.rename("b", "c")
         assert settle(project, "a").track.holdouts == ("c",)

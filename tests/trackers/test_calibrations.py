@@ -67,7 +67,7 @@ def test_what_cannot_be_used_is_refused(tmp_path, text, message):
 
 def test_opencvs_own_arrays_are_a_lens():
     def taken(given):
-        with Tracker(picture(1, SIZE), QUAD, lens=given, method="woft") as tracker:
+        with Tracker(picture(1, SIZE), QUAD, lens=given) as tracker:
             return tracker.lens
 
     assert taken((K, np.array([FIVE]))) == lens(FIVE)

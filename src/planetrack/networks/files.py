@@ -1,4 +1,8 @@
-"""Finding a model's files: in the user's folder, in the Hugging Face cache, or by downloading them."""
+"""A model's files: its weights, from the user's folder or Hugging Face, and the ONNX graphs that ship with planetrack.
+
+The graphs hold no weights. Each kind of network has an archive, written by `scripts/export_graphs.py`, with
+`SIZE/GRAPH.onnx` for each size of input and a manifest: the `architecture` that they fit, and each one's `weights`.
+"""
 
 import hashlib
 import json
@@ -8,6 +12,7 @@ from functools import reduce
 from operator import getitem
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from planetrack.support.errors import ModelError
 
@@ -18,6 +23,7 @@ SAM = "sam2_video"
 DINO = "dinov2_with_registers"
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
+MANIFEST = "manifest.json"
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 # The commits of the default models, so that a change on the hub cannot change a result.
 REVISIONS = {
@@ -82,6 +88,33 @@ def architecture(folder: Path) -> str:
     except (OSError, SafetensorError) as error:
         raise ModelError(f"the weights {folder / WEIGHTS_FILE} are missing or damaged") from error
     return hashlib.sha256(json.dumps([read_settings(folder), layout], sort_keys=True).encode()).hexdigest()
+
+
+def archive_path(kind: str) -> Path:
+    return Path(__file__).with_name("graphs") / f"{kind}.zip"
+
+
+def graph_member(size: int, graph: str) -> str:
+    return f"{size}/{graph}.onnx"
+
+
+def read_graph(kind: str, size: int, graph: str) -> tuple[bytes, list[str]]:
+    """A serialised graph, and the names of the weights and tables of positions that it needs."""
+    return _read(kind, graph_member(size, graph)), _manifest(kind)["weights"][graph]
+
+
+def has_graphs(folder: Path) -> bool:
+    """Whether the graphs fit this model, as they do the default one and any that is fine-tuned from it."""
+    return architecture(folder) == _manifest(model_type(folder))["architecture"]
+
+
+def _manifest(kind: str) -> dict[str, Any]:
+    return json.loads(_read(kind, MANIFEST))
+
+
+def _read(kind: str, member: str) -> bytes:
+    with ZipFile(archive_path(kind)) as archive:
+        return archive.read(member)
 
 
 def _cached(name: str) -> Path | None:

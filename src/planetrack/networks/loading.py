@@ -8,8 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from planetrack.networks.devices import check_device, resolve_device
-from planetrack.networks.files import DINO, SAM, model_folder
-from planetrack.networks.shipped import has_graphs
+from planetrack.networks.files import DINO, SAM, has_graphs, model_folder
 from planetrack.support.errors import ModelError
 from planetrack.support.extras import require_extra
 from planetrack.support.options import Options

@@ -10,9 +10,8 @@ import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 from safetensors import safe_open
 
-from planetrack.networks.files import WEIGHTS_FILE, model_type
+from planetrack.networks.files import WEIGHTS_FILE, model_type, read_graph
 from planetrack.networks.positions import position_tables
-from planetrack.networks.shipped import read_graph
 from planetrack.support.cores import usable_cores
 
 

@@ -24,7 +24,7 @@ from planetrack.shot.schedule import Schedule
 from planetrack.shot.track import Track
 from planetrack.shot.tracklet import Tracklet
 from planetrack.support.cores import usable_cores
-from planetrack.support.errors import FootageError, InputError, ModelError, PlanetrackError
+from planetrack.support.errors import FootageError, ModelError, PlanetrackError
 from planetrack.support.options import Options
 from planetrack.trackers.base import Support
 from planetrack.trackers.optics import Optics
@@ -116,6 +116,7 @@ class Sweeper:
                 except (FootageError, ModelError) as error:
                     picture, self.failure = None, self.failure or error
                     self.checkpoint.stop()
+                active = [each for each in active if picture is None or each.tracker is not None]
                 for each in active:
                     if picture is None or each.has_arrived():
                         each.finish()
@@ -135,13 +136,16 @@ class Sweeper:
                 tracklet.update(frame, picture.time)
             else:
                 assert frame is not None
-                tracklet.start(self._tracker(tracklet, frame), picture.time)
+                details = _region(tracklet.plan), self.optics, self.options, self.flow
+                tracklet.start(lambda quad: PlaneTracker(frame, quad, *details), picture.time)
 
         # Only the default method is known to be safe on several threads: a caller's flow may not be.
         is_parallel = len(tracklets) > 1 and self.options.method == "auto"
         done: Iterable[None] = pool.map(track, tracklets, frames) if is_parallel else map(track, tracklets, frames)
         for _, each, frame in zip(done, tracklets, frames, strict=True):
-            if each.tracker is not None and each.tracker.lens is not None:
+            if each.tracker is None:
+                continue
+            if each.tracker.lens is not None:
                 self.checkpoint.notes["lens"] = asdict(each.tracker.lens)
             sample = each.samples[picture.frame]
             if frame is not None and each.repair and each.repair.disputes(picture.frame, sample):
@@ -149,12 +153,6 @@ class Sweeper:
                 ours, theirs = warp_points(self.optics.view_from_undistorted, quads)
                 advantage = self._template(each.plan).advantage(frame, ours, theirs)
                 each.samples[picture.frame] = replace(sample, advantage=advantage)
-
-    def _tracker(self, tracklet: Tracklet, frame: Frame) -> PlaneTracker:
-        try:
-            return PlaneTracker(frame, tracklet.quad, _region(tracklet.plan), self.optics, self.options, self.flow)
-        except InputError as error:
-            raise InputError(f"{tracklet.plan.name}, frame {tracklet.next_frame}: {error}") from None
 
     def _with_holdouts(self, frame: Frame, number: int, plan: Track) -> Frame:
         """The frame as one plane sees it. What is derived from its pixels stays shared."""

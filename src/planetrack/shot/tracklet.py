@@ -1,5 +1,6 @@
 """One plane's results from one frame onwards, in one direction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from planetrack.measure.frame import Frame
 from planetrack.shot.repair import Repair
 from planetrack.shot.samples import Sample, Samples, reference_score
 from planetrack.shot.track import Track
+from planetrack.support.errors import InputError
 from planetrack.trackers.base import LOST, given
 from planetrack.trackers.plane_tracker import PlaneTracker
 
@@ -19,14 +21,14 @@ RESTART_SHARE = 0.95
 class Tracklet:
     plan: Track
     first: int  # The frame that it starts on.
-    quad: np.ndarray  # The reference for its tracker, undistorted: the quad on `next_frame` until that starts.
+    quad: np.ndarray  # On that frame, undistorted.
     step: int  # 1 or -1.
     end: int | None  # The last frame to visit; None for the footage's last.
     repair: Repair | None = None  # Compares it with an old track, and may end it early.
     samples: Samples = field(default_factory=dict)  # In the order of tracking.
     tracker: PlaneTracker | None = None
     finished: bool = False
-    _restart: Sample | None = None
+    restart: Sample | None = None  # After a stop, the saved result of `next_frame`, which becomes the reference.
     _frames: list[int] = field(default_factory=list)  # The frames that the tracker was given, by `Frame.index`.
 
     @property
@@ -42,14 +44,21 @@ class Tracklet:
             enough = RESTART_SHARE * np.median(list(scores.values()))
             restart = [frame for frame, score in scores.items() if score >= enough][-1]
             self.samples = {frame: samples[frame] for frame in range(self.first, restart, self.step)}
-            self._restart = samples[restart]
-            assert self._restart.estimate.quad is not None
-            self.quad = self._restart.estimate.quad
+            self.restart = samples[restart]
 
-    def start(self, tracker: PlaneTracker, time: float | None) -> None:
-        self.tracker = tracker
+    def start(self, tracker_from: Callable[[np.ndarray], PlaneTracker], time: float | None) -> None:
+        """If a restart's frame cannot be a reference, as under a holdout, the tracklet goes back to its first."""
+        sample = self.restart or Sample(given(self.quad), time)
+        assert sample.estimate.quad is not None
+        try:
+            self.tracker = tracker_from(sample.estimate.quad)
+        except InputError as error:
+            if not self.samples:
+                raise InputError(f"{self.plan.name}, frame {self.first}: {error}") from None
+            self.samples, self.restart = {}, None
+            return
         self._frames.append(self.next_frame)
-        self._record(self._restart or Sample(given(self.quad), time))
+        self._record(sample)
 
     def update(self, frame: Frame | None, time: float | None) -> None:
         """`frame` is None where a sequence lacks one."""

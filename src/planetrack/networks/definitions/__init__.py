@@ -1,5 +1,8 @@
 """The networks in PyTorch, for inference only, reading the checkpoints that Hugging Face hosts.
 
+The architectures are Meta's SAM 2.1 and DINOv2. The names and shapes of the weights follow the layout of Hugging Face's
+`transformers` (Apache-2.0): `Sam2VideoModel` and `Dinov2WithRegistersModel`.
+
 A GPU runs these definitions directly; the CPU runs an export of them, which `scripts/export_graphs.py` must make again
 after any change here. The tests hold them to the outputs of the `transformers` models.
 """

@@ -1,4 +1,4 @@
-"""SAM 2.1 for video, cut into graphs that hold no state. What to remember is the caller's business."""
+"""SAM 2.1 for video, cut into graphs that hold no state. The caller keeps the memories."""
 
 import torch
 from torch import Tensor

@@ -36,7 +36,7 @@ class Describer:
         (left, top), (right, bottom) = np.maximum(points.min(0) - _REACH_PX, 0) // 4 * 4, points.max(0) + _REACH_PX + 1
         self._window, self._origin = np.s_[top:bottom, left:right], (int(left), int(top), 0, 0)
         self._centres = [np.rint((points - (left, top)) / 2**level).astype(np.int64) for level in range(3)]
-        self._templates = [source.normalised[self._window].astype(np.float32)]
+        self._templates: list[np.ndarray] = [source.normalised[self._window].astype(np.float32)]
         for _ in PATCH_SIDES[1:]:
             self._templates.append(cv2.pyrDown(self._templates[-1]))
         self._colour = _colour_moments(cv2.pyrDown(source.colour[self._window]), self._centres[1])
@@ -49,7 +49,8 @@ class Describer:
         """Describe the (H, W, 2) flow to another view."""
         flow = np.ascontiguousarray(flow[self._window])
         sources, flags = cv2.add(flow, self._origin), cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-        frame, colour = (cv2.remap(it, sources, None, flags) for it in (np.float32(target.normalised), target.colour))
+        grey = target.normalised.astype(np.float32)
+        frame, colour = (cv2.remap(image, sources, None, flags) for image in (grey, target.colour))
         features, corrections = [], []
         for level, (template, centres, side) in enumerate(
             zip(self._templates, self._centres, PATCH_SIDES, strict=True)
@@ -142,7 +143,7 @@ def _colour_moments(image: np.ndarray, centres: np.ndarray) -> np.ndarray:
     moments, reach = np.zeros((4, len(centres)), np.float32), COLOUR_SIDE // 2
     for i in range(len(centres)):
         for channel in range(3):
-            total = squares = 0
+            total = squares = np.int64(0)
             for y in range(centres[i, 1] - reach, centres[i, 1] + reach + 1):
                 for x in range(centres[i, 0] - reach, centres[i, 0] + reach + 1):
                     level = np.int64(image[y, x, channel])

@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 
+from planetrack.trackers.woft.tracker import FlowAligner
 from shots import draw, errors, flat, follow, picture, quad_at
 
 POSTER = picture(1)
@@ -11,6 +12,13 @@ def test_woft_follows_a_known_perspective_move():
     estimates = follow((draw((POSTER, quad)) for quad in ORBIT), ORBIT[0], method="woft")
     assert {estimate.status for estimate in estimates} == {"tracked"}
     assert errors(estimates, ORBIT).max() < 0.5
+
+
+def test_woft_weighs_one_flow_a_frame_on_a_target_that_keeps_moving(monkeypatch):
+    weighed, weights = [], FlowAligner.weights
+    monkeypatch.setattr(FlowAligner, "weights", lambda *arguments: weighed.append(1) or weights(*arguments))
+    estimates = follow((draw((POSTER, quad)) for quad in ORBIT), ORBIT[0], method="woft")
+    assert errors(estimates, ORBIT).max() < 0.5 and len(weighed) == len(estimates) + 1  # The first move takes two.
 
 
 def test_woft_gives_an_occluder_no_weight():

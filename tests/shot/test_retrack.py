@@ -196,16 +196,14 @@ def test_a_saved_track_takes_a_drawn_holdout_a_region_or_another_motion(tmp_path
     for index in range(8):
         cv2.imwrite(str(tmp_path / f"{1001 + index}.bmp"), two_layers(2 * index, card)[0])
     true = np.array([truth(1001 + 2 * index) for index in range(8)])
-    fooled = planetrack.track(tmp_path, QUAD, method="woft")
+    fooled = planetrack.track(tmp_path, QUAD)
     drawn = [
         planetrack.DrawnHoldout(
             name="card", frame=frame, positions=card + np.array([[-9, -20], [9, -20], [9, 20], [-9, 20]]) + move
         )
         for frame, move in ((1001, (0, 0)), (1008, (22, 0)))
     ]
-    misses = [
-        np.abs(each.corners - true).max() for each in (fooled, retrack(fooled, drawn_holdouts=drawn, method="auto"))
-    ]
+    misses = [np.abs(each.corners - true).max() for each in (fooled, retrack(fooled, drawn_holdouts=drawn))]
     assert misses[0] > 8 and misses[1] < 2
 
     rigid, visited = visiting(plain, motion="translation", region=LEFT, again=(1002, 1004))

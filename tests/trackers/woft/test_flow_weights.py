@@ -32,7 +32,7 @@ from planetrack.trackers.woft.flow_vectors import FlowSampler
 from planetrack.trackers.woft.tracker import MIN_WEIGHT
 from shots import draw, flat, part, picture, quad_at
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 POSTER, FIRST, LATER = picture(1), quad_at(), quad_at(20, -10, 160, 0.2, (0.3, 0.1))
 PREWARP = LATER + np.array([[3, -2], [1, 2], [4, 0], [2, -3]])
 

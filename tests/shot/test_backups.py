@@ -60,7 +60,7 @@ def test_an_import_keeps_the_track_that_it_replaces(keyed, run):
 
 def test_a_run_that_fails_keeps_the_good_track_and_marks_its_own(poster, run, caplog):
     write_images(Path("plate"), {f"a.{index}.png": poster.image(index) for index in range(6)})
-    command = f"track plate --quad {','.join(map(str, poster.quad(0).ravel()))} --method woft -o good.json -o good.csv"
+    command = f"track plate --quad {','.join(map(str, poster.quad(0).ravel()))} -o good.json -o good.csv"
     assert run(command)[0] == 0
     Path("plate/a.4.png").write_bytes(b"broken")
 

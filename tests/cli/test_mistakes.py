@@ -58,7 +58,7 @@ def test_no_output_replaces_a_holdout(saved):
 
 
 def test_a_preview_needs_no_other_output(run, workdir):
-    assert run(f"track shot.mp4 --quad {QUAD} --method woft --preview p.mp4")[0] == 0
+    assert run(f"track shot.mp4 --quad {QUAD} --preview p.mp4")[0] == 0
     assert len(read_all("p.mp4")) == 6 and sorted(path.name for path in workdir.iterdir()) == ["p.mp4", "shot.mp4"]
 
 
@@ -114,7 +114,7 @@ def test_the_words_of_the_docs_and_the_page_are_understood(run, saved, workdir, 
 
 @pytest.mark.parametrize(("last", "said"), [(5, []), (900, ["the footage ends at frame 5"])])
 def test_a_range_past_the_end_is_spoken_of(poster, poster_movie, caplog, last, said):
-    assert len(planetrack.track(poster_movie, poster.quad(0), frames=(0, last), method="woft")) == 6
+    assert len(planetrack.track(poster_movie, poster.quad(0), frames=(0, last))) == 6
     assert [message.partition(",")[0] for message in caplog.messages] == said
 
 
@@ -144,7 +144,7 @@ def test_an_argument_of_the_wrong_kind_is_named(poster, poster_movie, call, mess
 
 
 def test_one_plane_or_track_needs_no_list(poster, workdir):
-    [track] = planetrack.track_planes("shot.mp4", Plane(poster.quad(0)), frames=(0, 1), method="woft")
+    [track] = planetrack.track_planes("shot.mp4", Plane(poster.quad(0)), frames=(0, 1))
     planetrack.save_tracks(track, "a.json")
     np.testing.assert_array_equal(Track.load("a.json").corners, track.corners)
 

@@ -37,7 +37,7 @@ def graded(images):
 @pytest.fixture(scope="module")
 def tracked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tracked")
-    planetrack.track(encode(folder / "plate.mp4", shot(range(FRAMES))), QUAD, method="woft").save(folder / "a.json")
+    planetrack.track(encode(folder / "plate.mp4", shot(range(FRAMES))), QUAD).save(folder / "a.json")
     return folder
 
 
@@ -83,7 +83,7 @@ def test_every_route_notices(work, run):
         "export a.json --to nuke -o out.nk",
         "track a.json -o out.json",
         "track a.json --preview out.mp4",
-        "track plate.mp4 --quad 5,5,50,5,50,35,5,35 --method woft --holdout a.json -o out.json",
+        "track plate.mp4 --quad 5,5,50,5,50,35,5,35 --holdout a.json -o out.json",
     ):
         code, _, error = run(command)
         assert code == 1 and "is not the footage that 'plane1' was tracked on" in error
@@ -118,7 +118,7 @@ def test_a_still_shot_may_be_faded_and_grained_anew(workdir):
         noise = np.random.default_rng(seed).normal(0, 3, (8, *SIZE[::-1], 1))
         return (shot(range(8), speed=0, ball=0) + noise).clip(0, 255)
 
-    track = planetrack.track(sequence(Path("one"), grained(1).astype(np.uint8)), QUAD, method="woft")
+    track = planetrack.track(sequence(Path("one"), grained(1).astype(np.uint8)), QUAD)
     faded = (grained(2) * np.linspace(0.3, 1, 8)[:, None, None, None]).astype(np.uint8)
     assert planetrack.retrack(track, footage=sequence(Path("two"), faded)).footage.path.name == "two"
 
@@ -130,7 +130,7 @@ def test_no_frame_is_decoded_for_the_fingerprint_or_to_check_an_untouched_file(w
     passes, frames = [], Footage.frames
     monkeypatch.setattr(Footage, "frame", lambda *_: pytest.fail("a frame was read again"))
     monkeypatch.setattr(Footage, "frames", lambda *args, **details: passes.append(args) or frames(*args, **details))
-    track = planetrack.track("plate.mp4", QUAD, method="woft", lens=lens)
+    track = planetrack.track("plate.mp4", QUAD, lens=lens)
     planetrack.export_track(track, "nuke")
     assert len(passes) == 1 and [frame for frame, _ in track.fingerprint.thumbnails] == [0, 6, 12, 17, 23, 29]
 
