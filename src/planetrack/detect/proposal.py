@@ -6,21 +6,17 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planetrack.detect.segmentation import square_image
+from planetrack.detect.segmentation import masks_holding
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.mask_outline import mask_outline, outline_corners
 from planetrack.geometry.picture import unmirrored_order
 from planetrack.geometry.quad import MIN_WIDTH_PX, checked_quad, corner_error, extent, is_convex, quad_mask, width
 from planetrack.measure.frame import Frame
 from planetrack.measure.outline.shape import learn_shape, snapped
-from planetrack.networks.files import SAM
-from planetrack.networks.loading import load_network
 from planetrack.support.errors import InputError
 from planetrack.support.options import Options
 
-# The size that mattes use, so that one loaded network serves both.
-DEFAULT_MASK_SIZE_PX = 448
-# One point on a busy picture selects a detail of it. So the click is given four companions, at each of these
+# One point on a busy picture selects a detail of it. So the click is given four more points, at each of these
 # distances across and down, as shares of the picture's shorter side.
 SPREADS = (0.0, 0.025, 0.05, 0.085, 0.125, 0.18)
 AROUND = np.array([[0, 0], [1, 1], [1, -1], [-1, 1], [-1, -1]])
@@ -51,20 +47,16 @@ def propose_quads(image: np.ndarray, point: ArrayLike, options: Options | None =
 
 
 def _masks(frame: Frame, click: np.ndarray, options: Options) -> Iterator[tuple[np.ndarray, float]]:
-    """Masks, with the network's opinion of each."""
-    size = options.mask_size or DEFAULT_MASK_SIZE_PX
-    network = load_network(options.sam_model, SAM, size, options.device)
-    fine, middle, features = network.run("encode", image=square_image(frame.image, size))
+    """Masks, with the network's quality for each."""
     for spread in SPREADS:
-        places = (2 * (click + 0.5 + spread * min(frame.size) * AROUND) / frame.size - 1).clip(-1, 1).astype(np.float32)
-        logits, qualities = network.run("points", fine=fine, middle=middle, features=features, places=places)
-        for index in np.flatnonzero(qualities > MIN_QUALITY):
-            # Companions may stray off a small target, so the further out they stand, the less their mask counts.
-            yield cv2.resize(logits[..., index], frame.size) > 0, float(qualities[index]) * (1 - 2 * spread)
+        for mask, quality in masks_holding(frame, click + spread * min(frame.size) * AROUND, options):
+            if quality > MIN_QUALITY:
+                # Outer points may stray off a small target, so the further out they stand, the less their mask counts.
+                yield mask, quality * (1 - 2 * spread)
 
 
 def _four_sided(mask: np.ndarray, quality: float, click: np.ndarray) -> tuple[float, np.ndarray] | None:
-    """A merit and the quad, if the mask is one that holds the click."""
+    """A score and the quad, if the mask is one that holds the click."""
     quad = outline_corners(mask_outline(mask))
     if len(quad) != 4 or not is_convex(quad) or width(quad) < 2 * MIN_WIDTH_PX:
         return None

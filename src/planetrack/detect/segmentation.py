@@ -22,6 +22,8 @@ MAX_MEMORIES = 7
 REFERENCE_SLOT = MAX_MEMORIES - 1
 OLDER_TOKEN_STEP = 2
 PUBLISHED_SIZE_PX = 1024
+# The default input for a prompt of points. At 224, fingertips are cut off.
+PROMPTED_SIZE_PX = 448
 # Besides the latest frame, memories are this many frames apart, so that they reach further back.
 MEMORY_STRIDE = 5
 # A pointer is a short summary of the target in one frame. The network reads the reference's and this many more.
@@ -152,8 +154,9 @@ class Segmenter:
         }
 
 
-def masks_holding(frame: Frame, points: np.ndarray, options: Options, size: int) -> list[tuple[np.ndarray, float]]:
+def masks_holding(frame: Frame, points: np.ndarray, options: Options) -> list[tuple[np.ndarray, float]]:
     """Three guesses at what (5, 2) points of a frame lie on, each a boolean mask with its quality from 0 to 1."""
+    size = options.mask_size or PROMPTED_SIZE_PX
     network = load_network(options.sam_model, SAM, size, options.device)
     fine, middle, features = _encoded(frame, network, options, size)
     places = (2 * (points + 0.5) / frame.size - 1).clip(-1, 1).astype(np.float32)

@@ -59,11 +59,6 @@ class Covering(Render):
         if self._looks_ahead:
             check_device(options.device)
 
-    @property
-    def segmented_frames(self) -> int:
-        """How many frames have needed the segmenter so far."""
-        return self._finder.segmented_frames if self._finder else 0
-
     @cached_property
     def survey(self) -> Survey:
         quads = {
@@ -88,8 +83,7 @@ class Covering(Render):
         result = self._background(picture)
         if (moment := self.placement.moment(picture.frame, self._image(picture))) is None:
             return result
-        first = self.survey.first_field if self.options.match or self.options.fields else None
-        if first is None:
+        if (first := self._first_field) is None:
             self._draw_moment(moment, result)
             return result
         for own_rows, field in self._fields(moment, first):
@@ -98,6 +92,14 @@ class Covering(Render):
             self._draw_moment(field, drawn)
             result[own_rows] = drawn[own_rows]
         return result
+
+    @property
+    def _first_field(self) -> Field | None:
+        return self.survey.first_field if self.options.match or self.options.fields else None
+
+    def _first_moment_at(self, frame: int) -> Moment | None:
+        moment = self._moment_at(frame)
+        return moment.field(self._first_field) if moment and self._first_field else moment
 
     def _fields(self, moment: Moment, first: Field) -> Iterator[tuple[slice, Moment]]:
         """A track is of the first field. The second comes half a frame later."""
@@ -129,8 +131,9 @@ class Covering(Render):
 
     def _sight(self, moment: Moment) -> tuple[View | None, np.ndarray | None]:
         """The plane from the front, if anything needs it, and what stands in front of it there."""
-        view = self.survey.canvas.view(moment) if self.options.match or self._looks_ahead else None
-        return view, self._finder.hidden(view) if view and self._finder else None
+        if self._finder:
+            return self._finder.sight(moment)
+        return self.survey.canvas.view(moment) if self.options.match or self._looks_ahead else None, None
 
     def _exposure(self, moment: Moment, defocus_px: float, shutter: float) -> Exposure | None:
         margin_px = 3 * defocus_px + (2 * KEY_REACH_PX if self._key else 0)
@@ -147,7 +150,7 @@ class Covering(Render):
             garbage = np.minimum(6 * blurred(area, KEY_REACH_PX / 1.5), 1) ** 2 if self.options.shape is None else area
             share = garbage * keyed.screen
         if self._finder and hidden is not None:
-            share = share * (visible := self._finder.visible(hidden, moment, window))
+            share = share * (visible := self._finder.visible(moment, window))
             garbage = None if garbage is None else garbage * visible
         if self._matte is not None:
             own = window.of(cv2.resize(matte_values(self._matte.image(moment.frame)), self.size))
@@ -167,7 +170,9 @@ class Covering(Render):
         if not self._looks_ahead or (self._key and not self.track.matte_clicks):
             return None
         options = self.options.for_segmenter()
-        return OcclusionFinder(self.survey, self.track.matte_clicks, self._moment_at, options, automatic=not self._key)
+        return OcclusionFinder(
+            self.survey, self.track.matte_clicks, self._first_moment_at, options, automatic=not self._key
+        )
 
     @cached_property
     def _polygon(self) -> np.ndarray | None:

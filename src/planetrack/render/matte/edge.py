@@ -1,76 +1,86 @@
-"""From a rough mask to a soft matte on the occluder's real edge, at the footage's own resolution."""
+"""From a mask on the canvas to a soft matte on the occluder's real edge, at the footage's own resolution."""
 
 import cv2
 import numpy as np
 
-# Lengths are in cells: a cell is how far the rough edge may be off, in the footage's pixels.
-SURE_CELLS = 0.6
-COLOUR_REACH_CELLS = 2.0
-# The odds, in logits, that a cell's distance inside the rough mask gives to a pixel's being hidden.
-PRIOR_PER_CELL = 3.0
-MAX_COLOUR_LOGITS = 5.0
-NOISE_LEVELS = 5.0
-# Colours this far apart say as much about an edge pixel's mix as its place does.
-CLEAR_CONTRAST_LEVELS = 30.0
-# Unless the picture behind varies as much, so that its colour at the edge is a guess.
-BUSY_DOUBT = 10.0
-ROUNDS = 2
+from planetrack.render.canvas import Canvas, blurred
+from planetrack.render.matte.propagation import signed_distance
+from planetrack.render.placement import Moment
+from planetrack.render.warp import Window
+from planetrack.support.compiled import compiled
+
+# In pixels of the canvas: the smoothing of the mask's outline, how far it may be off, and the most that it moves.
+SMOOTH_PX, DOUBT_PX, MAX_SPEED_PX = 1.5, 1.5, 14.0
+# The width of an edge that is still and in focus, in pixels of the footage.
+SHARP_PX = 2.0
+# The matte reaches this much further over the occluder, so that none of the old surface shows beside it.
+CHOKE_PX = 0.4
+# Tones this far apart say as much about an edge pixel's mix as its place does.
+CLEAR_CONTRAST = 0.12
 
 
-def soft_matte(colours: np.ndarray, rough: np.ndarray, plane: np.ndarray, cell_px: float) -> np.ndarray:
-    """How much of each pixel the occluder covers, from 0 to 1.
+def visible_share(
+    mask: np.ndarray, before: np.ndarray | None, canvas: Canvas, moment: Moment, window: Window, shutter: float
+) -> np.ndarray:
+    """float32 over a window of the footage: 0 where the plane is covered, and 1 where it shows.
 
-    Args:
-        colours: (H, W, 3) float32 tones, up to about 255.
-        rough: (H, W) boolean, true where the plane is hidden.
-        plane: (H, W) boolean. Colours are learnt only there.
+    `mask` is the occluder on the canvas, and `before` is the previous frame's, which gives its motion blur.
     """
-    depth = _signed_distance(cv2.GaussianBlur(rough.astype(np.float32), (0, 0), cell_px) > 0.5) / cell_px
-    prior = PRIOR_PER_CELL * depth
-    for _ in range(ROUNDS):
-        front, front_cost = _local_colour(colours, plane & (depth > SURE_CELLS), cell_px)
-        back, back_cost = _local_colour(colours, plane & (depth < -SURE_CELLS), cell_px)
-        evidence = np.clip(back_cost - front_cost, -MAX_COLOUR_LOGITS, MAX_COLOUR_LOGITS) * plane
-        depth = _signed_distance(cv2.GaussianBlur(evidence + prior, (0, 0), cell_px) > 0) / cell_px
-        prior = (prior + PRIOR_PER_CELL * depth) / 2
-
-    # At the edge itself, a pixel's colour lies between the two sides' by as much as each covers it.
-    gap = front - back
-    busy = cv2.GaussianBlur(np.square(colours - back).sum(-1) * (depth < -SURE_CELLS), (0, 0), 2 * cell_px)
-    contrast = np.square(gap).sum(-1)
-    mix = np.clip(((colours - back) * gap).sum(-1) / (contrast + 1), 0, 1)
-    placed = cv2.GaussianBlur((depth > 0).astype(np.float32), (0, 0), max(cell_px / 3, 0.9))
-    trust = (
-        contrast
-        / (contrast + CLEAR_CONTRAST_LEVELS**2 + BUSY_DOUBT * busy)
-        * np.sqrt(4 * np.maximum(placed * (1 - placed), 0))
-        * plane
-    )
-    return np.clip(cv2.GaussianBlur(placed + trust * (mix - placed), (0, 0), 0.6) * 1.15 - 0.1, 0, 1)
+    assert moment.image is not None
+    step_px = canvas.step_px(moment.quad)
+    depth = blurred(signed_distance(mask), SMOOTH_PX)
+    speed = np.zeros_like(depth)
+    if before is not None:
+        speed = cv2.blur(np.minimum(np.abs(depth - signed_distance(before)), MAX_SPEED_PX), (11, 11))
+    width = cv2.magnitude(shutter * step_px * speed, np.full_like(depth, max(SHARP_PX, step_px)))
+    depth, width = (canvas.onto(each, moment.quad, window) for each in (step_px * depth, width))
+    visible = (depth < 0).astype(np.float32)
+    doubt_px = DOUBT_PX * max(step_px, 1)
+    edge = cv2.findNonZero((np.abs(depth) < width / 2 + doubt_px).view(np.uint8))
+    if edge is None or (part := Window.around(edge.reshape(-1, 2), 3 * doubt_px, window.size)) is None:
+        return visible
+    tone = canvas.space.tone(part.of(window.of(moment.image))[..., :3])
+    depth, width = (np.ascontiguousarray(part.of(each)) for each in (depth, width))
+    shift, weight = (blurred(each, doubt_px) for each in _offsets(tone, depth, width, doubt_px))
+    depth = depth + shift / (weight + 0.05) - CHOKE_PX
+    share = np.clip(0.5 - depth / (1.3 * width), 0, 1)
+    part.of(visible)[:] = share * share * (3 - 2 * share)
+    return visible
 
 
-def _signed_distance(mask: np.ndarray) -> np.ndarray:
-    """Pixels to the mask's edge, positive inside it."""
-    inside, outside = (cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 5) for side in (mask, ~mask))
-    return np.clip(np.where(mask, inside - 0.5, 0.5 - outside), -1000, 1000)
+@compiled
+def _offsets(tone: np.ndarray, depth: np.ndarray, width: np.ndarray, doubt_px: float) -> tuple[np.ndarray, np.ndarray]:
+    """At the mask's edge, how far outside it the colours change over, times a weight from 0 to 1; and that weight.
 
-
-def _local_colour(colours: np.ndarray, sure: np.ndarray, cell_px: float) -> tuple[np.ndarray, np.ndarray]:
-    """The mean colour of the sure pixels near each place, and how unlike them its own is, as a negative log density."""
-    size = sure.shape[::-1]
-    small = [max(round(side / max(cell_px / 2, 1)), 1) for side in size]
-
-    def blurred(values: np.ndarray) -> np.ndarray:
-        shrunk = cv2.resize(values, small, interpolation=cv2.INTER_AREA)
-        return cv2.GaussianBlur(shrunk, (0, 0), COLOUR_REACH_CELLS * cell_px * small[0] / size[0])
-
-    # Brightness varies far more than hue on any one surface, so they are told apart.
-    opponent = cv2.cvtColor(colours, cv2.COLOR_RGB2YCrCb)
-    weight = sure.astype(np.float32)
-    total = blurred(weight)[..., None] + 1e-6
-    weighted = opponent * weight[..., None]
-    mean = blurred(weighted) / total
-    variance = np.maximum(blurred(weighted * opponent) / total - mean**2, 0) + NOISE_LEVELS**2 + 1e-1 / total
-    mean, variance = cv2.resize(mean, size), cv2.resize(variance, size)
-    cost = (2.5 * np.log1p(np.square(opponent - mean) / (4 * variance)) + np.log(variance) / 2).sum(-1)
-    return cv2.cvtColor(mean, cv2.COLOR_YCrCb2RGB), cost
+    Each profile across the edge is unmixed between the tones at its two ends. Its area gives the edge's place.
+    """
+    rows, columns = depth.shape
+    shift, weight = np.zeros_like(depth), np.zeros_like(depth)
+    profile = np.zeros((9, 3), np.float32)
+    for y in range(1, rows - 1):
+        for x in range(1, columns - 1):
+            if abs(depth[y, x]) > doubt_px:
+                continue
+            down, across = depth[y + 1, x] - depth[y - 1, x], depth[y, x + 1] - depth[y, x - 1]
+            slope, reach = np.hypot(down, across) + 1e-6, width[y, x] / 2 + doubt_px
+            for index in range(9):
+                along = (reach * (index - 4) / 4 - depth[y, x]) / slope
+                v, u = min(max(y + along * down, 0), rows - 1.001), min(max(x + along * across, 0), columns - 1.001)
+                top, left = int(v), int(u)
+                for channel in range(3):
+                    upper = tone[top, left, channel] * (left + 1 - u) + tone[top, left + 1, channel] * (u - left)
+                    lower = tone[top + 1, left, channel] * (left + 1 - u) + tone[top + 1, left + 1, channel] * (
+                        u - left
+                    )
+                    profile[index, channel] = upper * (top + 1 - v) + lower * (v - top)
+            contrast = area = 0.0
+            for channel in range(3):
+                contrast += (profile[8, channel] - profile[0, channel]) ** 2
+            for index in range(1, 8):
+                mix = 0.0
+                for channel in range(3):
+                    mix += (profile[index, channel] - profile[0, channel]) * (profile[8, channel] - profile[0, channel])
+                area += min(max(mix / (contrast + 1e-9), 0), 1) - 0.5
+            weight[y, x] = contrast / (contrast + CLEAR_CONTRAST**2)
+            shift[y, x] = weight[y, x] * min(max(area * reach / 4, -doubt_px), doubt_px)
+    return shift, weight

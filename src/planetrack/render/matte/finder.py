@@ -1,66 +1,70 @@
-"""What covers the plane in each frame. The segmenter is asked only while something does, or seems to.
+"""What covers the plane in each frame: segmented on key frames, and propagated both ways between them.
 
-On a print, a suspect is a change that reaches in from the border and that no light explains. On a screen, it is
-whatever lies across the rim, so a thumb that is there in every frame is found like any other.
+While nothing covers the plane, only the evidence is read. While something does, the finder reads a span of frames
+ahead, carrying the mask forwards until it is in doubt, and makes that frame a key. The masks of the span's two ends
+are then carried towards its middle. If they do not meet there, the middle becomes a key too.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from planetrack.geometry.homography import homography_between
-from planetrack.render.canvas import View, blurred, largest, near, pieces
-from planetrack.render.look.survey import Survey, exposure
-from planetrack.render.matte.edge import soft_matte
+from planetrack.measure.frame import Frame
+from planetrack.render.canvas import View, largest, near, pieces
+from planetrack.render.look.survey import Survey
+from planetrack.render.matte.edge import visible_share
+from planetrack.render.matte.evidence import Evidence, PrintEvidence, ScreenEvidence, outskirts
+from planetrack.render.matte.keyframes import KeyframeSegmenter, share_in
+from planetrack.render.matte.propagation import Appearance, Colours, Labelled, propagate
 from planetrack.render.matte.rim import Rim
-from planetrack.render.matte.trail import ClickTrail, Shown, Stage, Trail
 from planetrack.render.placement import Moment
-from planetrack.render.warp import Warp, Window
+from planetrack.render.warp import Window
 from planetrack.shot.marks import MatteClick
+from planetrack.support.errors import ModelError
 from planetrack.support.options import Options
 
-# In tone, beyond the range of the clean view's neighbouring pixels: above noise and compression, below most occluders.
-CHANGE_TONE = 0.045
-MAX_SLACK_PX = 7
-# A shadow scales a tone by a gain in this range, and a reflection adds up to this much white.
-SHADOW_GAINS, MAX_REFLECTION = (0.35, 1.5), 0.3
-# What is left over, by brightness. Highlights get more room, since clipping changes their hue.
-REPLACED_TONES = ((0.6, 0.8), (0.08, 0.24))
-# A suspect covers at least this share of the plane, which is about a fingertip's.
-MIN_SUSPECT_SHARE = 0.001
-MAX_SUSPECTS = 4
-# What is being followed is found afresh after a longer step than this, or any step back.
-MAX_STEP_FRAMES = 3
-# A suspect that proved to be nothing is left alone for this long.
-REST_FRAMES = 24
-MIN_QUALITY = 0.45
-# A mask that lies along more unbroken rim than this, beside what is broken, has taken in the bezel or the screen.
-MAX_WHOLE_PER_BROKEN = 1.0
-# Beside the segmenter's own quality: for each doubling of a mask, and if all its colours are foreign to the occluder.
-SIZE_MERIT, FOREIGN_COST = 0.1, 2.0
-COLOUR_BINS = (12, 40, 40)  # Of luma and the two chromas.
-MAX_CLICKED_SHARE = 0.7
-# How far the segmenter's edge may be from the real one, as a share of its input.
-EDGE_DOUBT = 1 / 160
-# Where the picture has changed by much less than this tone, the matte keeps this share of the last frame's.
-STEADY_TONE, STEADY_SHARE = 0.02, 0.7
+# A span ends after this many frames, or once the mask's edge has moved by this many times the occluder's radius.
+MAX_SPAN_FRAMES, MAX_TRAVEL = 24, 3.5
+MIN_RADIUS_PX = 10.0  # On the canvas, as are all distances here.
+# It needs no key if its mask is still within this distance of the last key's, on average.
+RESTING_PX = 1.0
+# At a cut, these shares of the plane and of the occluder have no match. The frames on both sides become keys.
+CUT_SHARES = (0.04, 0.5)
+# Where the masks from a span's two ends meet, they may differ by this share of the plane before that frame is a key.
+SPLIT_SHARE = 0.004
+MIN_SPLIT_FRAMES = 4
+# A candidate that proved to be nothing is passed over for this many frames, unless it changes by this tone.
+DISMISSED_FRAMES, DISMISSED_TONE = 120, 0.1
+KEYS_KEPT = 3
 
 
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """One frame's. A suspect is (N, 2) places on the canvas."""
+@dataclass(eq=False)
+class _Sample:
+    view: View
+    evidence: Evidence | None
+    crop: Callable[[], Frame]
+    gain: float
+    mask: np.ndarray
 
-    suspects: list[np.ndarray]
-    broken: np.ndarray | None = None  # Along a screen's rim.
-    changed: np.ndarray | None = None  # On a print's canvas.
-    replaced: np.ndarray | None = None  # Changed in a way that neither a shadow nor a reflection explains.
+    @property
+    def frame(self) -> int:
+        return self.view.moment.frame
+
+    @cached_property
+    def colours(self) -> Colours:
+        return Colours(self.view.tone, self.gain)
 
 
 class OcclusionFinder:
-    """Works best on frames in order, but takes them in any."""
+    """Takes frames in any order, and is quickest and steadiest on consecutive ones.
+
+    Args:
+        moment_at: Reads a frame, or its first field. None if the plane is lost in it.
+        automatic: Whether to look for occluders, besides those that were clicked.
+    """
 
     def __init__(
         self,
@@ -72,208 +76,145 @@ class OcclusionFinder:
         automatic: bool,
     ) -> None:
         self._survey, self._clicks, self._moment_at, self._automatic = survey, clicks, moment_at, automatic
-        self._canvas, self._rim, self._stage = survey.canvas, Rim(survey.canvas), Stage(survey.canvas, options)
-        self._plane = survey.canvas.plane()
-        self._trail: Trail | None = None
-        self._frame: int | None = None
-        self._cleared_until = np.zeros(self._plane.shape, np.int64)
-        self._last: tuple[Moment, Window, np.ndarray] | None = None
+        self._segmenter = KeyframeSegmenter(survey.canvas, clicks, moment_at, options)
+        self._rim, self._plane = Rim(survey.canvas), survey.canvas.plane()
+        self._gain = 1 / float(np.clip(np.quantile(largest(survey.clear.tone), 0.99), 0.3, 2))
+        self._dismissed_tone = np.zeros_like(survey.clear.tone)
+        self._dismissed_until = np.zeros(self._plane.shape, np.int64)
+        self._keys: list[Labelled] = []  # The latest first.
+        self._ahead: list[_Sample] = []
+        self._last: _Sample | None = None
+        self.key_frames: set[int] = set()
 
-    @property
-    def segmented_frames(self) -> int:
-        return len(self._stage.segmented)
+    def sight(self, moment: Moment) -> tuple[View, np.ndarray | None]:
+        """The plane from the front, and a boolean map of what covers it there, if anything does."""
+        last = self._last
+        if last is not None and moment.frame == last.frame:
+            sample = self._second_field(moment, last)
+        else:
+            if last is None or moment.frame != last.frame + 1:
+                last, self._ahead, self._keys, self._dismissed_until[:] = None, [], [], 0
+            elif not self._ahead and (last.mask.any() or self._clicks):
+                self._ahead = self._span_after(last)
+            sample = self._last = self._ahead.pop(0) if self._ahead else self._alone(moment)
+        view, mask = replace(sample.view, moment=moment), sample.mask
+        if not (mask & self._plane).any():
+            return view, None
+        if sample.evidence is not None and not self._clicks:
+            mask = sample.evidence.corrected(mask)
+        self._masks = mask, None if last is None else last.mask
+        return view, mask
 
-    def hidden(self, view: View) -> np.ndarray | None:
-        """A rough boolean map of the canvas. None if the plane is clear."""
-        shown, frame = Shown(self._stage, view.moment), view.moment.frame
-        if self._frame is not None and not 0 <= frame - self._frame <= MAX_STEP_FRAMES:
-            self._trail, self._last, self._cleared_until[:] = None, None, 0
-        self._frame, clicked = frame, np.zeros((2, *self._plane.shape), bool)
-        for in_front, trail in self._click_trails:
-            if (mask := trail.at(shown)) is not None:
-                clicked[int(in_front)] |= self._stage.on_canvas(mask)
-        surface, hidden = clicked
+    def visible(self, moment: Moment, window: Window) -> np.ndarray:
+        """For the last `sight` of something: float32 over a window of the footage, 0 where the plane is covered."""
+        return visible_share(*self._masks, self._survey.canvas, moment, window, self._survey.shutter)
+
+    def _sample(self, moment: Moment) -> _Sample:
+        survey, evidence = self._survey, None
+        view = survey.canvas.view(moment)
         if self._automatic:
-            hidden |= self._found(view, shown, near(surface | hidden, 3)) & ~near(surface, 2)
-        if (hidden & self._plane).any():
-            return hidden
-        self._last = None
-        return None
+            is_screen = survey.surface.is_screen
+            evidence = ScreenEvidence(view, survey, self._rim) if is_screen else PrintEvidence(view, survey)
+        return _Sample(view, evidence, self._segmenter.cropped(moment), self._gain, np.zeros_like(self._plane))
 
-    def visible(self, hidden: np.ndarray, moment: Moment, window: Window) -> np.ndarray:
-        """float32 over a window of the footage: 0 where the plane is covered, with a true and steady edge."""
-        assert moment.image is not None
-        canvas, quad = self._canvas, moment.quad
-        rough, plane = (canvas.onto(255 * mask.view(np.uint8), quad, window) > 127 for mask in (hidden, self._plane))
-        rim = cv2.findNonZero(cv2.morphologyEx(rough.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
-        cell_px, matte = max(EDGE_DOUBT * self._stage.side * self._stage.own.step_px(quad), 1.5), rough.astype("f4")
-        last, self._last = self._last, (moment, window, matte)
-        if rim is None or (part := Window.around(rim.reshape(-1, 2), 5 * cell_px, window.size)) is None:
-            return 1 - matte
-        tone = canvas.space.tone(part.of(window.of(moment.image))[..., :3])
-        soft = soft_matte(255 * tone, part.of(rough), part.of(plane), cell_px)
-        if last is not None and last[0].image is not None:
-            whole = Window(
-                part.left + window.left, part.top + window.top, part.right + window.left, part.bottom + window.top
-            )
-            back = Warp(homography_between(quad, last[0].quad), canvas.lens, canvas.lens)
-            change = largest(
-                np.abs(cv2.blur(canvas.space.tone(back.sample(last[0].image, whole)[..., :3]) - tone, (3, 3)))
-            )
-            before = back.sample(last[2], whole, last[1].from_picture, border=cv2.BORDER_REPLICATE)
-            soft += STEADY_SHARE * np.exp(-np.square(change / STEADY_TONE)) * (before - soft)
-        part.of(matte)[:] = soft
-        return 1 - matte
+    def _alone(self, moment: Moment) -> _Sample:
+        sample = self._sample(moment)
+        if self._clicks or self._unexplained(sample):
+            self._keys = [self._make_key(sample), *self._keys][:KEYS_KEPT]
+        return sample
 
-    def _found(self, view: View, shown: Shown, settled: np.ndarray) -> np.ndarray:
-        """What is being followed, and any new suspect that the segmenter bears out."""
-        stage, frame = self._stage, view.moment.frame
-        evidence = self._across_rim(view) if self._survey.surface.is_screen else self._on_print(view)
-        staged, hidden = np.zeros((stage.side, stage.side), bool), np.zeros_like(self._plane)
-        if self._trail is not None:
-            staged = self._trail.follow(shown)
-            if not (hidden := self._believed(stage.on_canvas(staged), view, evidence)).any():
-                self._trail, staged = None, np.zeros_like(staged)
-        for suspect in sorted(evidence.suspects, key=len, reverse=True)[:MAX_SUSPECTS]:
-            at = tuple(np.rint(suspect).astype(int).T[::-1])
-            if (near(hidden, 3) | settled | (self._cleared_until > frame))[at].mean() > 0.5:
-                continue
-            points = stage.from_canvas(suspect[np.linspace(0, len(suspect) - 1, 7).astype(int)[1:-1]])
-            guesses = [
-                (quality + self._merit(believed, view), mask, believed)
-                for mask, quality in shown.masks_holding(points)
-                if quality > MIN_QUALITY
-                and (believed := self._believed(stage.on_canvas(mask), view, evidence))[at].mean() > 0.5
-            ]
-            if guesses:
-                _, mask, believed = max(guesses, key=lambda guess: guess[0])
-                staged, hidden = staged | mask, hidden | believed
-                self._trail = Trail(shown, staged)
-            else:
-                self._cleared_until[at] = frame + REST_FRAMES
-        if evidence.changed is None or evidence.replaced is None or not hidden.any():
-            return hidden
-        # On a print, the clean view knows the edge better than the segmenter does.
-        unchanged = self._plane & near(~hidden, 3) & ~near(evidence.changed, 2)
-        return hidden & ~unchanged | pieces(evidence.replaced & near(hidden, 12), near(hidden, 1))
+    def _second_field(self, moment: Moment, first: _Sample) -> _Sample:
+        """Or the same frame again, as a preview asks for it."""
+        sample = self._sample(moment)
+        if np.array_equal(sample.view.tone, first.view.tone) or not first.mask.any():
+            return replace(sample, mask=first.mask)
+        self._step(Labelled(first.colours, first.mask), sample, Appearance(self._keys, self._plane))
+        return sample
 
-    def _merit(self, mask: np.ndarray, view: View) -> float:
-        """A whole hand is better than a fingertip, but not with part of the picture, whose colours end at the rim."""
-        inside, outside = (view.tone[mask & where] for where in (self._plane, ~near(self._plane, 2)))
-        if min(len(inside), len(outside)) < 20:
-            return 0.0
-        known = np.zeros(COLOUR_BINS, bool)
-        known[_bins(outside)] = True
-        for axis in range(3):
-            known |= np.roll(known, 1, axis) | np.roll(known, -1, axis)
-        return float(SIZE_MERIT * np.log2(len(inside)) - FOREIGN_COST * (~known[_bins(inside)]).mean())
+    def _span_after(self, last: _Sample) -> list[_Sample]:
+        appearance, previous = Appearance(self._keys, self._plane), Labelled(last.colours, last.mask)
+        span: list[_Sample] = []
+        travel_px, radius_px, in_doubt = 0.0, MIN_RADIUS_PX, False
+        while len(span) < MAX_SPAN_FRAMES and not in_doubt:
+            if (moment := self._moment_at(last.frame + len(span) + 1)) is None:
+                break
+            sample = self._sample(moment)
+            current, unmatched = self._step(previous, sample, appearance)
+            is_cut = unmatched > max(CUT_SHARES[0] * self._plane.sum(), CUT_SHARES[1] * previous.mask.sum())
+            if is_cut and span:
+                break
+            span.append(sample)
+            travel_px += self._distance_px(previous.mask, current.mask)
+            radius_px = max(radius_px, float(current.depth[self._plane].max()))
+            is_clicked = any(click.frame == sample.frame for click in self._clicks)
+            in_doubt = is_cut or is_clicked or travel_px > MAX_TRAVEL * radius_px or bool(self._unexplained(sample))
+            previous = current
+            if not current.mask.any() and not self._clicks:
+                break
+        if span and (in_doubt or self._has_moved(span[-1].mask)):
+            self._keys = [self._make_key(span[-1]), *self._keys][:KEYS_KEPT]
+            self._fill([last, *span], self._keys)
+        return span
 
-    def _believed(self, mask: np.ndarray, view: View, evidence: Evidence) -> np.ndarray:
-        """Those pieces of a mask that the evidence bears out."""
-        count, labels = cv2.connectedComponents((mask & view.seen).astype(np.uint8))
-        believed, seen_rim = np.zeros_like(mask), self._rim.at(view.seen)
-        for piece in (
-            labels == label for label in 1 + np.argsort(-np.bincount(labels.ravel(), minlength=count)[1:])[:8]
-        ):
-            if not (inside := piece & self._plane).any():
-                continue
-            if evidence.broken is not None:
-                along = (self._rim.at(piece) | self._rim.at(piece, inside=True)) & seen_rim
-                broken, whole = (along & evidence.broken).sum(), (along & ~evidence.broken).sum()
-                leaves_picture = (near(inside, 1) & ~view.seen).any()
-                is_real = whole <= MAX_WHOLE_PER_BROKEN * broken and (broken > 0 or leaves_picture)
-            else:
-                assert evidence.changed is not None
-                is_real = evidence.changed[inside].mean() > 0.3 and not self._shows_through(view, inside)
-            believed |= piece & is_real
-        return believed
+    def _has_moved(self, mask: np.ndarray) -> bool:
+        """With clicks, an empty mask is in doubt too: nothing else would show that what was clicked has come."""
+        return not mask.any() or self._distance_px(self._keys[0].mask, mask) > RESTING_PX
 
-    def _shows_through(self, view: View, where: np.ndarray) -> bool:
-        """Whether the print's own detail is there, as under a shadow or a highlight."""
-        where = ~near(~where, 3)
-        now, before = (blurred(each.grey, 1) - blurred(each.grey, 3) for each in (view, self._survey.clean))
-        return bool(now[where] @ before[where] > 0.6 * np.linalg.norm(now[where]) * np.linalg.norm(before[where]))
+    def _fill(self, span: list[_Sample], keys: list[Labelled]) -> None:
+        """Give masks to the samples between a span's two ends."""
+        if len(span) < 3:
+            return
+        appearance, middle, met = Appearance(keys, self._plane), len(span) // 2, []
+        for first, *others in (span[: middle + 1], span[middle:][::-1]):
+            previous = Labelled(first.colours, first.mask)
+            for sample in others:
+                previous, _ = self._step(previous, sample, appearance)
+            met.append(previous.mask)
+        differs = ~near((met[0] == met[1]) | ~self._plane, 1)
+        if len(span) > MIN_SPLIT_FRAMES and differs.sum() > SPLIT_SHARE * self._plane.sum():
+            keys = [self._make_key(span[middle]), *keys][:KEYS_KEPT]
+            self._fill(span[: middle + 1], keys)
+            self._fill(span[middle:], keys)
 
-    def _across_rim(self, view: View) -> Evidence:
-        expected, usual = None, self._survey.usual
-        if self._survey.bezel is None:
-            expected = replace(usual, tone=usual.tone * exposure(view, usual, self._survey.steady))
-        broken, runs = self._rim.breaks(view, expected)
-        return Evidence([self._rim.outside[run] for run in runs], broken=broken)
+    def _step(self, previous: Labelled, sample: _Sample, appearance: Appearance) -> tuple[Labelled, int]:
+        """Give a sample its mask from a neighbour's. Also gives how many covered pixels had no match."""
+        if previous.rests_in(sample.colours):
+            sample.mask = previous.mask
+            return previous, 0
+        mask, unmatched = propagate(previous, sample.colours, appearance)
+        # What covers a screen comes from outside it. An island is a part of its picture, unless it was clicked.
+        is_attached = self._survey.surface.is_screen and not self._clicks
+        anchor = outskirts(sample.view.seen) if is_attached else near(previous.mask, 8)
+        sample.mask = pieces(pieces(mask & sample.view.seen, anchor), self._plane)
+        return Labelled(sample.colours, sample.mask), unmatched
 
-    def _on_print(self, view: View) -> Evidence:
-        clean, plane = self._survey.clean, self._canvas.plane(1)
-        expected = cv2.transform(clean.tone, np.diag(exposure(view, clean, plane)))
-        blur_px = self._survey.shutter * np.abs(view.moment.velocity).max() / 2 + 2 * self._survey.defocus_px(
-            view.moment.frame
-        )
-        reach = np.ones(
-            (2 * min(int(1.5 + blur_px / self._canvas.step_px(view.moment.quad)), MAX_SLACK_PX) + 1,) * 2, np.uint8
-        )
-        excess = largest(cv2.max(view.tone - cv2.dilate(expected, reach), cv2.erode(expected, reach) - view.tone))
-        changed = plane & view.seen & clean.seen & (excess > CHANGE_TONE)
-        solid = near(~near(~changed, 1), 1)
-        replaced = np.zeros_like(solid)
-        replaced[solid] = _is_replaced(view.tone[solid], expected[solid])
-        entering = replaced & pieces(near(solid, 2), near(~plane | ~view.seen, 2))
-        return Evidence(list(self._cores(entering)), changed=changed, replaced=replaced)
+    def _make_key(self, sample: _Sample) -> Labelled:
+        """Give a sample its mask from the segmenter."""
+        frame, mask = sample.crop(), np.zeros_like(self._plane)
+        try:
+            if sample.evidence is not None:
+                mask = self._segmenter.found(frame, sample.view, sample.evidence, follow=bool(self._keys))
+            sample.mask = self._segmenter.with_clicks(frame, mask)
+        except ModelError as error:
+            raise ModelError(f"{error} (to render without it, give --no-occlusion or --matte)") from error
+        self.key_frames.add(sample.frame)
+        for pixels in self._unexplained(sample):
+            around = np.zeros_like(self._plane)
+            around[pixels[:, 1], pixels[:, 0]] = True
+            around = near(around, 4)
+            self._dismissed_until[around] = sample.frame + DISMISSED_FRAMES
+            self._dismissed_tone[around] = sample.view.tone[around]
+        return Labelled(sample.colours, sample.mask)
 
-    def _cores(self, mask: np.ndarray) -> Iterator[np.ndarray]:
-        """The inner places of each piece that is large enough."""
-        if mask.any():
-            _, labels, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-            depth = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)
-            for label in 1 + np.flatnonzero(boxes[1:, 4] > max(MIN_SUSPECT_SHARE * self._plane.sum(), 20)):
-                own = depth * (labels == label)
-                if own.max() > 1.5:
-                    yield np.argwhere(own > own.max() / 2)[:, ::-1].astype(float)
+    def _unexplained(self, sample: _Sample) -> list[np.ndarray]:
+        """The candidates that are neither in the sample's mask nor dismissed."""
+        if sample.evidence is None or not sample.evidence.candidates:
+            return []
+        unchanged = largest(cv2.absdiff(sample.view.tone, self._dismissed_tone)) < DISMISSED_TONE
+        explained = near(sample.mask, 3) | (unchanged & (self._dismissed_until > sample.frame))
+        return [pixels for pixels in sample.evidence.candidates if share_in(explained, pixels) < 0.5]
 
-    @cached_property
-    def _click_trails(self) -> list[tuple[bool, ClickTrail]]:
-        """One for each frame's clicks of each kind, with whether they are in front."""
-        stage, trails = self._stage, []
-
-        def show(frame: int) -> Shown | None:
-            return Shown(stage, moment) if (moment := self._moment_at(frame)) else None
-
-        for frame in sorted({click.frame for click in self._clicks}):
-            if (shown := show(frame)) is None:
-                continue
-            own = [click for click in self._clicks if click.frame == frame]
-            points = stage.own.warp(shown.moment.quad).inverse().points(np.array([click.position for click in own]))
-            points, fronts = np.rint(points).clip(0, stage.side - 1).astype(int), np.array([it.in_front for it in own])
-            for in_front in sorted(set(fronts.tolist())):
-                masks = [
-                    self._clicked(shown, point, points[fronts != in_front], in_front)
-                    for point in points[fronts == in_front]
-                ]
-                if (mask := np.any(masks, axis=0)).any():
-                    trails.append((in_front, ClickTrail(shown, np.asarray(mask), show)))
-        return trails
-
-    def _clicked(self, shown: Shown, point: np.ndarray, others: np.ndarray, in_front: bool) -> np.ndarray:
-        """The largest good mask that holds a click and none of the other kind; failing that, the smallest."""
-        masks, plane = shown.masks_holding(np.tile(point, (5, 1))), self._stage.own.plane()
-        best = max(quality for _, quality in masks)
-        for mask, quality in masks:
-            too_large = in_front and mask[plane].mean() > MAX_CLICKED_SHARE
-            if quality > best / 2 and not too_large and not mask[others[:, 1], others[:, 0]].any():
-                return mask
-        return masks[-1][0]
-
-
-def _bins(tones: np.ndarray) -> tuple[np.ndarray, ...]:
-    opponent = cv2.cvtColor(tones[None], cv2.COLOR_RGB2YCrCb)[0]
-    return tuple((opponent.clip(0, 0.999) * COLOUR_BINS).astype(int).T)
-
-
-def _is_replaced(tones: np.ndarray, clean: np.ndarray) -> np.ndarray:
-    """Which of (N, 3) tones are far from the clean view's under the best shadow, and under the best reflection."""
-    gain = np.einsum("ij,ij->i", tones, clean) / (np.einsum("ij,ij->i", clean, clean) + 1e-5)
-    white = (tones - clean) @ np.full(3, 1 / 3, np.float32)
-    misses = (
-        tones - clean * gain.clip(*SHADOW_GAINS)[:, None],
-        tones - clean - white.clip(0, MAX_REFLECTION)[:, None],
-    )
-    miss = np.sqrt(np.minimum(*(np.einsum("ij,ij->i", miss, miss) for miss in misses)))
-    return miss > np.interp(np.minimum(tones, clean) @ np.full(3, 1 / 3), *REPLACED_TONES)
+    def _distance_px(self, first: np.ndarray, second: np.ndarray) -> float:
+        """The mean distance between two masks' edges on the plane."""
+        length = sum((near(mask, 1) & ~mask & self._plane).sum() for mask in (first, second)) / 2
+        return float(((first != second) & self._plane).sum() / max(length, 20))

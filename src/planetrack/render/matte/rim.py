@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from planetrack.geometry.quad import NEXT, extent
-from planetrack.render.canvas import Canvas, View, largest
+from planetrack.render.canvas import Canvas, View, grey, largest
 
 # Depths outside the plane and inside it, as shares of its extent. The first ones may hold the screen's own glow.
 OUTSIDE = (0.006, 0.011, 0.016, 0.022)
@@ -12,6 +12,7 @@ INSIDE = 0.014
 MIN_DEPTH_UNIT_PX = 200
 # A bezel is this share of the rim, all of one tone to within this much.
 BEZEL_SHARE, BEZEL_TONE = 0.6, 0.075
+DARK_BEZEL_TONE, MIN_SHADOW_GAIN = 0.3, 0.7
 # What crosses the rim is the same thing on both sides, to within this tone.
 CONTINUOUS_TONE = 0.1
 MIN_BREAK_SHARE = 0.008
@@ -29,6 +30,7 @@ class Rim:
         ]
         depths = unit * np.array([*OUTSIDE, -INSIDE])[:, None, None]
         self._places = (np.concatenate(sides) + depths * np.repeat(outwards, counts, 0)).astype(np.float32)
+        self._sides = [slice(end - count, end) for end, count in zip(np.cumsum(counts), counts, strict=True)]
         self.outside, self.inside = self._places[2], self._places[-1]
 
     def at(self, mask: np.ndarray, *, inside: bool = False) -> np.ndarray:
@@ -50,7 +52,10 @@ class Rim:
         tones, seen = self._tones(view), self.at(view.seen)
         if not seen.any():
             return seen, []
-        usual = np.median(tones[:-1, seen], axis=1)[:, None] if expected is None else self._tones(expected)[:-1]
+        usual = self._bezel_tones(tones[:-1], seen) if expected is None else self._tones(expected)[:-1]
+        # A hand's shadow may darken a bezel by some share, and take away all that a black one reflects.
+        least = np.where(largest(usual) < DARK_BEZEL_TONE, 0, MIN_SHADOW_GAIN)
+        usual = usual * np.clip(grey(tones[:-1]) / (grey(usual) + 1e-4), least, 1)[..., None]
         # A thin bezel shows at only some depths, and a fingertip's edge may be as dark as it at one.
         broken = seen & (np.sort(largest(np.abs(tones[:-1] - usual)), axis=0)[:2].mean(0) > BEZEL_TONE)
         crossing = broken & (largest(np.abs(tones[-1] - tones[1:3].mean(0))) < CONTINUOUS_TONE)
@@ -58,6 +63,15 @@ class Rim:
         runs = (run[broken[run]] for run in np.split(order, np.flatnonzero(np.diff(broken[order])) + 1))
         shortest = max(MIN_BREAK_SHARE * len(broken), 4)
         return broken, [run[crossing[run]] for run in runs if crossing[run].sum() >= shortest]
+
+    def _bezel_tones(self, tones: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """Each side reflects something else, so it has its own median, unless that is far from the whole rim's."""
+        whole = np.median(tones[:, seen][:, ::4], axis=1)
+        usual = np.empty_like(tones)
+        for side in self._sides:
+            own = np.median(tones[:, side][:, seen[side]][:, ::2], axis=1) if seen[side].any() else whole
+            usual[:, side] = np.where(largest(np.abs(own - whole))[:, None] < 2 * BEZEL_TONE, own, whole)[:, None]
+        return usual
 
     def _tones(self, view: View) -> np.ndarray:
         return cv2.blur(cv2.remap(view.tone, self._places, None, cv2.INTER_LINEAR), (3, 1))
