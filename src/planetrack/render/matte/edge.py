@@ -14,9 +14,11 @@ SMOOTH_PX, DOUBT_PX, MAX_SPEED_PX = 1.5, 1.5, 14.0
 # The width of an edge that is still and in focus, in pixels of the footage.
 SHARP_PX = 2.0
 # The matte reaches this much further over the occluder, so that none of the old surface shows beside it.
-CHOKE_PX = 0.4
-# Tones this far apart say as much about an edge pixel's mix as its place does.
+CHOKE_PX = 0.25
+# Tones this far apart say as much about the edge's place as the mask does.
 CLEAR_CONTRAST = 0.12
+# Samples on each side of the edge.
+STEPS = 4
 
 
 def visible_share(
@@ -52,35 +54,28 @@ def visible_share(
 def _offsets(tone: np.ndarray, depth: np.ndarray, width: np.ndarray, doubt_px: float) -> tuple[np.ndarray, np.ndarray]:
     """At the mask's edge, how far outside it the colours change over, times a weight from 0 to 1; and that weight.
 
-    Each profile across the edge is unmixed between the tones at its two ends. Its area gives the edge's place.
+    The place is the centroid of the squared gradient along the normal. A finger's shaded side hardly moves it.
     """
     rows, columns = depth.shape
     shift, weight = np.zeros_like(depth), np.zeros_like(depth)
-    profile = np.zeros((9, 3), np.float32)
     for y in range(1, rows - 1):
         for x in range(1, columns - 1):
             if abs(depth[y, x]) > doubt_px:
                 continue
             down, across = depth[y + 1, x] - depth[y - 1, x], depth[y, x + 1] - depth[y, x - 1]
             slope, reach = np.hypot(down, across) + 1e-6, width[y, x] / 2 + doubt_px
-            for index in range(9):
-                along = (reach * (index - 4) / 4 - depth[y, x]) / slope
-                v, u = min(max(y + along * down, 0), rows - 1.001), min(max(x + along * across, 0), columns - 1.001)
-                top, left = int(v), int(u)
-                for channel in range(3):
-                    upper = tone[top, left, channel] * (left + 1 - u) + tone[top, left + 1, channel] * (u - left)
-                    lower = tone[top + 1, left, channel] * (left + 1 - u) + tone[top + 1, left + 1, channel] * (
-                        u - left
-                    )
-                    profile[index, channel] = upper * (top + 1 - v) + lower * (v - top)
-            contrast = area = 0.0
-            for channel in range(3):
-                contrast += (profile[8, channel] - profile[0, channel]) ** 2
-            for index in range(1, 8):
-                mix = 0.0
-                for channel in range(3):
-                    mix += (profile[index, channel] - profile[0, channel]) * (profile[8, channel] - profile[0, channel])
-                area += min(max(mix / (contrast + 1e-9), 0), 1) - 0.5
-            weight[y, x] = contrast / (contrast + CLEAR_CONTRAST**2)
-            shift[y, x] = weight[y, x] * min(max(area * reach / 4, -doubt_px), doubt_px)
+            total = moment = 0.0
+            for index in range(-STEPS, STEPS + 1):
+                along = (reach * index / STEPS - depth[y, x]) / slope
+                v, u = int(y + along * down + 0.5), int(x + along * across + 0.5)
+                if 0 < v < rows - 1 and 0 < u < columns - 1:
+                    energy = 0.0
+                    for channel in range(3):
+                        vertical = tone[v + 1, u, channel] - tone[v - 1, u, channel]
+                        energy += (vertical * down + (tone[v, u + 1, channel] - tone[v, u - 1, channel]) * across) ** 2
+                    energy *= (reach / slope) ** 2 / (2 * STEPS + 1)
+                    total += energy
+                    moment -= energy * (depth[y, x] + ((v - y) * down + (u - x) * across) / slope)
+            weight[y, x] = total / (total + CLEAR_CONTRAST**2)
+            shift[y, x] = weight[y, x] * min(max(moment / (total + 1e-9), -doubt_px), doubt_px)
     return shift, weight

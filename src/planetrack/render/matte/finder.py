@@ -18,7 +18,7 @@ from planetrack.render.look.survey import Survey
 from planetrack.render.matte.edge import visible_share
 from planetrack.render.matte.evidence import Evidence, PrintEvidence, ScreenEvidence, outskirts
 from planetrack.render.matte.keyframes import KeyframeSegmenter, share_in
-from planetrack.render.matte.propagation import Appearance, Colours, Labelled, propagate
+from planetrack.render.matte.propagation import Appearance, Colours, Labelled, propagate, refine
 from planetrack.render.matte.rim import Rim
 from planetrack.render.placement import Moment
 from planetrack.render.warp import Window
@@ -34,7 +34,7 @@ RESTING_PX = 1.0
 # At a cut, these shares of the plane and of the occluder have no match. The frames on both sides become keys.
 CUT_SHARES = (0.04, 0.5)
 # Where the masks from a span's two ends meet, they may differ by this share of the plane before that frame is a key.
-SPLIT_SHARE = 0.004
+SPLIT_SHARE = 0.002
 MIN_SPLIT_FRAMES = 4
 # A candidate that proved to be nothing is passed over for this many frames, unless it changes by this tone.
 DISMISSED_FRAMES, DISMISSED_TONE = 120, 0.1
@@ -96,7 +96,7 @@ class OcclusionFinder:
                 last, self._ahead, self._keys, self._dismissed_until[:] = None, [], [], 0
             elif not self._ahead and (last.mask.any() or self._clicks):
                 self._ahead = self._span_after(last)
-            sample = self._last = self._ahead.pop(0) if self._ahead else self._alone(moment)
+            sample = self._last = self._ahead.pop(0) if self._ahead else self._alone(moment, last)
         view, mask = replace(sample.view, moment=moment), sample.mask
         if not (mask & self._plane).any():
             return view, None
@@ -117,9 +117,11 @@ class OcclusionFinder:
             evidence = ScreenEvidence(view, survey, self._rim) if is_screen else PrintEvidence(view, survey)
         return _Sample(view, evidence, self._segmenter.cropped(moment), self._gain, np.zeros_like(self._plane))
 
-    def _alone(self, moment: Moment) -> _Sample:
+    def _alone(self, moment: Moment, last: _Sample | None) -> _Sample:
         sample = self._sample(moment)
         if self._clicks or self._unexplained(sample):
+            if last is not None:  # It shows the surface that is now being covered.
+                self._keys = [Labelled(last.colours, last.mask)]
             self._keys = [self._make_key(sample), *self._keys][:KEYS_KEPT]
         return sample
 
@@ -198,13 +200,17 @@ class OcclusionFinder:
         except ModelError as error:
             raise ModelError(f"{error} (to render without it, give --no-occlusion or --matte)") from error
         self.key_frames.add(sample.frame)
+        key = Labelled(sample.colours, sample.mask)
+        if key.mask.any():
+            sample.mask = pieces(refine(key, Appearance([key, *self._keys][:KEYS_KEPT], self._plane)), key.mask)
+            key = Labelled(sample.colours, sample.mask)
         for pixels in self._unexplained(sample):
             around = np.zeros_like(self._plane)
             around[pixels[:, 1], pixels[:, 0]] = True
             around = near(around, 4)
             self._dismissed_until[around] = sample.frame + DISMISSED_FRAMES
             self._dismissed_tone[around] = sample.view.tone[around]
-        return Labelled(sample.colours, sample.mask)
+        return key
 
     def _unexplained(self, sample: _Sample) -> list[np.ndarray]:
         """The candidates that are neither in the sample's mask nor dismissed."""

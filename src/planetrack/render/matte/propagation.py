@@ -18,6 +18,8 @@ from planetrack.support.compiled import compiled
 CHROMA_GAIN = 2.0
 # How far outside the carried mask, and inside it, a label may change in one frame.
 GROWTH_PX, SHRINKAGE_PX = 24, 14
+# Beyond this, it stays if the flow and the colour agree with it.
+NEAR_PX = 4
 # Patches match to within this many levels, plus this share of their gradient for the track's jitter.
 MATCH_LEVELS, MATCH_SLOPE = 5.0, 0.35
 # The local colour model samples the previous frame this far around, at this step, with this bandwidth.
@@ -91,18 +93,11 @@ class Appearance:
     def __init__(self, keys: Sequence[Labelled], plane: np.ndarray) -> None:
         self.images = np.stack([key.colours.values for key in keys])
         self.depths = np.stack([key.depth for key in keys])
-        sides = (
-            [key.depth > 1.5 for key in keys],
-            [plane & (key.depth < -2) & (key.depth > -SURROUND_PX) for key in keys],
-        )
-        colours, details = [], []
-        for side in sides:
-            pairs = [
-                (key.colours.bins[where], key.colours.detail[where]) for key, where in zip(keys, side, strict=True)
-            ]
-            bins, detail = map(np.concatenate, zip(*pairs, strict=True))
-            colours.append(_histogram(bins))
-            details.append((np.bincount(detail, minlength=DETAIL_BINS) + 20) / (len(detail) + 20 * DETAIL_BINS))
+        bins, detail = np.stack([key.colours.bins for key in keys]), np.stack([key.colours.detail for key in keys])
+        sides = self.depths > 1.5, plane & (self.depths < -2) & (self.depths > -SURROUND_PX)
+        colours = [_histogram(bins[side]) for side in sides]
+        details = [np.bincount(detail[side], minlength=DETAIL_BINS) + 20 for side in sides]
+        details = [counts / counts.sum() for counts in details]
         # Colours are counted, and not normalised: a small patch of the surface may have the occluder's very colour.
         self._colour_odds = COLOUR_ODDS * np.clip(np.log(colours[0] / colours[1]) / 2.5, -1, 1).astype(np.float32)
         self._detail_odds = DETAIL_ODDS * np.clip(np.log(details[0] / details[1]) / 2, -1, 1).astype(np.float32)
@@ -122,16 +117,23 @@ def propagate(previous: Labelled, colours: Colours, appearance: Appearance) -> t
     """The boolean mask in a neighbouring frame, and how many of the occluder's pixels the flow could not match."""
     dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     dis.setFinestScale(1)
+    return _relabelled(previous, colours, dis.calc(colours.grey, previous.colours.grey, None), appearance, False)
+
+
+def refine(key: Labelled, appearance: Appearance) -> np.ndarray:
+    """The segmenter's mask, moved onto the edge that the other cues give. `key` is the appearance's first."""
+    return _relabelled(key, key.colours, np.zeros((*key.mask.shape, 2), np.float32), appearance, True)[0]
+
+
+def _relabelled(
+    previous: Labelled, colours: Colours, flow: np.ndarray, appearance: Appearance, is_same: bool
+) -> tuple[np.ndarray, int]:
+    """A frame's match with itself says nothing, so with `is_same` that is left out."""
+    keys = appearance.images[int(is_same) :], appearance.depths[int(is_same) :]
     odds, unmatched = _log_odds(
-        colours.values,
-        previous.colours.values,
-        previous.depth,
-        dis.calc(colours.grey, previous.colours.grey, None),
-        appearance.odds(colours),
-        appearance.images,
-        appearance.depths,
+        colours.values, previous.colours.values, previous.depth, flow, appearance.odds(colours), *keys, is_same
     )
-    return cv2.medianBlur(_potts(odds, colours.values).view(np.uint8), 5).view(bool), unmatched
+    return cv2.medianBlur((_potts(odds, colours.values) > 0).view(np.uint8), 5).view(bool), unmatched
 
 
 def _histogram(bins: np.ndarray) -> np.ndarray:
@@ -151,7 +153,7 @@ def _bins(values: np.ndarray) -> np.ndarray:
     return bins
 
 
-@compiled(inline="always")
+@compiled
 def _gap(first: np.ndarray, y: int, x: int, second: np.ndarray, v: int, u: int) -> float:
     """The squared distance between two pixels' colours."""
     return (
@@ -161,22 +163,28 @@ def _gap(first: np.ndarray, y: int, x: int, second: np.ndarray, v: int, u: int) 
     )
 
 
-@compiled(inline="always")
-def _match(image: np.ndarray, y: int, x: int, other: np.ndarray, v: int, u: int, tolerance: float) -> float:
-    """From 0 to 1: how alike two small patches are."""
+@compiled
+def _patch_gap(image: np.ndarray, y: int, x: int, other: np.ndarray, v: int, u: int) -> float:
+    """The mean of `_gap` over two small patches."""
     gap = 2 * _gap(image, y, x, other, v, u)
-    for step in (-1, 1):
+    for step in range(-1, 2, 2):
         gap += _gap(image, y + step, x, other, v + step, u) + _gap(image, y, x + step, other, v, u + step)
-    return 1 / (1 + (gap / (6 * tolerance)) ** 2)
+    return gap / 6
 
 
-@compiled(inline="always")
+@compiled
+def _match(gap: float, tolerance: float) -> float:
+    """From 0 to 1."""
+    return 1 / (1 + (gap / tolerance) ** 2)
+
+
+@compiled
 def _tolerance(image: np.ndarray, y: int, x: int) -> float:
     slope = (_gap(image, y, x - 1, image, y, x + 1) + _gap(image, y - 1, x, image, y + 1, x)) / 4
     return MATCH_LEVELS**2 + MATCH_SLOPE**2 * slope
 
 
-@compiled(inline="always")
+@compiled
 def _within(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
 
@@ -205,7 +213,8 @@ def _stillness(image: np.ndarray, key: np.ndarray, key_depth: np.ndarray, depth:
     for y in range(1, depth.shape[0] - 1, 4):
         for x in range(1, depth.shape[1] - 1, 4):
             if -2 * GROWTH_PX < depth[y, x] < -6 and key_depth[y, x] < -3:
-                alike, count = alike + _match(image, y, x, key, y, x, 4 * _tolerance(image, y, x)), count + 1
+                alike += _match(_patch_gap(image, y, x, key, y, x), 4 * _tolerance(image, y, x))
+                count += 1
     return min(max((alike / count - 0.6) / 0.25, 0), 1)
 
 
@@ -218,11 +227,14 @@ def _log_odds(
     colour_odds: np.ndarray,
     keys: np.ndarray,
     key_depths: np.ndarray,
+    is_same: bool,
 ) -> tuple[np.ndarray, int]:
     """`depth` is the previous mask's signed distance, and `flow` leads from this frame to that one."""
     height, width = depth.shape
-    odds, unmatched = np.empty((height, width), np.float32), 0
-    stillness = [_stillness(image, keys[index], key_depths[index], depth) for index in range(len(keys))]
+    odds, unmatched = np.zeros((height, width), np.float32), 0
+    stillness = np.zeros(len(keys))
+    for index in range(len(keys)):
+        stillness[index] = _stillness(image, keys[index], key_depths[index], depth)
     for y in range(1, height - 1):
         for x in range(1, width - 1):
             v = min(max(int(y + flow[y, x, 1] + 0.5), 1), height - 2)
@@ -233,52 +245,53 @@ def _log_odds(
                 odds[y, x] = CERTAIN if carried > 0 else -CERTAIN
                 continue
             tolerance = _tolerance(image, y, x)
-            still = _match(image, y, x, previous, y, x, tolerance)
-            moved = _match(image, y, x, previous, v, u, tolerance)
+            moved = _match(_patch_gap(image, y, x, previous, v, u), tolerance)
+            if moved > 0.5 and abs(carried) > NEAR_PX and carried * colour_odds[y, x] > 0:
+                odds[y, x] = CERTAIN if carried > 0 else -CERTAIN
+                continue
+            still = 0.0 if is_same else _match(_patch_gap(image, y, x, previous, y, x), tolerance)
             total = colour_odds[y, x] + STILL_ODDS * still * _within(depth[y, x], 1)
-            total += (CARRIED_ODDS + MOVED_ODDS * moved) * _within(carried / 2.5, 1)
+            total += (CARRIED_ODDS + MOVED_ODDS * moved) * _within(carried / (5 if is_same else 2.5), 1)
             if abs(carried) < LOCAL_REACH_PX:
                 total += _local_odds(image, y, x, previous, depth, v, u)
             front = back = expected = seen = 0.0
             for index in range(len(keys)):
-                match = _match(image, y, x, keys[index], y, x, tolerance)
+                gap = _patch_gap(image, y, x, keys[index], y, x)
+                match = _match(gap, tolerance)
                 if key_depths[index, y, x] > 0:
                     front = max(front, match)
                 else:
                     back, expected = max(back, match), max(expected, stillness[index])
-                    seen = max(seen, _match(image, y, x, keys[index], y, x, 9 * tolerance))
+                    seen = max(seen, _match(gap, 9 * tolerance))
             odds[y, x] = total + FRONT_ODDS * front - BACK_ODDS * back
             odds[y, x] += expected * (UNLIKE_ODDS * (1 - seen) - LIKE_ODDS * seen)
-    odds[0], odds[-1] = odds[1], odds[-2]
-    odds[:, 0], odds[:, -1] = odds[:, 1], odds[:, -2]
     return odds, unmatched
 
 
 @compiled
 def _potts(odds: np.ndarray, image: np.ndarray) -> np.ndarray:
-    """The labels of least cost, by min-sum belief propagation along rows and columns."""
+    """Log-odds whose signs are the labels of least cost, by min-sum belief propagation along rows and columns."""
     height, width = odds.shape
     belief = odds.copy()
     costs = np.zeros((2, height, width), np.float32)  # Of a cut to the right of each pixel, and below it.
-    for y in range(height):
-        for x in range(width):
-            for axis, (v, u) in enumerate(((y, x + 1), (y + 1, x))):
-                if v < height and u < width and min(abs(odds[y, x]), abs(odds[v, u])) < CERTAIN:
+    for axis in range(2):
+        for y in range(height - axis):
+            for x in range(width - 1 + axis):
+                v, u = y + axis, x + 1 - axis
+                if min(abs(odds[y, x]), abs(odds[v, u])) < CERTAIN:
                     costs[axis, y, x] = MIN_CUT_COST + CUT_COST / (1 + _gap(image, y, x, image, v, u) / CUT_LEVELS**2)
-    onward, backward = np.zeros_like(costs), np.zeros_like(costs)  # Messages across each cut.
-    for _ in range(SWEEPS):
-        for y in range(height):
-            for x in range(width):
-                for axis, (v, u) in enumerate(((y, x + 1), (y + 1, x))):
+    messages = np.zeros((2, 2, height, width), np.float32)  # Across each cut: onwards, and backwards.
+    for sweep in range(2 * SWEEPS):
+        way = sweep % 2
+        for row in range(height):
+            for column in range(width):
+                y, x = (height - 1 - row, width - 1 - column) if way else (row, column)
+                for axis in range(2):
                     if costs[axis, y, x] > 0:
-                        message = _within(belief[y, x] - backward[axis, y, x], costs[axis, y, x])
-                        belief[v, u] += message - onward[axis, y, x]
-                        onward[axis, y, x] = message
-        for y in range(height - 1, -1, -1):
-            for x in range(width - 1, -1, -1):
-                for axis, (v, u) in enumerate(((y, x + 1), (y + 1, x))):
-                    if costs[axis, y, x] > 0:
-                        message = _within(belief[v, u] - onward[axis, y, x], costs[axis, y, x])
-                        belief[y, x] += message - backward[axis, y, x]
-                        backward[axis, y, x] = message
-    return belief > 0
+                        source, target = (y, x), (y + axis, x + 1 - axis)
+                        if way:
+                            source, target = target, source
+                        message = _within(belief[source] - messages[1 - way, axis, y, x], costs[axis, y, x])
+                        belief[target] += message - messages[way, axis, y, x]
+                        messages[way, axis, y, x] = message
+    return belief
