@@ -5,15 +5,12 @@ hooks: [docs/tools/hooks.py]
 exclude_docs: tools/
 
 theme:
-  name: material
-  font: false # Fetch nothing from other hosts.
-  features: [content.code.copy, navigation.footer, navigation.sections]
-  palette:
-    - { media: "(prefers-color-scheme: light)", scheme: default, primary: black }
-    - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: black }
+  name: mkdocs
+  nav_style: dark
+  highlightjs: false # It would be fetched from another host.
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: { noclasses: true }
   - pymdownx.superfences
   - toc: { permalink: true }
 
@@ -24,10 +21,11 @@ validation:
   anchors: warn
 
 nav:
-  - planetrack: index.md
-  - install.md
-  - tutorial.md
-  - when-a-track-fails.md
+  - Start:
+      - Overview: index.md
+      - install.md
+      - tutorial.md
+      - when-a-track-fails.md
   - Jobs:
       - jobs/replace-a-screen.md
       - jobs/remove-a-logo.md
@@ -55,10 +53,11 @@ nav:
       - track-file.md
       - models.md
       - changelog.md
-  - Research and development:
+  - Research:
       - benchmarks.md
       - footage-sources.md
       - evaluation.md
       - methods.md
+  - Develop:
       - architecture.md
       - contributing.md
