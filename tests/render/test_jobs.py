@@ -34,6 +34,18 @@ def test_a_removed_logo_matches_its_surroundings_through_a_change_of_light(tmp_p
     assert off[:, 35:60, 70:105].mean((1, 2, 3)).max() < 2 and off.max() < 12
 
 
+@pytest.mark.parametrize("blinks", [False, True], ids=["print", "lamp"])
+def test_a_shadow_crosses_a_removed_logo_and_the_logos_own_changes_do_not_show(tmp_path, blinks):
+    def shot(face, t):
+        return wall_with(face) * (1 - 0.6 * np.clip((8 - np.abs(X - 120 - 12 * t)) / 4, 0, 1) * (not blinks))[..., None]
+
+    face = 0 * picture(2) + 0.3
+    faces = [cv2.circle(face.copy(), (76, 42), 9, (0.7 - 0.5 * blinks * (t % 2),) * 3, -1) for t in range(5)]
+    track = with_shape(filmed(tmp_path, list(map(shot, faces, range(5))), grain=1), "logo", 0, LOGO)
+    off = errors(rendered(track, "remove", shape="logo", occlusion=False), [shot(face, t) for t in range(5)])
+    assert off[:, 35:60, 70:95].mean((1, 2, 3)).max() < 4
+
+
 def test_a_painted_frame_of_another_size_is_refused(tmp_path):
     with pytest.raises(InputError, match="painted frame is 160 x 100"):
         open_render(filmed(tmp_path, [wall_with(picture(2))]), "remove", image=saved(tmp_path, picture(2)))

@@ -78,7 +78,7 @@ class LightMeter:
         veil = _veil(view.grey, grey(clean), visible)
         clean = np.sqrt(np.maximum(clean * clean + veil, 0))
         overall = exposure(view, replace(self.clean, tone=clean), visible)
-        shading, old_surface = _shading(view.tone, cv2.transform(clean, np.diag(overall)), visible), None
+        shading, old_surface = shading_between(view.tone, cv2.transform(clean, np.diag(overall)), visible), None
         if blur_px > WIDE_EDGE_PX:
             plane = cv2.merge([(survey.canvas.plane(1) & self.clean.seen).astype(np.float32)] * 3)
             spread = blurred(self.clean.tone**2 * plane, blur_px) / np.maximum(blurred(plane, blur_px), 1e-6)
@@ -123,7 +123,7 @@ def _veil(tone: np.ndarray, clean: np.ndarray, visible: np.ndarray) -> float:
     return veil
 
 
-def _shading(tone: np.ndarray, clean: np.ndarray, visible: np.ndarray) -> np.ndarray:
+def shading_between(tone: np.ndarray, clean: np.ndarray, visible: np.ndarray) -> np.ndarray:
     """The gain from the clean view to this one: its brightness in detail, and its colour broadly.
 
     Blur and misalignment move light about but conserve it, so each scale compares the sums of light. Where the two
@@ -133,9 +133,13 @@ def _shading(tone: np.ndarray, clean: np.ndarray, visible: np.ndarray) -> np.nda
     now, before = (weights * (grey(each * each) + 1e-4) for each in (tone, clean))
     gain = filled(now, weights, 4) / (filled(before, weights, 4) + 1e-12)
     prior = 0.02 * float(before.mean()) + 1e-12
-    residual = now - gain * before
-    residual = np.abs(blurred(residual, 0.7) - blurred(residual, 1.5))
-    mismatch = cv2.blur(residual, (9, 9)) / (cv2.blur(gain * before, (9, 9)) + prior)
+    expected = gain * before
+    mismatch, detail = (
+        cv2.blur(np.abs(blurred(each, 0.7) - blurred(each, 1.5)), (9, 9)) / (cv2.blur(expected, (9, 9)) + prior)
+        for each in (now - expected, expected)
+    )
+    # Where the old picture is flat, only grain can mismatch. Anything more is a shadow's own edge.
+    mismatch = np.minimum(mismatch, np.maximum(2 * detail, np.median(mismatch[::4, ::4])))
     picture = np.log(blurred(grey(clean), 1.0) + 0.05)
     contrast = cv2.blur(np.abs(picture - cv2.blur(picture, (15, 15))), (15, 15))
     least = np.maximum(GHOST_SHARE * contrast, MIN_SHADING)
