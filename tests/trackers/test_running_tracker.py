@@ -4,14 +4,17 @@ import threading
 import time
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 
 from planetrack import InputError, Status, Tracker
 from planetrack.geometry.homography import warp_points
 from planetrack.geometry.quad import corner_error
+from planetrack.measure.frame import Frame
 from planetrack.trackers.finder import Finder
-from shots import draw, flat, part, picture, quad_at
+from planetrack.trackers.optics import Optics
+from shots import SIZE, draw, flat, part, picture, quad_at
 
 
 def poster(seed):
@@ -56,6 +59,14 @@ def test_a_target_that_is_half_covered_is_found_and_held():
     with Tracker(covered(0), picture=poster(1)) as tracker:
         for index in range(1, 5):
             assert_on(tracker.update(covered(index)), place(index))
+
+
+def test_the_check_allows_for_the_blur_of_a_fast_move_and_still_refuses_a_lookalike():
+    finder, quad = Finder(poster(1), Optics(SIZE)), place(0)
+    own, other = (Frame(cv2.blur(shot(0, seed), (41, 1))) for seed in (1, 2))
+    before = quad - np.array([50, 0])
+    assert finder.check(own, quad, None)[0] < 0.5 < 0.75 < finder.check(own, quad, before)[0]
+    assert finder.check(other, quad, before)[0] < 0.15
 
 
 def test_live_updates_do_not_wait_for_the_search_and_its_find_catches_up(monkeypatch):

@@ -49,6 +49,7 @@ class PictureTracker:
         self._tracker: PlaneTracker | None = None
         self._reference_px = 0.0  # The extent of the method's reference, or 0 if that is only part of the target.
         self._unmatched = GIVE_UP_FRAMES  # Frames since the picture last matched.
+        self._quad: np.ndarray | None = None  # The method's latest.
         self._match = 0.0  # In the latest frame, of the blocks in view.
         self._since_search: int | None = None
 
@@ -94,10 +95,11 @@ class PictureTracker:
             self._worker.shutdown()
 
     def _checked(self, frame: Frame, estimate: Estimate) -> Estimate:
+        before, self._quad = self._quad, estimate.quad
         if estimate.quad is None:
             self._unmatched = max(self._unmatched, GRACE_FRAMES) + 1  # What is found after a loss must match at once.
             return LOST
-        matching, in_view = self._finder.check(frame, estimate.quad)
+        matching, in_view = self._finder.check(frame, estimate.quad, before)
         if in_view < MIN_IN_VIEW and not self._unmatched:
             return estimate
         self._match = matching / in_view if in_view >= MIN_IN_VIEW else 0.0
@@ -152,7 +154,7 @@ class PictureTracker:
             self._worker.submit(self._tracker.close)  # It may wait for the method's own search.
         elif self._tracker is not None:
             self._tracker.close()
-        self._tracker = None
+        self._tracker = self._quad = None
 
 
 class _Backlog:
