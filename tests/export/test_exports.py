@@ -11,10 +11,11 @@ import nkparser
 import numpy as np
 import pytest
 
-from known_tracks import QUAD, black, rectangle, sequence, track_of
+from known_tracks import QUAD, black, sequence, track_of
 from media import encode
 from planetrack import InputError, export_track, save_tracks, with_shape
 from planetrack.cli import main
+from planetrack.demo.film import rectangle
 from planetrack.export.hosts import HOSTS
 from planetrack.geometry.homography import homography_between, warp_points
 

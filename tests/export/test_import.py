@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from known_tracks import MOVE, QUAD, black, rectangle, sequence, track_of
+from known_tracks import MOVE, QUAD, black, sequence, track_of
 from media import encode
 from planetrack import InputError, Track, export_track, import_tracks
 from planetrack.cli import main
+from planetrack.demo.film import rectangle
 
 NUKE = """\
 set cut_paste_input [stack 0]

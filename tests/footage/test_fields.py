@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import planetrack
-from known_tracks import black, blob_error, blobs_at, rectangle, sequence, track_of
+from known_tracks import black, blob_error, blobs_at, sequence, track_of
 from media import numbered_image, read_all
 from planetrack import Footage, open_render
+from planetrack.demo.film import rectangle
 from planetrack.demo.scene import Scene
 from planetrack.footage import movie
 

@@ -1,8 +1,6 @@
 """The same shot in every format that people bring."""
 
-import runpy
 from fractions import Fraction
-from pathlib import Path
 
 import av
 import cv2
@@ -11,12 +9,11 @@ import OpenEXR
 import pytest
 
 import planetrack
+from formats import FORMATS, Format, convert
 from media import encode, numbered_image, read_all, write_images
 from planetrack import Footage, FootageError, InputError, Status
 from planetrack.cli import main
 
-BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "formats.py"))
-FORMATS, convert = BENCHMARK["FORMATS"], BENCHMARK["convert"]
 IMAGES = [numbered_image(number) for number in range(6)]
 
 
@@ -84,7 +81,7 @@ def test_pq_is_given_the_contrast_of_ordinary_footage(tmp_path):
 @pytest.mark.parametrize("tags", [{"colorspace": 1, "color_range": 2}, {"colorspace": 6, "color_range": 1}])
 def test_tags_and_full_range_are_obeyed(tmp_path, tags):
     green = np.full((720, 64, 3), (20, 191, 40), np.uint8)
-    form = BENCHMARK["Format"](".mp4", "libx264", "yuv420p", tags=tags)
+    form = Format(".mp4", "libx264", "yuv420p", tags=tags)
     path = convert([green], form, tmp_path / "copy")
     np.testing.assert_allclose(read_all(path)[0].image, green, atol=3)
     np.testing.assert_allclose(precise(path)[0], green, atol=2)

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from known_tracks import SIZE, rectangle, sequence, track_of
+from known_tracks import SIZE, sequence, track_of
 from media import write_images
 from planetrack import open_render
-from planetrack.demo.film import blurred, film_wall, scaling, to_bytes
+from planetrack.demo.film import blurred, film_wall, rectangle, scaling, to_bytes
 from planetrack.demo.inserts import BEZEL_LIGHT, GAMMA, to_levels, with_finger
 
 BOX = left, top, width, height = 80, 50, 160, 100

@@ -6,10 +6,10 @@ import numpy as np
 
 from media import write_images
 from planetrack import Footage, Result, Status, Track
-from planetrack.demo.film import rectangle as rectangle
-from planetrack.geometry.homography import quad_from_square, warp_points
+from planetrack.demo.film import project
 from planetrack.geometry.lens import undistorted
 from planetrack.trackers.base import LOST, Estimate
+from shots import from_square
 
 SIZE = (320, 200)
 QUAD = np.array([[61.3, 40.6], [250.2, 52.1], [238.7, 165.4], [70.9, 150.8]])
@@ -66,7 +66,7 @@ def blob_insert(folder: Path, size: tuple[int, int] = (300, 180)) -> Path:
 
 
 def blobs_on(quad: np.ndarray) -> np.ndarray:
-    return warp_points(quad_from_square(quad), BLOBS)
+    return project(from_square(quad), BLOBS)
 
 
 def blob_error(image: np.ndarray, expected: np.ndarray, reach_px: int = 10) -> float:

@@ -1,4 +1,4 @@
-"""A real Ray cluster that nothing outside can reach and that can reach nothing, for tests and benchmarks, on Linux.
+"""A real Ray cluster that nothing outside can reach and that can reach nothing, for tests on Linux.
 
 Left alone, Ray listens on every interface, opens a socket towards a public DNS server to learn its address, and from
 its API server asks three clouds' metadata services where it runs and reports to its makers. It does the last two even

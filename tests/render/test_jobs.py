@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from filmed import BOX, FRAMES, INSIDE, X, errors, filmed, moved, picture, rendered, saved, stored, wall_with
-from known_tracks import MOVE, QUAD, SIZE, black, rectangle, sequence, track_of
+from known_tracks import MOVE, QUAD, SIZE, black, sequence, track_of
 from planetrack import Footage, InputError, Track, open_render, render_track, save_tracks, with_shape
 from planetrack.cli import main
+from planetrack.demo.film import rectangle
 
 LOGO = rectangle(144, 80, 24, 24)
 TRIANGLE = np.array([[120, 70], [200, 80], [150, 130]])

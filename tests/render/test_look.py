@@ -22,8 +22,9 @@ from filmed import (
     wall_with,
     width,
 )
-from known_tracks import rectangle, sequence, track_of
+from known_tracks import sequence, track_of
 from planetrack import open_render, preview_frame, render_track
+from planetrack.demo.film import rectangle
 from planetrack.render.matte.outline import rounded
 
 OLD, NEW = picture(2), picture(3)

@@ -6,21 +6,10 @@ import cv2
 import numpy as np
 import pytest
 
-from known_tracks import (
-    MOVE,
-    QUAD,
-    SIZE,
-    black,
-    blob_error,
-    blob_insert,
-    blobs_at,
-    blobs_on,
-    rectangle,
-    sequence,
-    track_of,
-)
+from known_tracks import MOVE, QUAD, SIZE, black, blob_error, blob_insert, blobs_at, blobs_on, sequence, track_of
 from media import encode, numbered_image, write_images
 from planetrack import InputError, Lens, open_render, render_track
+from planetrack.demo.film import rectangle
 from planetrack.demo.scene import Scene
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import signed_area

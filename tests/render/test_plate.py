@@ -12,9 +12,10 @@ import pytest
 from test_files import GREEN, OUTSIDE, insert, read, write_exr  # noqa: F401
 
 from filmed import BOX, picture, rendered, saved, wall_with
-from known_tracks import QUAD, SIZE, black, rectangle, sequence, track_of
+from known_tracks import QUAD, SIZE, black, sequence, track_of
 from media import encode, write_images
 from planetrack import Footage, InputError, render_track
+from planetrack.demo.film import rectangle
 from planetrack.footage.fields import flagged
 from planetrack.footage.planes import plane_rows
 from planetrack.render.colour import SRGB

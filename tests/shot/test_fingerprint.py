@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import planetrack
-from known_tracks import QUAD, SIZE, rectangle, sequence, track_of
+from known_tracks import QUAD, SIZE, sequence, track_of
 from media import encode
 from planetrack import Footage, InputError, Lens, Track
+from planetrack.demo.film import rectangle
 from planetrack.shot.fingerprint import fingerprint_of
 from planetrack.shot.project import Project
 from shots import picture

@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _facts(footage: planetrack.Footage) -> Iterator[tuple[str, str]]:
-    from planetrack.footage.timing import is_mistimed
+    from planetrack.footage.limits import is_mistimed
 
     info, encoding, times = footage.info, footage.encoding, footage.times()
     width, height = info.size

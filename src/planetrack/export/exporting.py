@@ -12,8 +12,8 @@ import numpy as np
 from planetrack.export.hosts import HOSTS, host_named
 from planetrack.export.pin import Pin, held_quads, identifier
 from planetrack.footage.description import SEQUENCE_RATE
+from planetrack.footage.limits import is_mistimed
 from planetrack.footage.sequence import is_sequence
-from planetrack.footage.timing import is_mistimed
 from planetrack.geometry.picture import unmirrored_order
 from planetrack.shot.delivery import delivered, delivery_notes
 from planetrack.shot.marking import shape_positions

@@ -1,6 +1,7 @@
-"""How large and how small footage may be."""
+"""Sizes, pixel aspects and frame rates: their limits, and their values as fractions."""
 
 from fractions import Fraction
+from typing import Any
 
 from planetrack.support.errors import InputError, PlanetrackError
 
@@ -12,6 +13,8 @@ MAX_SEQUENCE_SPAN = 1_000_000
 PIXEL_ASPECT_RANGE = (0.1, 10)
 # A scaled copy's sides are rounded, which changes their ratio by up to this share.
 SHAPE_TOLERANCE = 0.01
+# Matroska rounds times to a millisecond, and phones wobble by a few without any host retiming them.
+MAX_DRIFT_FRAMES = 0.5
 
 
 def check_size(size: tuple[int, int], what: str, error: type[PlanetrackError]) -> None:
@@ -38,3 +41,13 @@ def checked_rate(rate: Fraction | float) -> Fraction:
     ntsc = Fraction(1000 * round(rate), 1001)
     given = Fraction(rate).limit_denominator(1001)
     return ntsc if abs(given - ntsc) < abs(given - round(rate)) / 4 else given
+
+
+def fraction(ratio: Any) -> Fraction | None:
+    """A rate, time base or aspect from PyAV, which has its own type for them from version 19. None if it is unset."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
+
+
+def is_mistimed(frame: int, time: float, rate: Fraction | None) -> bool:
+    """Whether a program that plays a movie at its stated rate would give this frame another number."""
+    return rate is not None and abs(time * rate - frame) > MAX_DRIFT_FRAMES

@@ -11,10 +11,10 @@ import av
 import numpy as np
 
 from planetrack.footage.index import NO_TIME, FrameIndex, decode_numbered
+from planetrack.footage.limits import fraction
 from planetrack.footage.packets import Packets
 from planetrack.footage.source import DECODER_THREADS, Decoded, Source
 from planetrack.footage.spill import reversed_on_disk, spill_room
-from planetrack.footage.timing import fraction
 from planetrack.support.errors import FootageError
 
 CUT_SHORT = "the file is cut short"

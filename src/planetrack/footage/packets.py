@@ -7,8 +7,8 @@ from pathlib import Path
 
 import av
 
+from planetrack.footage.limits import fraction
 from planetrack.footage.source import DECODER_THREADS, open_video
-from planetrack.footage.timing import fraction
 
 # A Matroska file's last packet does not always say how long it lasts.
 LENGTH_TOLERANCE_FRAMES = 3

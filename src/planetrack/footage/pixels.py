@@ -8,8 +8,8 @@ import numpy as np
 from av.video.reformatter import Colorspace, ColorTrc, Interpolation, VideoReformatter
 
 from planetrack.footage import planes
+from planetrack.footage.curves import linear_curve, pq_curve
 from planetrack.footage.fields import Field, field_of, first_field, is_combed, line_doubled
-from planetrack.footage.tone import linear_curve, pq_curve
 
 CAREFUL = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}

@@ -18,13 +18,12 @@ from planetrack.footage.address import URL, public_name
 from planetrack.footage.ahead import ReadAhead
 from planetrack.footage.description import Encoding, FootageInfo
 from planetrack.footage.fields import first_field
-from planetrack.footage.limits import check_size, checked_pixel_aspect, checked_rate
+from planetrack.footage.limits import check_size, checked_pixel_aspect, checked_rate, is_mistimed
 from planetrack.footage.movie import Movie
 from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.planes import bit_depth, has_alpha, is_float, matrix_of
 from planetrack.footage.sequence import Sequence, is_pattern, is_sequence
 from planetrack.footage.source import Decoded, Source
-from planetrack.footage.timing import is_mistimed
 from planetrack.support.errors import FootageError, InputError
 from planetrack.support.outputs import PathLike
 from planetrack.support.ranges import Range, describe_ranges

@@ -10,10 +10,9 @@ import av
 import numpy as np
 from av.video.reformatter import ColorTrc
 
-from planetrack.footage.limits import MAX_SIDE_PX
+from planetrack.footage.limits import MAX_SIDE_PX, fraction
 from planetrack.footage.pixels import RgbConverter
 from planetrack.footage.source import open_video
-from planetrack.footage.timing import fraction
 from planetrack.support.errors import FootageError
 
 EXR_SIGNATURE = b"v/1\x01"
