@@ -111,8 +111,8 @@ def _cleared(text: str) -> str:
 
 
 @dataclass
-class Asked:
-    """What was said of one plane. The quad whose frame was not named is under None."""
+class PlaneArguments:
+    """The arguments given for one plane. In `quads`, that of `--quad` is under None."""
 
     quads: dict[int | None, list[float]] = field(default_factory=dict)
     delete_key: list[int] = field(default_factory=list)
@@ -141,7 +141,7 @@ class Asked:
 
     @property
     def is_of_one_plane(self) -> bool:
-        """Whether it says where a plane is, which cannot hold for several."""
+        """Whether it places a plane, and so cannot apply to several."""
         return any((self.quads, self.picture, self.delete_key, self.corner, self.point, self.drag, self.move_quad))
 
     @property
@@ -162,23 +162,23 @@ class Asked:
         return drawings
 
 
-def asked_planes(arguments: Namespace) -> dict[str | None, Asked]:
-    """By name. What comes before any `--plane` is a plane of no name or, if it places none, holds for all."""
-    planes: dict[str | None, Asked] = {}
-    for said in (arguments, *arguments.planes):
-        plane = planes.setdefault(getattr(said, "name", None), Asked())
-        for name in (each.name for each in fields(Asked)[1:]):
-            if (value := getattr(said, name, None)) not in (None, []):
+def plane_arguments(arguments: Namespace) -> dict[str | None, PlaneArguments]:
+    """By name. What comes before any `--plane` is an unnamed plane or, if it places none, applies to all."""
+    planes: dict[str | None, PlaneArguments] = {}
+    for given in (arguments, *arguments.planes):
+        plane = planes.setdefault(getattr(given, "name", None), PlaneArguments())
+        for name in (each.name for each in fields(PlaneArguments)[1:]):
+            if (value := getattr(given, name, None)) not in (None, []):
                 setattr(plane, name, value)
-        if quad := getattr(said, "quad", None):
+        if quad := getattr(given, "quad", None):
             plane.add(None, quad)
-        for frame, quad in getattr(said, "key", []):
+        for frame, quad in getattr(given, "key", []):
             plane.add(frame, quad)
     for owner, quads in (planetrack.load_quads(arguments.quads) if arguments.quads else {}).items():
         if owner is None and len(arguments.planes) == 1:
             owner = arguments.planes[0].name
         for frame, quad in quads.items():
-            planes.setdefault(owner, Asked()).add(frame, quad)
+            planes.setdefault(owner, PlaneArguments()).add(frame, quad)
     common = planes[None]
     if len(planes) > 1 and not common.is_of_one_plane:
         del planes[None]
@@ -195,7 +195,7 @@ def asked_planes(arguments: Namespace) -> dict[str | None, Asked]:
 def new_planes(arguments: Namespace) -> list[planetrack.Plane]:
     from planetrack.shot.plane import DEFAULT_NAME
 
-    planes = asked_planes(arguments)
+    planes = plane_arguments(arguments)
     for name in OF_SAVED_TRACKS:
         if any(getattr(plane, name) for plane in planes.values()):
             flag = f"--{name.replace('_', '-')}"

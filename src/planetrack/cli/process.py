@@ -1,4 +1,4 @@
-"""How a command meets the world: pipes that close, and signals to stop."""
+"""Handling of closed pipes and of signals to stop."""
 
 import errno
 import io
@@ -24,8 +24,8 @@ class Stopped(KeyboardInterrupt):
         self.number = number
 
 
-class _Outlet:
-    """A standard stream that drops text once its reader has had enough, as `head` does, so that the work goes on."""
+class _GuardedStream:
+    """A standard stream that drops text once its reader has closed, as `head` does, so that the work goes on."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream, self.is_read = stream, True
@@ -62,7 +62,7 @@ def is_output_read() -> bool:
 def guarded_streams() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not fit the terminal's encoding.
-    output, errors = (_Outlet(stream or io.StringIO()) for stream in (sys.stdout, sys.stderr))
+    output, errors = (_GuardedStream(stream or io.StringIO()) for stream in (sys.stdout, sys.stderr))
     with redirect_stdout(output), redirect_stderr(errors):
         yield
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import planetrack
 from planetrack.cli.arguments import add_footage_arguments, add_moved_footage, add_options, checked, chosen_options
-from planetrack.cli.planes import Asked, add_plane_arguments, asked_planes, new_planes
+from planetrack.cli.planes import PlaneArguments, add_plane_arguments, new_planes, plane_arguments
 from planetrack.cli.report import progress_bar, tracking_bar
 from planetrack.footage.address import is_live
 from planetrack.support.errors import InputError
@@ -126,7 +126,7 @@ def _correct(path: Path, arguments: Namespace) -> None:
     """Correct the planes of a saved track."""
     from planetrack.shot.holdout import holdout_files
 
-    start, planes = time.perf_counter(), asked_planes(arguments)
+    start, planes = time.perf_counter(), plane_arguments(arguments)
     tracks = {track.name: track for track in planetrack.load_tracks(path, footage=arguments.moved)}
     if any(value is not None for value in (arguments.frame, arguments.pixel_aspect, arguments.rate)) or any(
         None in it.quads or it.picture or it.plane_size for it in planes.values()
@@ -160,9 +160,9 @@ def _correct(path: Path, arguments: Namespace) -> None:
 
 
 def _corrected(
-    track: planetrack.Track, asked: Asked, arguments: Namespace, details: dict[str, Any]
+    track: planetrack.Track, asked: PlaneArguments, arguments: Namespace, details: dict[str, Any]
 ) -> planetrack.Track:
-    """The quad is moved last, so that all else is said of the track as it was saved."""
+    """The quad is moved last, so that the other arguments refer to the saved quad."""
     from planetrack.shot.marks import stretches_without
 
     changes = chosen_options(arguments)

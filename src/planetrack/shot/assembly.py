@@ -1,4 +1,4 @@
-"""The track that follows from what was measured and what the user has said. It needs no footage.
+"""Building a track's results from its measurements, keys, marks and smoothing. It needs no footage.
 
 Each frame keeps its measurement beside its result, so a key, a mark or smoothing can be changed or taken back exactly.
 """
@@ -14,9 +14,9 @@ import numpy as np
 from planetrack.geometry.lens import distorted, undistorted
 from planetrack.geometry.pose import Pose
 from planetrack.geometry.pose_filter import PoseFilter
-from planetrack.shot.samples import Sample, Samples, forgotten
+from planetrack.shot.key_fit import KeyedPoints, through_keys
+from planetrack.shot.samples import Sample, Samples, as_unknown
 from planetrack.shot.smoothing import bridged, smoothed
-from planetrack.shot.spread import Pins, through_keys
 from planetrack.shot.track import Track
 from planetrack.trackers.base import LOST, Estimate
 from planetrack.trackers.result import Result
@@ -25,22 +25,22 @@ log = logging.getLogger(__name__)
 
 
 def keys_of(track: Track) -> dict[int, np.ndarray]:
-    """Undistorted, in order."""
+    """The whole keys' quads by frame, undistorted and in order."""
     return {frame: undistorted(track.lens, quad) for frame, quad in sorted(track.keys.items())}
 
 
-def pins_of(track: Track) -> dict[int, Pins]:
+def points_of(track: Track) -> dict[int, KeyedPoints]:
     """The keys of single points, by frame and undistorted."""
-    pins = {}
+    keyed_points = {}
     for frame in sorted({key.frame for key in track.point_keys}):
         own = [key for key in track.point_keys if key.frame == frame]
         positions = undistorted(track.lens, np.array([key.position for key in own], float))
-        pins[frame] = np.array([key.place for key in own], float), positions
-    return pins
+        keyed_points[frame] = np.array([key.place for key in own], float), positions
+    return keyed_points
 
 
 def marked_frames(track: Track, first: int, last: int) -> set[int]:
-    """Those from one frame to another that the user called lost."""
+    """The frames from `first` to `last` that the user marked as lost."""
     return {frame for start, end in track.marked_lost for frame in range(max(start, first), min(end, last) + 1)}
 
 
@@ -49,12 +49,12 @@ def assembled(plan: Track, samples: Samples) -> Track:
     keys = keys_of(plan)
     first, last = min([*samples, *keys]), max([*samples, *keys])
     samples = {frame: samples.get(frame, Sample(LOST)) for frame in range(first, last + 1)}
-    pins = {frame: each for frame, each in pins_of(plan).items() if frame in samples}
+    keyed_points = {frame: each for frame, each in points_of(plan).items() if frame in samples}
     marked = marked_frames(plan, first, last)
     shown = {frame: LOST if frame in marked else sample.estimate for frame, sample in samples.items()}
-    shown = through_keys(smoothed(shown, plan.smoothing) if plan.smoothing else shown, keys, pins)
+    shown = through_keys(smoothed(shown, plan.smoothing) if plan.smoothing else shown, keys, keyed_points)
     doubted = {frame: Sample(shown[frame]) for frame, sample in samples.items() if sample.doubted}
-    shown |= {frame: each.estimate for frame, each in forgotten(doubted, doubted.keys() - keys - marked, keys).items()}
+    shown |= {frame: each.estimate for frame, each in as_unknown(doubted, doubted.keys() - keys - marked, keys).items()}
     filled = bridged(shown, int(plan.settings.get("fill_gaps") or 0))
     shown |= filled
     poses, results = _poses(plan, shown), []
@@ -67,7 +67,7 @@ def assembled(plan: Track, samples: Samples) -> Track:
             revised=sample.revised or frame in filled,
             filled=frame in filled,
             pose=poses.get(frame),
-            from_key=sample.key if len(keys) + len(pins) > 1 else None,
+            from_key=sample.key if len(keys) + len(keyed_points) > 1 else None,
             measured=_measured(plan, sample.estimate, LOST if frame in filled else shown[frame]),
         )
         results.append(replace(result, corners=plan.keys[frame]) if frame in keys else result)
@@ -80,7 +80,7 @@ def result_of(plan: Track, frame: int, estimate: Estimate, time: float | None, *
 
 
 def _measured(plan: Track, seen: Estimate, shown: Estimate) -> Estimate | None:
-    """In the footage's own pixels, where it is not what the frame shows."""
+    """The measurement in the footage's own pixels, or None if the frame reports it unchanged."""
     if seen.quad is None:
         return None if shown.quad is None else seen
     is_shown = shown.quad is not None and seen.confidence == shown.confidence and (seen.quad == shown.quad).all()
@@ -88,7 +88,7 @@ def _measured(plan: Track, seen: Estimate, shown: Estimate) -> Estimate | None:
 
 
 def _poses(plan: Track, shown: Mapping[int, Estimate]) -> dict[int, Pose | None]:
-    """There and back again, so that every pose gains from what the whole clip shows."""
+    """Filtered forwards and then backwards, so that every pose uses the whole clip."""
     if plan.lens is None or plan.plane_size is None:
         return {}
     poses, problems = {}, {}

@@ -1,7 +1,7 @@
 """Which frames of a track are near enough to put in an export or a render.
 
-A coarse frame may be a pixel off or a hundred. One is delivered only if something besides the tracker's own guess
-speaks for it. The rest are treated as lost, and listed.
+A coarse frame may be a pixel off or a hundred. One is delivered only if it lies near the line between tracked frames,
+or follows one with a high confidence. The rest are treated as lost, and listed.
 """
 
 from collections.abc import Iterator
@@ -14,18 +14,18 @@ from planetrack.shot.track import Track
 from planetrack.support.ranges import Range, describe_ranges, ranges_of
 from planetrack.trackers.base import Status
 
-# A straight line between tracked frames at most this far apart vouches for the coarse frames within NEAR_PX of it.
+# A coarse frame is delivered within NEAR_PX of the line between tracked frames that are at most this far apart.
 NEAR_PX, MAX_BRIDGE_FRAMES = 5.0, 16
-# More likely near than not. Methods whose confidence is not calibrated keep their coarse frames under this.
+# Over this, a quad is likely to be within 5 px. Uncalibrated methods keep their coarse frames under it.
 LIKELY_CONFIDENCE = 0.5
 
 
 def doubtful_frames(track: Track) -> list[int]:
-    """The coarse frames that nothing vouches for. Filled gaps were asked for, and an imported pin is as it was."""
+    """The coarse frames that may be far off. Filled gaps and imported pins are never doubtful."""
     if "imported_from" in track.settings:
         return []
     guessed = [each.frame for each in track if each.status is Status.COARSE and not each.filled]
-    near = {frame for run in ranges_of(guessed) for frame in (*_on_the_way(track, run), *_likely(track, run))}
+    near = {frame for run in ranges_of(guessed) for frame in (*_near_line(track, run), *_likely(track, run))}
     return [frame for frame in guessed if frame not in near]
 
 
@@ -56,7 +56,7 @@ def delivery_notes(track: Track, *, keep_coarse: bool = False, offset: int = 0) 
     ]
 
 
-def _on_the_way(track: Track, run: Range) -> Iterator[int]:
+def _near_line(track: Track, run: Range) -> Iterator[int]:
     before, after = run[0] - 1, run[1] + 1
     start, end = _tracked_quad(track, before), _tracked_quad(track, after)
     if start is not None and end is not None and after - before <= MAX_BRIDGE_FRAMES:
@@ -66,7 +66,7 @@ def _on_the_way(track: Track, run: Range) -> Iterator[int]:
 
 
 def _likely(track: Track, run: Range) -> Iterator[int]:
-    """Those that lead on from a tracked frame, for as long as the tracker stays confident."""
+    """The frames of a run from either tracked end, for as long as the confidence stays high."""
     frames = range(run[0], run[1] + 1)
     for neighbour, onwards in ((run[0] - 1, frames), (run[1] + 1, frames[::-1])):
         if _tracked_quad(track, neighbour) is not None:

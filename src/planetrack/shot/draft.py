@@ -28,7 +28,7 @@ class Draft:
     """
 
     track: Track
-    settles: bool = False  # Its keys were edited, and some frames now wait to be tracked.
+    has_pending_keys: bool = False  # Its keys were edited, and some frames now wait to be tracked.
     outdated: bool = False  # It was tracked with other settings than it has now.
 
     @classmethod
@@ -53,7 +53,7 @@ class Draft:
         return saved_options(self.track)
 
     def as_plane(self) -> Plane:
-        """What it takes to track it afresh."""
+        """Its keys and settings, to track it from the start."""
         track = self.track
         names = ("region", "plane_size", "point_keys", "drawn_holdouts", "marked_lost", "smoothing")
         details: dict[str, Any] = {name: getattr(track, name) for name in names}
@@ -97,7 +97,7 @@ class Draft:
         return replace(self, track=track, outdated=self.outdated or differs)
 
     def with_marks(self, **marks: Any) -> "Draft":
-        """With fields that have no bearing on the results."""
+        """With new values of fields that do not affect the results."""
         return replace(self, track=replace(self.track, **marks))
 
     def with_results(self, clip: Footage, results: Iterable[Result]) -> "Draft":
@@ -113,4 +113,4 @@ class Draft:
         return self.with_marks(name=new if new and track.name == old else track.name, holdouts=holdouts)
 
     def _rekeyed(self, track: Track) -> "Draft":
-        return replace(self, track=track, settles=any(map(is_waiting, track)))
+        return replace(self, track=track, has_pending_keys=any(map(is_waiting, track)))

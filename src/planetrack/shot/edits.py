@@ -12,7 +12,8 @@ from planetrack.geometry.homography import UNIT_SQUARE, homography_between, quad
 from planetrack.geometry.lens import distorted, undistorted
 from planetrack.geometry.quad import checked_quad, corner_error, is_view_of
 from planetrack.geometry.region import checked_polygon
-from planetrack.shot.assembly import assembled, keys_of, pins_of
+from planetrack.shot.assembly import assembled, keys_of, points_of
+from planetrack.shot.key_fit import through_points
 from planetrack.shot.marks import (
     Point,
     PointKey,
@@ -23,8 +24,7 @@ from planetrack.shot.marks import (
 )
 from planetrack.shot.plane import checked_keys, rebased
 from planetrack.shot.repair import FAR_PX, contradicts
-from planetrack.shot.samples import Samples, forgotten, is_waiting, moved_on_plane, places_in, samples_of
-from planetrack.shot.spread import pinned
+from planetrack.shot.samples import Samples, as_unknown, is_waiting, moved_on_plane, places_in, samples_of
 from planetrack.shot.track import Track, checked_track, saved_options
 from planetrack.support.errors import InputError
 from planetrack.support.options import Options
@@ -46,11 +46,11 @@ CHECKS: dict[str, Any] = {
 def pending_keys(track: Track) -> set[int]:
     """The frames of the keys that may have yet to be tracked from."""
     waiting = {result.frame for result in track if is_waiting(result)}
-    return {frame for frame in (*track.keys, *pins_of(track)) if waiting & {frame - 1, frame + 1}}
+    return {frame for frame in (*track.keys, *points_of(track)) if waiting & {frame - 1, frame + 1}}
 
 
 def tracking_settings(track: Track) -> object:
-    """All that decides what is measured, besides the keys. It can be compared."""
+    """The settings that affect the measurements, besides the keys, as a value that can be compared."""
     region = None if track.region is None else track.region.tolist()
     return replace(saved_options(track), fill_gaps=0), region, track.holdouts, track.drawn_holdouts, track.lens
 
@@ -64,7 +64,7 @@ def with_keys(
 ) -> Track:
     """With whole keys added or moved, all the keys of some frames removed, and then keys of single points added."""
     add, removed, points = dict(add or {}), set(remove), checked_point_keys(points)
-    if unknown := removed - track.keys.keys() - pins_of(track).keys():
+    if unknown := removed - track.keys.keys() - points_of(track).keys():
         raise InputError(f"{track.name!r} has no key on frame {min(unknown)}")
     kept = {frame: quad for frame, quad in track.keys.items() if frame not in removed}
     if not (keys := checked_keys(kept | add, clip, clip.info.first_frame, None)):
@@ -81,13 +81,13 @@ def with_keys(
 
     new = keys_of(plan)
     for frame in changed | (removed - new.keys()):
-        samples |= _following(samples, frame, new)
+        samples |= _moved_with_key(samples, frame, new)
     lifted = [each for each in track.marked_lost if any(each[0] <= frame <= each[1] for frame in changed)]
     plan = replace(plan, marked_lost=tuple(each for each in plan.marked_lost if each not in lifted))
     span = range(min([*samples, *new]), max([*samples, *new]) + 1)
     unknown = {f for f in span if f not in samples or any(first <= f <= last for first, last in lifted)}
-    samples |= forgotten(samples, unknown, new)
-    return _doubting(plan, samples, pending_keys(track) | changed | {key.frame for key in points})
+    samples |= as_unknown(samples, unknown, new)
+    return _with_doubted_frames(plan, samples, pending_keys(track) | changed | {key.frame for key in points})
 
 
 def with_settings(track: Track, **changes: Any) -> Track:
@@ -107,7 +107,7 @@ def without_results(track: Track, stretch: Range) -> Track:
     samples, [(first, last)] = samples_of(track), checked_stretches([stretch])
     if not (frames := [frame for frame in samples if first <= frame <= last]):
         raise InputError("frames {} to {} are not in the track, which runs from {} to {}".format(*stretch, *track.span))
-    return assembled(track, samples | forgotten(samples, frames, keys_of(track)))
+    return assembled(track, samples | as_unknown(samples, frames, keys_of(track)))
 
 
 def with_samples(track: Track, found: Samples) -> Track:
@@ -117,8 +117,8 @@ def with_samples(track: Track, found: Samples) -> Track:
     if not found:
         return track
     samples |= found
-    samples |= forgotten(samples, set(range(min(samples), max(samples))) - samples.keys(), keys)
-    return _doubting(replace(track, partial=True), samples, found.keys() & {*keys, *pins_of(track)})
+    samples |= as_unknown(samples, set(range(min(samples), max(samples))) - samples.keys(), keys)
+    return _with_doubted_frames(replace(track, partial=True), samples, found.keys() & {*keys, *points_of(track)})
 
 
 def move_quad(track: Track, frame: int, quad: ArrayLike) -> Track:
@@ -173,18 +173,18 @@ def in_reference(track: Track, quad: np.ndarray, points: np.ndarray) -> np.ndarr
 
 
 def quad_at(track: Track, frame: int) -> np.ndarray:
-    """Undistorted."""
+    """The track's quad in a frame, undistorted."""
     if (corners := track.at(frame).corners) is None:
         raise InputError(f"the plane is lost in frame {frame}: key all four corners there, or use another frame")
     return undistorted(track.lens, corners)
 
 
 def _with_points_checked(plan: Track, samples: Samples, frames: set[int]) -> Track:
-    """New points must be ones that the quad can reach. On a frame with a whole key, they move that key."""
-    keys, whole, pins = dict(plan.keys), keys_of(plan), pins_of(plan)
+    """Refuse new points that would fold the quad. On a frame with a whole key, they move that key."""
+    keys, whole, keyed_points = dict(plan.keys), keys_of(plan), points_of(plan)
     for frame in frames:
         shown = whole[frame] if frame in whole else quad_at(plan, frame)
-        if (quad := pinned(shown, pins[frame])) is None:
+        if (quad := through_points(shown, keyed_points[frame])) is None:
             raise InputError(f"the points on frame {frame} would fold the quad: key all four corners there")
         if frame in whole:
             keys[frame] = distorted(plan.lens, quad)
@@ -193,12 +193,12 @@ def _with_points_checked(plan: Track, samples: Samples, frames: set[int]) -> Tra
     return replace(plan, keys=keys, point_keys=tuple(key for key in plan.point_keys if key.frame not in keys))
 
 
-def _following(samples: Samples, key: int, keys: dict[int, np.ndarray]) -> Samples:
+def _moved_with_key(samples: Samples, key: int, keys: dict[int, np.ndarray]) -> Samples:
     """The frames that were tracked from a key. They move with it, or are unknown if it has gone or moved far."""
     own = {frame: each for frame, each in samples.items() if each.key == key}
     old = own[key].estimate.quad if key in own else None
     if key not in keys or old is None or corner_error(old, keys[key]) > FAR_PX:
-        return forgotten(samples, own, keys)
+        return as_unknown(samples, own, keys)
     # The move fades towards the frames of other keys, so that it leaves no step.
     seams = sorted({key, *(frame for frame, each in samples.items() if frame not in own and each.is_tracked)})
     shares = np.interp(list(own), seams, np.equal(seams, key))[:, None, None]
@@ -210,11 +210,11 @@ def _following(samples: Samples, key: int, keys: dict[int, np.ndarray]) -> Sampl
     return moved | {key: replace(own[key], estimate=given(keys[key]))}
 
 
-def _doubting(plan: Track, samples: Samples, frames: Iterable[int]) -> Track:
+def _with_doubted_frames(plan: Track, samples: Samples, frames: Iterable[int]) -> Track:
     """The track, with the frames in doubt around those of these keys that contradict it."""
-    keys, pins = keys_of(plan), pins_of(plan)
-    for key in {*keys, *pins} & {*frames} & samples.keys():
-        quad = keys[key] if key in keys else pinned(samples[key].estimate.quad, pins[key])
+    keys, keyed_points = keys_of(plan), points_of(plan)
+    for key in {*keys, *keyed_points} & {*frames} & samples.keys():
+        quad = keys[key] if key in keys else through_points(samples[key].estimate.quad, keyed_points[key])
         if quad is not None and contradicts(quad, samples[key]):
             for frame in samples.keys() & range(key - DOUBTED_FRAMES, key + DOUBTED_FRAMES + 1):
                 samples[frame] = replace(samples[frame], doubted=True)

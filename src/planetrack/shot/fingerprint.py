@@ -44,11 +44,11 @@ Contrasts = dict[int, np.ndarray]  # By frame.
 
 @dataclass(frozen=True)
 class Fingerprint:
-    digest: str  # Of the footage's files. While it holds, nothing need be decoded.
+    digest: str  # Of the footage's files. If it matches, no frame need be decoded.
     thumbnails: tuple[tuple[int, bytes], ...] = field(repr=False)  # By frame: grey levels, row by row.
 
 
-class Sampler:
+class Thumbnailer:
     """Takes thumbnails from pictures that are being decoded anyway, from `first` to `last`; None is the end."""
 
     def __init__(self, clip: Footage, first: int, last: int | None) -> None:
@@ -84,7 +84,7 @@ class Sampler:
 
 
 def fingerprint_of(clip: Footage, first: int, last: int, known: Fingerprint | None = None) -> Fingerprint:
-    return Sampler(clip, first, last).fingerprint(first, last, known)
+    return Thumbnailer(clip, first, last).fingerprint(first, last, known)
 
 
 def is_untouched(fingerprint: Fingerprint, footage: FootageInfo) -> bool:
@@ -94,7 +94,7 @@ def is_untouched(fingerprint: Fingerprint, footage: FootageInfo) -> bool:
         return False
 
 
-class Checker:
+class FingerprintChecker:
     """Compares fingerprints with one clip, decoding each of its frames once at most."""
 
     def __init__(self, clip: Footage) -> None:
@@ -123,7 +123,7 @@ class Checker:
         span = range(self._clip.info.first_frame, self._clip.last_frame + 1)
         wanted = {frame + slip for frame in frames for slip in SLIPS if frame + slip in span}
         for first, last in ranges_of(sorted(wanted - self._contrasts.keys())):
-            # Whatever needs the frames of broken footage will say where it breaks.
+            # Broken footage is reported later, by the code that needs its frames.
             with closing(self._clip.frames(first, last)) as pictures, suppress(FootageError):
                 for picture in pictures:
                     if picture.image is not None:

@@ -123,7 +123,7 @@ def still_mask(path: Path, size: tuple[int, int]) -> np.ndarray:
 
 
 def _open_matte(path: Path) -> Footage:
-    """The conversion for tracking is twice as fast, but drops alpha and may bend deep values."""
+    """The conversion for tracking is twice as fast, but drops alpha and may tone-map values of over 8 bits."""
     if not (encoding := (matte := Footage(path)).encoding).has_alpha and encoding.bit_depth <= 8:
         return matte
     matte.close()

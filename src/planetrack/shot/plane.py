@@ -112,7 +112,7 @@ def checked_range(frames: tuple[int | None, int | None], clip: Footage) -> Frame
         raise InputError(f"there is no frame {first}: the footage runs from {start} to {clip.last_frame}")
     if last is not None and last > clip.last_frame:
         log.warning("the footage ends at frame %d, so the range stops there and not at %d", clip.last_frame, last)
-        return first, None  # Reading on is what tells a broken movie from a short one.
+        return first, None  # Reading to the end reports a movie that is broken, and not just short.
     return first, last
 
 

@@ -72,7 +72,7 @@ class Project:
             raise InputError(f"another program has changed {self.file.name}: first choose which planes to keep")
 
     def keep(self, *, ours: bool, theirs: bool) -> None:
-        """Settle another program's change. Its file, if passed over, becomes a backup; ours are one undo away."""
+        """Choose planes after another program changed the file. Dropping theirs makes a backup; ours, an undo step."""
         stamp, drafts = _stamp(self.file), list(self.drafts if ours else [])
         if theirs:
             tracks = load_tracks(self.file)
@@ -154,7 +154,7 @@ class Project:
                 "others": [it.track for it in self.drafts],
                 "progress": progress,
             }
-            if draft.settles:
+            if draft.has_pending_keys:
                 return Draft(retrack(track, **details), outdated=draft.outdated)
             start, end = track.span
             first = clip.info.first_frame if frames[0] is None else frames[0]
@@ -179,7 +179,7 @@ class Project:
         return list(needed.values())
 
     def close(self) -> None:
-        """Work that another program's change has kept from its file is saved beside that."""
+        """If another program changed the file, save our planes in a new one beside it."""
         self.clip.close()
         if self.drafts and self.is_overtaken:
             files = numbered_files(self.file.parent, f"{self.file.stem.removesuffix('.track')}-recovered")

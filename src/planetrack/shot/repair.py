@@ -18,15 +18,15 @@ from planetrack.shot.delivery import LIKELY_CONFIDENCE
 from planetrack.shot.samples import Sample, Samples, moved_on_plane, places_in
 from planetrack.trackers.base import LOST, Estimate, Status
 
-# Two quads this close hold the same place. A key this close to the track needs no tracking.
+# Two quads this close agree. A key this close to the track needs no tracking.
 NEAR_PX = 2.0
-# A frame this far from its key is wrong, by the standard of its own confidence.
+# A frame this far from its key is wrong: confidence is the chance of being within this.
 WRONG_PX = 5.0
-# One this far off was on something else. A smaller difference can be spread over the frames around it.
+# One this far off was on another surface. A smaller difference can be spread over the frames around it.
 FAR_PX = 8.0
-# Differences in correlation with the reference: one that is no accident, and one that outweighs a key.
+# Differences in correlation with the reference: one that is above noise, and one that outweighs a key.
 CLEAR_ADVANTAGE, TELLING_ADVANTAGE = 0.02, 0.1
-# It takes this much to move a frame that is likely to be right by more than the key showed the track to be off.
+# The difference needed to move a confident frame by more than the old track's error at the key.
 DECISIVE_ADVANTAGE = 0.25
 # A tracklet stops replacing frames once it has improved none of this many tracked frames in a row,
 PATIENCE_FRAMES = 3
@@ -44,7 +44,7 @@ MIN_SHARED = 0.1
 
 
 def contradicts(quad: np.ndarray, old: Sample) -> bool:
-    """Whether a key tells enough against a frame for the plane to be tracked from it."""
+    """Whether a key is far enough from its frame's result for the plane to be tracked from it."""
     return old.is_unknown or _distance(old.estimate, quad) > NEAR_PX
 
 
@@ -53,16 +53,16 @@ class Repair:
 
     def __init__(self, old: Samples, start: int, quad: np.ndarray, step: int, end: int | None) -> None:
         self._old, self._start, self._step, self._end = old, start, step, end
-        self.miss_px = 0.0 if (rival := self.rival(start)) is None else corner_error(rival, quad)
-        self._held_frames = next(away for away in count() if self.rival(start + step * away) is None)
+        self.miss_px = 0.0 if (old_quad := self.old_quad(start)) is None else corner_error(old_quad, quad)
+        self._held_frames = next(away for away in count() if self.old_quad(start + step * away) is None)
 
-    def rival(self, frame: int) -> np.ndarray | None:
-        """The old track's quad."""
+    def old_quad(self, frame: int) -> np.ndarray | None:
+        """None where the old track is lost or unknown."""
         old = self._old.get(frame)
         return None if old is None or old.is_unknown else old.estimate.quad
 
     def disputes(self, frame: int, sample: Sample) -> bool:
-        return NEAR_PX < _distance(sample.estimate, self.rival(frame)) < math.inf
+        return NEAR_PX < _distance(sample.estimate, self.old_quad(frame)) < math.inf
 
     def is_over(self, new: Samples, latest: int) -> bool:
         recent = [latest - self._step * back for back in range(PATIENCE_FRAMES)]
@@ -77,10 +77,10 @@ class Repair:
     def has_rejoined(self, new: Samples) -> bool:
         """Whether the old track was right again just after the key."""
         frame = self._start + self._step
-        return frame in new and _distance(new[frame].estimate, self.rival(frame)) <= NEAR_PX
+        return frame in new and _distance(new[frame].estimate, self.old_quad(frame)) <= NEAR_PX
 
     def better(self, new: Samples, *, to_key: bool = False) -> Samples:
-        """The new frames that should replace the old ones, bent to meet those that stay.
+        """The new frames that should replace the old ones, adjusted to join those that stay without a step.
 
         Args:
             to_key: Whether the last frame is that of a key which the old track agrees with, and so is right.
@@ -90,7 +90,7 @@ class Repair:
         limit = math.inf if to_key and self._kept_its_offset(new, frames[-1]) else FAR_PX
         seams = {self._start: UNIT_SQUARE}
         for frame in frames:
-            ours, theirs = new[frame].estimate.quad, self.rival(frame)
+            ours, theirs = new[frame].estimate.quad, self.old_quad(frame)
             is_kept = frame not in taken and frame in self._old and self._old[frame].is_tracked
             if is_kept and ours is not None and theirs is not None and corner_error(ours, theirs) <= limit:
                 seams[frame] = places_in(ours, theirs)
@@ -100,7 +100,11 @@ class Repair:
         for frame in sorted(taken):
             places = np.array([np.interp(frame, at, column) for column in columns]).reshape(4, 2)
             better[frame] = replace(new[frame], estimate=moved_on_plane(new[frame].estimate, places))
-        if to_key and frames[-2:][0] in taken and limit < _distance(new[frames[-1]].estimate, self.rival(frames[-1])):
+        if (
+            to_key
+            and frames[-2:][0] in taken
+            and limit < _distance(new[frames[-1]].estimate, self.old_quad(frames[-1]))
+        ):
             better |= self._undecided(better, frames[-1])
         return better
 
@@ -126,7 +130,7 @@ class Repair:
         if ours.estimate.quad is None or old.estimate.quad is None:
             return ours.estimate.quad is not None
         apart = corner_error(ours.estimate.quad, old.estimate.quad)
-        # As much of the old track's mistake at the key as it is still making.
+        # How much of the old track's error at the key persists in this frame.
         mistake_px = min(apart, self.miss_px) if abs(frame - self._start) < self._held_frames else 0.0
         if mistake_px > FAR_PX:
             return ours.advantage > min(new[self._start].advantage, 0) - TELLING_ADVANTAGE
@@ -141,13 +145,13 @@ class Repair:
 
     def _kept_its_offset(self, new: Samples, frame: int) -> bool:
         """Whether both held the same surface all the way, so that the two keys merely mark different places on it."""
-        ours, theirs = new[self._start].estimate.quad, self.rival(self._start)
+        ours, theirs = new[self._start].estimate.quad, self.old_quad(self._start)
         if ours is None or theirs is None:
             return False
-        return _distance(moved_on_plane(new[frame].estimate, places_in(ours, theirs)), self.rival(frame)) < WRONG_PX
+        return _distance(moved_on_plane(new[frame].estimate, places_in(ours, theirs)), self.old_quad(frame)) < WRONG_PX
 
     def _undecided(self, better: Samples, end: int) -> Samples:
-        """Each track missed the other's key. Where both claim a frame, it is a guess from the nearer key."""
+        """For when each track missed the other's key: a frame that both tracked is coarse, from the nearer key."""
         guesses = {}
         for frame, sample in better.items():
             if (old := self._old.get(frame, Sample(LOST))).is_tracked:
@@ -157,7 +161,7 @@ class Repair:
         return guesses
 
 
-class Template:
+class ReferencePatch:
     """The rectified reference, to judge between two quads independently of the tracker.
 
     `places` are the four corners, in the quad's unit square, of the part of the plane to compare.
@@ -168,7 +172,7 @@ class Template:
         self._reference = self._patch(reference, quad)
 
     def advantage(self, frame: Frame, quad: np.ndarray, rival: np.ndarray) -> float:
-        """The quad's correlation with the reference, less its rival's."""
+        """The quad's correlation with the reference, less that of a rival quad."""
         return self._correlation(self._patch(frame, quad)) - self._correlation(self._patch(frame, rival))
 
     def _correlation(self, patch: np.ndarray) -> float:

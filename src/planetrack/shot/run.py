@@ -14,7 +14,7 @@ from planetrack.footage.reader import Footage
 from planetrack.geometry.lens import Lens, distorted
 from planetrack.shot.checkpoint import Checkpoint, row_of, sample_from
 from planetrack.shot.edits import tracking_settings, with_keys, with_settings, without_results
-from planetrack.shot.fingerprint import Sampler
+from planetrack.shot.fingerprint import Thumbnailer
 from planetrack.shot.holdout import Holdouts, holdout_files, holdout_order
 from planetrack.shot.marks import PointKey
 from planetrack.shot.plane import Frames, Plane, checked_keys, checked_names, checked_range, plan_of, rebased
@@ -99,20 +99,19 @@ def track_planes(
         span, fitted = checked_range(frames, clip), lens_for(lens, clip.info.size)
         plans = [plan_of(plane, names, clip, span, fitted, settings) for plane in planes]
         pictures = {plane.name: picture_from(plane.picture) for plane in planes if plane.picture is not None}
-        job = _description(plans, span, [image.tobytes() for image in pictures.values()]) if resume else None
+        job = _job_identity(plans, span, [image.tobytes() for image in pictures.values()]) if resume else None
         with _sweeper(clip, plans, span, tracks := dict[str, Track](), progress, job, flow) as sweeper:
-            sizes = {plan.name: plan.plane_size for plan in plans}
-            finders = {name: Finder(image, sweeper.optics, sizes[name]) for name, image in pictures.items()}
-            plans = [
-                _found(plan, finders[plan.name], sweeper, span) if plan.name in finders else plan for plan in plans
-            ]
+            for index, plan in enumerate(plans):
+                if plan.name in pictures:
+                    plans[index] = _found(
+                        plan, Finder(pictures[plan.name], sweeper.optics, plan.plane_size), sweeper, span
+                    )
             finished = _run(sweeper, plans, span, tracks)
-        if fitted is not None or settings.mode != "file" or (found := sweeper.checkpoint.notes.get("lens")) is None:
+            if fitted is None and settings.mode == "file" and "lens" in sweeper.checkpoint.notes:
+                log.info("the shot shows strong lens distortion: tracking it again through that lens")
+                lens = Lens(**sweeper.checkpoint.notes["lens"])
+                return track_planes(clip, planes, frames=frames, lens=lens, progress=progress, resume=resume, **options)
             return finished
-        log.info("the shot shows strong lens distortion: tracking it again through that lens")
-        return track_planes(
-            clip, planes, frames=frames, lens=Lens(**found), progress=progress, resume=resume, **options
-        )
 
 
 @one_blas_thread()
@@ -166,7 +165,7 @@ def retrack(
         plan = replace(plan, partial=plan.partial and frames is None)
         warn_if_partial(plan)
         before = [np.c_[it.corners.reshape(-1, 8), it.confidences].tobytes() for it in (plan, *tracks.values())]
-        job = _description([replace(plan, results=())], span, before) if resume else None
+        job = _job_identity([replace(plan, results=())], span, before) if resume else None
         with _sweeper(clip, [plan], span, tracks, progress, job, flow) as sweeper:
             return _run(sweeper, [plan], span, tracks)[0]
 
@@ -207,7 +206,7 @@ def _search(name: str, finder: Finder, sweeper: Sweeper, span: Frames) -> tuple[
     return at, best.quad
 
 
-def _description(plans: Sequence[Track], span: Frames, data: list[bytes]) -> object:
+def _job_identity(plans: Sequence[Track], span: Frames, data: list[bytes]) -> object:
     """All that decides a job's results, besides its files."""
     described = [
         vars(plan)
@@ -252,7 +251,7 @@ def _sweeper(
             flow=flow,
             holdouts=holdouts,
             checkpoint=checkpoint,
-            sampler=Sampler(clip, *span),
+            thumbnailer=Thumbnailer(clip, *span),
             progress=progress,
         )
         checkpoint.discard()
@@ -275,7 +274,7 @@ def _run(sweeper: Sweeper, plans: Sequence[Track], span: Frames, tracks: dict[st
         replace(
             track,
             partial=track.partial or failure is not None,
-            fingerprint=sweeper.sampler.fingerprint(*track.span, track.fingerprint),
+            fingerprint=sweeper.thumbnailer.fingerprint(*track.span, track.fingerprint),
         )
         for track in (tracks[name] for name in planes)
     ]

@@ -1,4 +1,4 @@
-"""What the tracker measured in each frame, before keys, smoothing and marks have their say."""
+"""What the tracker measured in each frame, before keys, smoothing and marks are applied."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ class Sample:
     revised: bool = False
     key: int | None = None  # The frame of the key that it was tracked from.
     doubted: bool = False  # A key nearby contradicts it, and has not been tracked from yet.
-    advantage: float = 0.0  # How much more it looks like the reference than the old track's quad does, -2 to 2.
+    advantage: float = 0.0  # Its correlation with the reference, less that of the old track's quad: -2 to 2.
 
     @property
     def is_tracked(self) -> bool:
@@ -30,7 +30,7 @@ class Sample:
 
     @property
     def is_unknown(self) -> bool:
-        """Whether it has yet to be tracked. Its quad only holds its place."""
+        """Whether it has yet to be tracked. Its quad is a placeholder."""
         return self.estimate.status is Status.COARSE and self.estimate.confidence == 0
 
 
@@ -64,7 +64,7 @@ def samples_of(track: Track) -> Samples:
     return samples
 
 
-def forgotten(samples: Samples, frames: Iterable[int], keys: dict[int, np.ndarray]) -> Samples:
+def as_unknown(samples: Samples, frames: Iterable[int], keys: dict[int, np.ndarray]) -> Samples:
     """These frames as unknown: each stays where it was or, if it had no quad, on the nearest key's."""
     unknown = {}
     for frame in frames:

@@ -6,12 +6,12 @@ from itertools import islice
 
 import numpy as np
 
-from planetrack.shot.assembly import assembled, keys_of, marked_frames, pins_of
+from planetrack.shot.assembly import assembled, keys_of, marked_frames, points_of
 from planetrack.shot.edits import pending_keys
+from planetrack.shot.key_fit import through_points
 from planetrack.shot.plane import Frames
 from planetrack.shot.repair import FAR_PX, Repair, contradicts
 from planetrack.shot.samples import Sample, Samples, nearest, reference_score, samples_of
-from planetrack.shot.spread import pinned
 from planetrack.shot.track import Track
 from planetrack.shot.tracklet import Tracklet
 from planetrack.support.ranges import ranges_of
@@ -33,8 +33,8 @@ class Schedule:
 
     def __init__(self, plan: Track, frames: Frames) -> None:
         self.plan, self.keys, self._frames = plan, keys_of(plan), frames
-        self._pins = pins_of(plan)
-        self._pending = pending_keys(plan) if plan.results else {*self.keys, *self._pins}
+        self._keyed_points = points_of(plan)
+        self._pending = pending_keys(plan) if plan.results else {*self.keys, *self._keyed_points}
         self._samples = {frame: replace(each, doubted=False) for frame, each in samples_of(plan).items()}
         self._rounds = self._all_rounds()
         self.tracklets: list[Tracklet] = next(self._rounds, [])
@@ -67,7 +67,7 @@ class Schedule:
 
     def _filled(self, first: int, last: int) -> Rounds:
         """An unknown stretch: from a key in it, or else from one side and, where that is not enough, from the other."""
-        inside = [frame for frame in (*self.keys, *self._pins) if first <= frame <= last]
+        inside = [frame for frame in (*self.keys, *self._keyed_points) if first <= frame <= last]
         self._pending.update(inside)
         if keys := self.keys.keys() & inside:
             yield from self._from_key(nearest(sorted(keys), self.plan.reference_frame), first, last)
@@ -87,25 +87,21 @@ class Schedule:
             # One frame further, to see where it meets the old track.
             tracklet, repair = self._tracklet(start, quad, step, far_end + step * (far_end + step in self._samples))
             yield [tracklet]
-            self._take(
-                {frame: each for frame, each in repair.better(tracklet.samples).items() if frame in stretch}, source
-            )
+            better = repair.better(tracklet.samples)
+            self._take({frame: each for frame, each in better.items() if frame in stretch}, source)
 
     def _start(self, edge: int, away: int) -> int | None:
         """The frame beyond a stretch's edge that is best to track it from."""
         marked = marked_frames(self.plan, min(self._samples), max(self._samples))
         beyond = sorted((frame for frame in self._samples if away * (frame - edge) > 0), key=lambda at: away * at)
         tracked = (frame for frame in beyond if self._samples[frame].is_tracked and frame not in marked)
-        return max(
-            islice(tracked, START_CHOICES),
-            key=lambda frame: reference_score(self._samples[frame], self.plan.footage.size),
-            default=None,
-        )
+        choices, size = islice(tracked, START_CHOICES), self.plan.footage.size
+        return max(choices, key=lambda frame: reference_score(self._samples[frame], size), default=None)
 
     def _repaired(self, key: int) -> Rounds:
         """Both ways from a key, for as long as that improves the track, up to the keys that it already agrees with."""
         old = self._samples.get(key, Sample(LOST))
-        quad = self.keys[key] if key in self.keys else pinned(old.estimate.quad, self._pins[key])
+        quad = self.keys[key] if key in self.keys else through_points(old.estimate.quad, self._keyed_points[key])
         if quad is None or not contradicts(quad, old):
             return
         settled = self.keys.keys() - self._pending
@@ -117,9 +113,9 @@ class Schedule:
         better: Samples = {}
         for new, repair in pairs:
             better |= repair.better(new.samples, to_key=new.end in settled and new.end in new.samples)
-        # Otherwise the pictures bear out the old track on both sides, and the key's small offset is spread over them.
-        is_news = any(repair.miss_px > FAR_PX or repair.has_rejoined(new.samples) for new, repair in pairs)
-        if is_news or not old.is_tracked or better.keys() & {key - 1, key + 1}:
+        # The key replaces its frame's measurement only if the old track was wrong there. Else `key_fit` spreads it.
+        was_wrong = any(repair.miss_px > FAR_PX or repair.has_rejoined(new.samples) for new, repair in pairs)
+        if was_wrong or not old.is_tracked or better.keys() & {key - 1, key + 1}:
             time = next((new.samples[key].time for new, _ in pairs if key in new.samples), old.time)
             better[key] = Sample(given(quad), time)
         self._take(better, key)

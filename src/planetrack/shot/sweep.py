@@ -16,10 +16,10 @@ from planetrack.geometry.region import enclosing_quad, in_square
 from planetrack.measure.frame import Frame
 from planetrack.shot.assembly import keys_of, result_of
 from planetrack.shot.checkpoint import Checkpoint
-from planetrack.shot.fingerprint import Sampler
+from planetrack.shot.fingerprint import Thumbnailer
 from planetrack.shot.holdout import Holdouts
 from planetrack.shot.prepared import Prepared, prepared
-from planetrack.shot.repair import Template
+from planetrack.shot.repair import ReferencePatch
 from planetrack.shot.schedule import Schedule
 from planetrack.shot.track import Track
 from planetrack.shot.tracklet import Tracklet
@@ -71,12 +71,12 @@ class Sweeper:
     flow: Flow | None
     holdouts: Holdouts
     checkpoint: Checkpoint
-    sampler: Sampler
+    thumbnailer: Thumbnailer
     progress: OnProgress
     done: int = 0
     tracklets: list[Tracklet] = field(default_factory=list)  # All that progress is counted against.
     failure: PlanetrackError | None = None  # The first. It ends the tracklets that meet it, and the others go on.
-    _templates: dict[str, Template] = field(default_factory=dict)
+    _references: dict[str, ReferencePatch] = field(default_factory=dict)
 
     def run(self, schedules: Sequence[Schedule]) -> None:
         """Track the planes' tracklets, round after round: forwards, and then backwards."""
@@ -103,7 +103,7 @@ class Sweeper:
         number = step * min(step * each.next_frame for each in tracklets)
         end = step * max(step * end for end in ends) if len(ends) == len(tracklets) else None
         decoded = self.clip.frames(number, end) if step > 0 else self.clip.frames(end, number, backwards=True)
-        views = prepared(self.sampler.watch(decoded), self.optics, with_features=self.options.method == "auto")
+        views = prepared(self.thumbnailer.watch(decoded), self.optics, with_features=self.options.method == "auto")
         with (
             closing(decoded),
             closing(ReadAhead(views, PREPARED_FRAMES)) as pictures,
@@ -149,9 +149,9 @@ class Sweeper:
                 self.checkpoint.notes["lens"] = asdict(each.tracker.lens)
             sample = each.samples[picture.frame]
             if frame is not None and each.repair and each.repair.disputes(picture.frame, sample):
-                quads = np.array([sample.estimate.quad, each.repair.rival(picture.frame)])
+                quads = np.array([sample.estimate.quad, each.repair.old_quad(picture.frame)])
                 ours, theirs = warp_points(self.optics.view_from_undistorted, quads)
-                advantage = self._template(each.plan).advantage(frame, ours, theirs)
+                advantage = self._reference(each.plan).advantage(frame, ours, theirs)
                 each.samples[picture.frame] = replace(sample, advantage=advantage)
 
     def _with_holdouts(self, frame: Frame, number: int, plan: Track) -> Frame:
@@ -166,16 +166,16 @@ class Sweeper:
         mask = frame.derived((plan.holdouts, plan.drawn_holdouts), in_view)
         return frame if mask is None else frame.without(mask)
 
-    def _template(self, plan: Track) -> Template:
-        if plan.name not in self._templates:
+    def _reference(self, plan: Track) -> ReferencePatch:
+        if plan.name not in self._references:
             image, region = self.clip.frame(plan.reference_frame).image, _region(plan)
             assert image is not None
-            self._templates[plan.name] = Template(
+            self._references[plan.name] = ReferencePatch(
                 self._with_holdouts(self.optics.frame(image), plan.reference_frame, plan),
                 warp_points(self.optics.view_from_undistorted, keys_of(plan)[plan.reference_frame]),
                 UNIT_SQUARE if region is None else enclosing_quad(region),
             )
-        return self._templates[plan.name]
+        return self._references[plan.name]
 
     def _report(self, picture: Picture, tracklet: Tracklet) -> None:
         self.done += 1

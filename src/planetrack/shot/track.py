@@ -14,7 +14,7 @@ from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import images_beside, is_pattern
 from planetrack.geometry.lens import Lens
 from planetrack.shot.csv_file import csv_text
-from planetrack.shot.fingerprint import Checker, Fingerprint, is_untouched
+from planetrack.shot.fingerprint import Fingerprint, FingerprintChecker, is_untouched
 from planetrack.shot.marks import DrawnHoldout, MatteClick, PointKey, Setting, Shape
 from planetrack.support.errors import FootageError, InputError
 from planetrack.support.options import Options
@@ -158,7 +158,7 @@ def on_footage(track: Track, clip: Footage) -> Track:
 
 
 def all_on_footage(tracks: Sequence[Track], clip: Footage) -> list[Track]:
-    checker, new, moved = Checker(clip), clip.info, []
+    checker, new, moved = FingerprintChecker(clip), clip.info, []
     for track in tracks:
         old, fingerprint = track.footage, track.fingerprint
         try:

@@ -18,8 +18,8 @@ class MismatchError(InputError):
     """Footage and a track file that cannot be opened together.
 
     Attributes:
-        file: The track file, if it is sound, so that its footage may be elsewhere.
-        footage: The footage, if it is there, so that work on it could start afresh.
+        file: The track file, if it is valid. The user may then say where its footage is.
+        footage: The footage, if it exists. The user may then start a new track file.
     """
 
     def __init__(self, message: str, file: Path | None = None, footage: Path | None = None) -> None:
@@ -40,7 +40,7 @@ def opened(
         except FootageError:
             raise MismatchError(f"the footage of {file.name} is no longer at {tracks[0].footage.path}", file) from None
     else:
-        Footage(source := _whole(path)).close()  # Footage that cannot be read is the first thing to complain of.
+        Footage(source := _whole(path)).close()  # Report unreadable footage before any other error.
         check_suffix(file := _whole(file or _file_for(source)), [".json"])
         if afresh and file.exists():
             file.replace(back_up(file))

@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).parents[1]
 
 
 class Stamp(NamedTuple):
-    """It stands for a file's contents, where reading them would take too long."""
+    """A cheap proxy for a file's contents."""
 
     path: str
     size: int

@@ -137,11 +137,11 @@ class Session:
         self.project.close()
 
     def _settle(self) -> None:
-        if draft := next((each for each in self.project.drafts if each.settles), None):
+        if draft := next((each for each in self.project.drafts if each.has_pending_keys), None):
             self._track(draft, (None, None))
 
     def _track(self, draft: Draft, frames: tuple[int | None, int | None]) -> None:
-        around_keys, supports = draft.settles, self.supports.setdefault(draft.track.name, {})
+        around_keys, supports = draft.has_pending_keys, self.supports.setdefault(draft.track.name, {})
 
         def keep(result: Draft) -> None:
             with self.lock:

@@ -12,7 +12,7 @@ from planetrack.support.options import Options
 CROP_SIZE_PX = 224
 
 
-class Template:
+class Appearance:
     """How the target looked in one frame. The network is not loaded before the first comparison."""
 
     def __init__(self, frame: Frame, quad: np.ndarray, options: Options) -> None:

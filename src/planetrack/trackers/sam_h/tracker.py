@@ -12,7 +12,7 @@ from planetrack.measure.frame import Frame
 from planetrack.networks.loading import check_networks
 from planetrack.support.options import Options
 from planetrack.trackers.base import LOST, Estimate, Method, Status
-from planetrack.trackers.sam_h.appearance import Template
+from planetrack.trackers.sam_h.appearance import Appearance
 from planetrack.trackers.sam_h.corner_pose import quad_from_corners
 
 DEFAULT_MASK_SIZE_PX = 512
@@ -48,10 +48,10 @@ class SamH(Method):
         self._segmenter = Segmenter(reference, mask, options, size=size, memories=memories)
         self._quad = quad
         self._index = reference.index
-        self._template = Template(reference, quad, options)
+        self._template = Appearance(reference, quad, options)
         self._template_area = _whole_area(reference, quad)
-        self._ever_unsettled = False
-        # The shift that led in each frame of the current run; None while the order of the corners is settled.
+        self._was_ambiguous = False
+        # The shift that led in each frame of the current run; None while the order of the corners is known.
         self._leaders: list[int] | None = None
 
     def resume(self, frame: Frame, quad: np.ndarray) -> None:
@@ -67,10 +67,10 @@ class SamH(Method):
     def update_from_mask(self, frame: Frame, mask: np.ndarray | None, score: float = 1.0) -> Estimate:
         """As `update`, but from a frame-sized mask of any origin, or None if the target is absent."""
         if abs(frame.index - self._index) > MEMORY_STRIDE:  # It may have turned in the frames not seen.
-            self._unsettle()
+            self._lose_corner_order()
         self._index = frame.index
         if mask is None or not mask.any():
-            self._unsettle()
+            self._lose_corner_order()
             return LOST
         outline = mask_outline(mask)
         corners = outline_corners(outline)
@@ -79,20 +79,20 @@ class SamH(Method):
         if possible:
             self._quad = quad
         if len(corners) < 4 or not possible:
-            self._unsettle()
+            self._lose_corner_order()
         elif self._leaders is not None:
-            self._settle(frame, self._leaders)
-        elif not self._ever_unsettled:
+            self._find_corner_order(frame, self._leaders)
+        elif not self._was_ambiguous:
             self._offer_template(frame, quad)
         confidence = score * _support(self._quad, outline)
         if self._leaders is None:
             return Estimate(Status.TRACKED, self._quad, confidence)
         return Estimate(Status.COARSE, self._quad, confidence / 2)
 
-    def _unsettle(self) -> None:
-        self._leaders, self._ever_unsettled = [], True
+    def _lose_corner_order(self) -> None:
+        self._leaders, self._was_ambiguous = [], True
 
-    def _settle(self, frame: Frame, leaders: list[int]) -> None:
+    def _find_corner_order(self, frame: Frame, leaders: list[int]) -> None:
         """An outline is the same under four shifts of its corners. Choose one when the template is clear enough."""
         scores = self._template.shift_scores(frame, self._quad)
         *_, second, best = np.argsort(scores).tolist()
@@ -103,7 +103,7 @@ class SamH(Method):
 
     def _offer_template(self, frame: Frame, quad: np.ndarray) -> None:
         if (area := _whole_area(frame, quad)) > self._template_area:
-            self._template, self._template_area = Template(frame, quad, self._options), area
+            self._template, self._template_area = Appearance(frame, quad, self._options), area
 
 
 def _whole_area(frame: Frame, quad: np.ndarray) -> float:

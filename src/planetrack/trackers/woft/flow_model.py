@@ -22,9 +22,9 @@ VECTORS = 500
 # Where the vectors start, in the quad's unit square.
 PLACES = np.random.default_rng(0).uniform(0.02, 0.98, (VECTORS, 2))
 WIDTH, CONTEXT_WIDTH, ROUNDS = 40, 12, 2
-# The weight of the pre-warp on each unknown, where a vector's is at most 1. It decides what the vectors leave open.
+# The weight of the pre-warp on each unknown, where a vector's is at most 1. It regularises the fit.
 PRIOR_WEIGHT = 1e-3
-_CLUES = 12
+_RESIDUAL_FEATURES = 12
 _CORNERS = np.column_stack([2 * UNIT_SQUARE - 1, np.ones(4)])
 _GRID = (np.mgrid[:7, :7].reshape(2, -1).T + 0.5) / 7
 _NEARNESS = np.exp(-np.square(_GRID[:, None] - PLACES).sum(-1) / (2 * 0.07**2)).astype(np.float32)
@@ -49,12 +49,12 @@ class Equations(NamedTuple):
 def layer_shapes(features: int) -> dict[str, tuple[int, int]]:
     """Each layer's inputs and outputs. Its parameters are a matrix with one more row, for the bias."""
     shapes = {"look": (features, WIDTH), "first": (WIDTH, 2)}
-    for turn in range(ROUNDS):
+    for round_ in range(ROUNDS):
         shapes |= {
-            f"{turn}.tell": (WIDTH + _CLUES, CONTEXT_WIDTH),
-            f"{turn}.near": (WIDTH + _CLUES + CONTEXT_WIDTH, WIDTH),
-            f"{turn}.all": (CONTEXT_WIDTH, WIDTH),
-            f"{turn}.weigh": (WIDTH, 2),
+            f"{round_}.tell": (WIDTH + _RESIDUAL_FEATURES, CONTEXT_WIDTH),
+            f"{round_}.near": (WIDTH + _RESIDUAL_FEATURES + CONTEXT_WIDTH, WIDTH),
+            f"{round_}.all": (CONTEXT_WIDTH, WIDTH),
+            f"{round_}.weigh": (WIDTH, 2),
         }
     return shapes
 
@@ -108,13 +108,13 @@ def weigh(parameters: Mapping[str, Array], equations: Equations, xp: ModuleType 
 
     state = layer("look", equations.features).clip(min=0)
     weights = [weights_of(layer("first", state))]
-    for turn in range(ROUNDS):
-        inputs = xp.concatenate([state, _clues(equations, weights[-1], xp)], -1)
-        told = layer(f"{turn}.tell", inputs).clip(min=0) * equations.usable
-        everywhere = told.sum(-2)[..., None, :] / (equations.usable.sum(-2)[..., None] + 1)
-        heard = layer(f"{turn}.near", xp.concatenate([inputs, _nearby(told, xp)], -1))
-        state = state + (heard + layer(f"{turn}.all", everywhere)).clip(min=0)
-        weights.append(weights_of(layer(f"{turn}.weigh", state)))
+    for round_ in range(ROUNDS):
+        inputs = xp.concatenate([state, _residual_features(equations, weights[-1], xp)], -1)
+        messages = layer(f"{round_}.tell", inputs).clip(min=0) * equations.usable
+        everywhere = messages.sum(-2)[..., None, :] / (equations.usable.sum(-2)[..., None] + 1)
+        local = layer(f"{round_}.near", xp.concatenate([inputs, _nearby(messages, xp)], -1))
+        state = state + (local + layer(f"{round_}.all", everywhere)).clip(min=0)
+        weights.append(weights_of(layer(f"{round_}.weigh", state)))
     return weights
 
 
@@ -135,14 +135,14 @@ def _residuals(equations: Equations, weights: Array, xp: ModuleType) -> tuple[Ar
     return residual, squared, typical
 
 
-def _clues(equations: Equations, weights: Array, xp: ModuleType) -> Array:
-    """(N, 12) on how each vector stands to the homography that these weights give."""
+def _residual_features(equations: Equations, weights: Array, xp: ModuleType) -> Array:
+    """(N, 12) features of each vector's residual from the homography that these weights give."""
     residual, squared, typical = _residuals(equations, weights, xp)
     axes = equations.axes
-    pulls = _nearby(xp.concatenate([((weights * residual)[..., None] * axes).sum(-2), weights], -1), xp)
-    support = pulls[..., 2:] + 1e-4
-    shared = (axes * pulls[..., None, :2]).sum(-1) / support.sum(-1)[..., None]
-    clues = [
+    nearby = _nearby(xp.concatenate([((weights * residual)[..., None] * axes).sum(-2), weights], -1), xp)
+    support = nearby[..., 2:] + 1e-4
+    shared = (axes * nearby[..., None, :2]).sum(-1) / support.sum(-1)[..., None]
+    features = [
         xp.log(squared + 1e-3) / 2 + 1,
         xp.log((squared + 1e-3) / (typical + 1e-3)) / 2,
         xp.log((residual + equations.corrections) ** 2 + 1e-3) / 2 + 1,
@@ -150,7 +150,7 @@ def _clues(equations: Equations, weights: Array, xp: ModuleType) -> Array:
         xp.tanh(residual * shared * 30),
         xp.log(support) / 2 + 2,
     ]
-    return xp.concatenate(clues, -1)
+    return xp.concatenate(features, -1)
 
 
 def _nearby(values: Array, xp: ModuleType) -> Array:

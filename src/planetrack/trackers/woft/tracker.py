@@ -15,7 +15,7 @@ INLIER_PX = 5.0
 MIN_INLIER_SHARE = 0.2
 MAX_FAILURES = 10
 # Flow is smooth even between blank or unrelated pictures, so this share of the vectors must also be inliers of at least
-# this weight. The model gives much less to those that it has no use for.
+# this weight. Vectors that the model rejects get far less.
 MIN_WEIGHTED_SHARE, MIN_WEIGHT = 0.05, 1e-3
 # In heavy blur a fit can pass those tests and still be several pixels off. Over this standard error it is coarse.
 MAX_ERROR_PX = 2.0

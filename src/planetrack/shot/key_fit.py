@@ -1,4 +1,4 @@
-"""Bringing a track through its keys.
+"""Correcting a track so that it passes through its keys.
 
 The track's error is taken to be an offset of its corners on the plane that drifts as a Gauss-Markov process. A key
 measures it: all of it, or at one place. What is added to each frame is the mean of the error, given those measurements.
@@ -16,7 +16,7 @@ from planetrack.shot.repair import FAR_PX
 from planetrack.shot.samples import moved_on_plane, places_in
 from planetrack.trackers.base import Estimate, given
 
-# An error fades by 1 / e over this many frames: few where the tracker was sure, and more where it was guessing.
+# An error fades by 1 / e over this many frames: at a confidence of 1, and at 0.
 SURE_FRAMES, UNSURE_FRAMES = 6.0, 24.0
 # It also fades by that much as the quad's shape changes by this share of its size, since that is another view.
 NEW_VIEW = 0.1
@@ -24,21 +24,21 @@ NEW_VIEW = 0.1
 LEAST_PX = 0.005
 # Keys of single points may contradict each other, as five on one frame do. This settles it by least squares.
 RIDGE = 1e-9
-# How many times further a track is apt to be shifted, and turned or scaled, than otherwise out of shape.
-SHIFT_ODDS, TURN_ODDS = 100.0, 10.0
+# Prior variances of the quad's shift, and of its rotation and scale, relative to that of its other deformations.
+SHIFT_VARIANCE, TURN_VARIANCE = 100.0, 10.0
 
-Pins = tuple[np.ndarray, np.ndarray]  # One frame's (N, 2) places on the plane, and their positions in it.
+KeyedPoints = tuple[np.ndarray, np.ndarray]  # One frame's (N, 2) places on the plane, and their positions in it.
 
 
 def through_keys(
-    track: Mapping[int, Estimate], keys: Mapping[int, np.ndarray], pins: Mapping[int, Pins]
+    track: Mapping[int, Estimate], keys: Mapping[int, np.ndarray], keyed_points: Mapping[int, KeyedPoints]
 ) -> dict[int, Estimate]:
-    """`track` has every frame in order. A key that is far from it says nothing of the frames around it."""
-    bent, exact = dict(track), {frame: given(quad) for frame, quad in keys.items()}
+    """`track` has every frame in order. A key over `FAR_PX` from it changes only its own frame."""
+    fitted, exact = dict(track), {frame: given(quad) for frame, quad in keys.items()}
     measured = {frame: _whole(track[frame], quad) for frame, quad in keys.items()}
-    measured |= {frame: _partial(track[frame], each) for frame, each in pins.items() if frame not in keys}
-    if not pins and not any(values.any() for _, values in measured.values()):
-        return bent | exact
+    measured |= {frame: _partial(track[frame], each) for frame, each in keyed_points.items() if frame not in keys}
+    if not keyed_points and not any(values.any() for _, values in measured.values()):
+        return fitted | exact
     frames, first = list(track), min(track)
     confidences = np.array([each.confidence for each in track.values()])
     rates = confidences / SURE_FRAMES + (1 - confidences) / UNSURE_FRAMES
@@ -56,23 +56,23 @@ def through_keys(
         offsets = np.exp(-np.abs(clock[start - first : end - first + 1, None] - times)) @ weighted
         for frame, offset in enumerate(offsets, start):
             if (quad := track[frame].quad) is not None and np.abs(offset).max() * extent(quad) >= LEAST_PX:
-                bent[frame] = moved_on_plane(track[frame], UNIT_SQUARE + offset.reshape(4, 2))
-    for frame, each in pins.items():
-        if (quad := pinned(bent[frame].quad, each)) is not None:
-            bent[frame] = replace(bent[frame], quad=quad)
-    return bent | exact
+                fitted[frame] = moved_on_plane(track[frame], UNIT_SQUARE + offset.reshape(4, 2))
+    for frame, each in keyed_points.items():
+        if (quad := through_points(fitted[frame].quad, each)) is not None:
+            fitted[frame] = replace(fitted[frame], quad=quad)
+    return fitted | exact
 
 
-def pinned(quad: np.ndarray | None, pins: Pins) -> np.ndarray | None:
+def through_points(quad: np.ndarray | None, keyed_points: KeyedPoints) -> np.ndarray | None:
     """The likeliest quad that puts places at their positions. None if that would fold it."""
     if quad is None:
         return None
-    places, positions = pins
-    moved, freedom = quad, _freedom(quad, places)
+    places, positions = keyed_points
+    moved, prior_root = quad, _prior_root(quad, places)
     for _ in range(6):  # Gauss-Newton.
-        misses = positions - warp_points(quad_from_square(moved), places)
-        step = np.linalg.lstsq(_jacobian(moved, places) @ freedom, misses.ravel(), rcond=1e-6)[0]
-        moved = moved + (freedom @ step).reshape(4, 2)
+        residuals = positions - warp_points(quad_from_square(moved), places)
+        step = np.linalg.lstsq(_jacobian(moved, places) @ prior_root, residuals.ravel(), rcond=1e-6)[0]
+        moved = moved + (prior_root @ step).reshape(4, 2)
         if not is_view_of(moved, quad):
             return None
     return moved
@@ -91,22 +91,22 @@ def _whole(estimate: Estimate, key: np.ndarray) -> Sequence[np.ndarray]:
     return np.eye(8), (places_in(estimate.quad, key) - UNIT_SQUARE).ravel()
 
 
-def _partial(estimate: Estimate, pins: Pins) -> Sequence[np.ndarray]:
-    if estimate.quad is None or (key := pinned(estimate.quad, pins)) is None:
+def _partial(estimate: Estimate, keyed_points: KeyedPoints) -> Sequence[np.ndarray]:
+    if estimate.quad is None or (key := through_points(estimate.quad, keyed_points)) is None:
         return np.zeros((0, 8)), np.zeros(0)
-    freedom = _freedom(UNIT_SQUARE, pins[0])
-    rows = np.linalg.qr(freedom @ freedom @ _jacobian(UNIT_SQUARE, pins[0]).T)[0].T
+    prior_root = _prior_root(UNIT_SQUARE, keyed_points[0])
+    rows = np.linalg.qr(prior_root @ prior_root @ _jacobian(UNIT_SQUARE, keyed_points[0]).T)[0].T
     return rows, rows @ _whole(estimate, key)[1]
 
 
-def _freedom(quad: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(8, 8): the root of the corners' covariance. A corner moves alone, and any other point moves the plane."""
+def _prior_root(quad: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(8, 8): the root of the corners' prior covariance. A keyed corner moves alone; any other point moves all four."""
     if (places[:, None] == UNIT_SQUARE).all(2).any(1).all():
         return np.eye(8)
     arms = quad - quad.mean(0)
     shifts = np.tile(np.eye(2), 4) / 2
     turns = np.array([arms.ravel(), (arms[:, ::-1] * [-1, 1]).ravel()]) / np.linalg.norm(arms)
-    return np.eye(8) + SHIFT_ODDS * shifts.T @ shifts + TURN_ODDS * turns.T @ turns
+    return np.eye(8) + SHIFT_VARIANCE * shifts.T @ shifts + TURN_VARIANCE * turns.T @ turns
 
 
 def _jacobian(quad: np.ndarray, places: np.ndarray) -> np.ndarray:
