@@ -22,6 +22,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -339,11 +340,12 @@ def main() -> None:
             began = time.perf_counter()
             try:
                 ROWS[name](inputs)
-            except (RuntimeError, planetrack.PlanetrackError) as error:
-                failed.append(f"{name}: {error}")
+            except Exception:  # The other rows are still worth having.
+                traceback.print_exc()
+                failed.append(name)
             print(f"\n({name} took {time.perf_counter() - began:.0f} s)", file=sys.stderr)
     if failed:
-        sys.exit("\n".join(failed))
+        sys.exit(f"these rows failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
