@@ -1,76 +1,111 @@
-"""How fast an insert renders, in how much memory, and how well the matte finds what covers the plane.
+"""How well renders match real footage, and how well the matte finds what covers the plane.
 
-    python benchmarks/render.py speed [--frames 150] [--size 1920x1080] [--movie] [--keep FOLDER]
-    python benchmarks/render.py matte [--seed 0] [--mask-size 448]
+  prints CLIP...  inserts each plane's own unwarped reference frame, and compares the result with the plate
+  remove CLIP...  paints a patch with the reference frame, and compares it with the plate as the light changes
+  matte           scores the matte against the demo's truth
 
-Both use the demo's scene and its true quads, so that the tracker plays no part.
+Errors are mean absolute differences in 8-bit levels. Those of `remove` are after a 2 px blur, which hides the grain.
+A clip is a folder with `video.mp4` and `truth.txt`. Nothing is put behind occluders, so they count as error.
 """
 
 import argparse
 import tempfile
+from collections.abc import Callable
 from itertools import product
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
-from harness import cost_of, cost_of_program
+from harness import Clip, find_clips, print_header, print_row
 
-from planetrack import open_render
-from planetrack.demo.pictures import title_card
+import planetrack
+from planetrack import Track, open_render
 from planetrack.demo.scene import Scene
-from planetrack.support.texts import parse_size
+from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
+from planetrack.geometry.quad import quad_mask
 
 TARGETS: tuple[Literal["poster", "screen"], ...] = ("poster", "screen")
 COVERS: tuple[Literal["hand", "board"], ...] = ("hand", "board")
+SAMPLES = 8
+PATCH = 0.3 + 0.4 * UNIT_SQUARE
 
 
-def speed(arguments: argparse.Namespace, folder: Path) -> None:
-    name = "{}x{}-{}".format(*arguments.size, arguments.frames)
-    clip, track, card = folder / f"{name}.mp4", folder / f"{name}.json", folder / "card.png"
-    if not track.exists():
-        scene = Scene("screen", frames=arguments.frames, size=arguments.size)
-        scene.write(clip)
-        scene.true_track(clip).save(track)
-    cv2.imwrite(str(card), title_card((1920, 1080))[..., ::-1])
-    image = clip if arguments.movie else card
-    seconds, cpu_s, peak_mb = cost_of("render", "insert", track, "--image", image, "-o", folder / "out.mp4")
-    cpu_ms = 1000 * cpu_s / arguments.frames
-    print(f"Whole process: {arguments.frames / seconds:.1f} frames/s, {cpu_ms:.0f} ms of CPU a frame, {peak_mb:.0f} MB")
-    plain = cost_of_program(
-        "ffmpeg", "-v", "error", "-y", "-i", clip, "-crf", 16, "-preset", "veryfast", folder / "b.mp4"
-    )
-    print(f"That is {cpu_s / plain.cpu_s:.1f} times the CPU of a plain transcode")
+def errors(track: Track, kind: str, places: np.ndarray, smooth: Callable, **options: Any) -> list[float]:
+    """On some frames from all through the track, inside a quad of places on the plane."""
+    found = []
+    with open_render(track, kind, occlusion=False, **options) as render:
+        for frame in np.linspace(*track.span, SAMPLES).astype(int).tolist():
+            if (corners := track.at(frame).corners) is None:
+                continue
+            if (inside := quad_mask(warp_points(quad_from_square(corners), places), render.size)).any():
+                plate = np.asarray(render.footage.frame(frame).image, np.float32)
+                difference = render.frame(frame) - plate
+                found.append(float(np.abs(smooth(difference))[inside].mean()))
+    return found
 
 
-def matte(arguments: argparse.Namespace, folder: Path) -> None:
-    print("| Scene | Covered frames | Mean IoU | Worst |\n| --- | --- | --- | --- |")
+def prints(clips: list[Clip], frames: int, image: Path) -> None:
+    print_header("Clip", "Matched", "With --no-match", "Ratio")
+    for clip in clips:
+        track = tracked(clip, frames)
+        cv2.imwrite(image, planetrack.preview_frame(track, "unwarp", 0)[..., ::-1])
+        matched, plain = (
+            np.mean(errors(track, "insert", UNIT_SQUARE, np.asarray, image=image, match=match))
+            for match in (True, False)
+        )
+        print_row(clip.folder.name, f"{matched:.2f}", f"{plain:.2f}", f"{matched / plain:.2f}")
+
+
+def remove(clips: list[Clip], frames: int, image: Path) -> None:
+    print_header("Clip", "Mean", "Worst frame", "Worst with --no-light")
+    for clip in clips:
+        track = planetrack.with_shape(tracked(clip, frames), "patch", 0, clip.on_target(PATCH))
+        cv2.imwrite(image, clip.images(1)[0][..., ::-1])
+        lit, unlit = (
+            errors(track, "remove", PATCH, without_grain, image=image, shape="patch", light=light)
+            for light in (True, False)
+        )
+        print_row(clip.folder.name, *(f"{each:.1f}" for each in (np.mean(lit), max(lit), max(unlit))))
+
+
+def tracked(clip: Clip, frames: int) -> Track:
+    return planetrack.track(clip.video, clip.truth[0], frames=(0, min(frames, clip.labels.length) - 1))
+
+
+def without_grain(image: np.ndarray) -> np.ndarray:
+    return cv2.GaussianBlur(image, (0, 0), 2)
+
+
+def matte(seed: int, mask_size: int | None, video: Path) -> None:
+    print_header("Scene", "Covered frames", "Mean IoU", "Worst")
     for target, cover in product(TARGETS, COVERS):
-        scene = Scene(target, frames=40, size=(1280, 720), seed=arguments.seed, covered=(2, 37), cover=cover)
-        scene.write(clip := folder / f"{target}-{cover}.mp4")
+        scene = Scene(target, frames=40, size=(1280, 720), seed=seed, covered=(2, 37), cover=cover)
+        scene.write(video)
         overlaps = []
-        with open_render(scene.true_track(clip), "matte", mask_size=arguments.mask_size, shutter=0) as render:
+        with open_render(scene.true_track(video), "matte", mask_size=mask_size, shutter=0) as render:
             for picture, found in render.frames():
                 if scene.visible(picture.frame) < 0.995:
                     truth, shown = scene.visible_mask(picture.frame), found > 0.5
                     overlaps.append((truth & shown).sum() / (truth | shown).sum())
-        print(f"| {cover} over a {target} | {len(overlaps)} | {np.mean(overlaps):.3f} | {min(overlaps):.3f} |")
+        print_row(f"{cover} over a {target}", len(overlaps), f"{np.mean(overlaps):.3f}", f"{min(overlaps):.3f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=("speed", "matte"))
-    parser.add_argument("--frames", type=int, default=150)
-    parser.add_argument("--size", type=parse_size, default=(1920, 1080))
-    parser.add_argument("--movie", action="store_true", help="insert a movie of the footage's size, not a still")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--mask-size", type=int)
-    parser.add_argument("--keep", type=Path, help="a folder for the clips, so that the next run need not make them")
+    parser.add_argument("measure", choices=("prints", "remove", "matte"))
+    parser.add_argument("clips", nargs="*", type=Path, metavar="CLIP", help="a clip, or a folder of them")
+    parser.add_argument("--frames", type=int, default=121, help="of each clip (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=0, help="of the matte's scenes")
+    parser.add_argument("--mask-size", type=int, help="the segmenter's input, in pixels")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.keep or Path(scratch)
-        folder.mkdir(parents=True, exist_ok=True)
-        (speed if arguments.measure == "speed" else matte)(arguments, folder)
+        if arguments.measure == "matte":
+            matte(arguments.seed, arguments.mask_size, Path(scratch, "scene.mp4"))
+        elif clips := [clip for folder in arguments.clips for clip in find_clips(folder)]:
+            (prints if arguments.measure == "prints" else remove)(clips, arguments.frames, Path(scratch, "paint.png"))
+        else:
+            parser.error("give at least one clip")
 
 
 if __name__ == "__main__":

@@ -47,6 +47,16 @@ def test_a_shadow_crosses_a_removed_logo_and_the_logos_own_changes_do_not_show(t
     assert off[:, 35:60, 70:95].mean((1, 2, 3)).max() < 4
 
 
+def test_a_hole_beside_an_edge_is_not_filled_with_lettering(tmp_path):
+    face = 0 * picture(2) + 0.3
+    face[:, 94:] = 0.9
+    face[:18, :90:3] = face[66:, :90:3] = 0.45  # Strokes, above and below.
+    track = with_shape(filmed(tmp_path, [wall_with(with_logo(face))]), "logo", 0, LOGO)
+    assert (
+        errors(rendered(track, "remove", shape="logo", occlusion=False), [wall_with(face)])[0, 35:60, 70:92].max() < 4
+    )
+
+
 def test_a_painted_frame_of_another_size_is_refused(tmp_path):
     with pytest.raises(InputError, match="painted frame is 160 x 100"):
         open_render(filmed(tmp_path, [wall_with(picture(2))]), "remove", image=saved(tmp_path, picture(2)))

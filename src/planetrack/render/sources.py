@@ -4,11 +4,13 @@ import logging
 from fractions import Fraction
 from pathlib import Path
 
+import cv2
 import numpy as np
 
+from planetrack.footage.proxy import reduced
 from planetrack.footage.reader import Footage
 from planetrack.footage.sequence import is_image, is_sequence, is_unnumbered_image
-from planetrack.render.colour import as_fraction
+from planetrack.render.colour import as_fraction, for_display, space_of
 from planetrack.shot.track import Track
 from planetrack.support.errors import FootageError, InputError
 from planetrack.support.outputs import PathLike
@@ -76,6 +78,15 @@ class Companion:
         if numbers[-1] > last:
             log.warning("the insert ends before frame %d, and holds its last picture", frames[numbers > last][0])
         return np.minimum(numbers, last)
+
+
+def thumbnail_png(path: Path) -> bytes:
+    """The first picture of a still, a movie or a sequence, in 8 bits, with its alpha."""
+    with Footage(path, precise=True, still=is_image(path)) as footage:
+        image, space = footage.frame(footage.info.first_frame).image, space_of(footage)
+    assert image is not None
+    shown = for_display(np.nan_to_num(reduced(image)), space, np.dtype(np.uint8))
+    return cv2.imencode(".png", shown[..., [2, 1, 0, 3][: shown.shape[2]]])[1].tobytes()
 
 
 def matte_values(image: np.ndarray) -> np.ndarray:

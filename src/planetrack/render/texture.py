@@ -164,7 +164,9 @@ def _halved(image: np.ndarray, light: Light, across: bool, down: bool) -> np.nda
         if across and down:
             band = cv2.pyrDown(band, borderType=cv2.BORDER_REPLICATE)
         else:
-            band = cv2.sepFilter2D(band, -1, *kernels, borderType=cv2.BORDER_REPLICATE)[::step, :: 1 + across]
+            band = cv2.sepFilter2D(band, -1, kernels[0], kernels[1], borderType=cv2.BORDER_REPLICATE)[
+                ::step, :: 1 + across
+            ]
         bands.append(band[above // step :][: BAND_ROWS // step])
     return np.concatenate(bands)
 

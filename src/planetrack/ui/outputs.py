@@ -12,7 +12,7 @@ from planetrack.export.exporting import export_track
 from planetrack.export.hosts import HOSTS
 from planetrack.footage.proxy import full_jpeg
 from planetrack.render.rendering import render_notes
-from planetrack.render.thumbnail import thumbnail_png
+from planetrack.render.sources import thumbnail_png
 from planetrack.render.writers.images import CODECS, Numbering
 from planetrack.shot.delivery import delivery_notes
 from planetrack.shot.draft import Draft

@@ -9,7 +9,7 @@ from planetrack.render.warp import Window
 SEARCH_SIDE_PX = 160
 RING_PX = 4
 # A patch with this many times the detail of the hole's surroundings, or this far from their tone, is something else.
-MAX_DETAIL_RATIO, MAX_TONE_OFFSET = 1.6, 0.08
+MAX_DETAIL_RATIO, MAX_TONE_OFFSET = 4.0, 0.08
 # A patch that leaves more than this share of the ring's variance unexplained lends only detail finer than this.
 MAX_RESIDUAL_SHARE, TEXTURE_PX = 0.3, 2.5
 
@@ -47,9 +47,11 @@ def _best_shift(tone: np.ndarray, hole: np.ndarray, usable: np.ndarray) -> tuple
     residual = means(small**2, ring) - means(small, ring) ** 2
     residual -= 2 * cv2.matchTemplate(small, own, cv2.TM_CCORR) / ring.sum()
     detail = np.square(small - cv2.blur(small, (9, 9)))
-    residual[means(detail, whole) > MAX_DETAIL_RATIO * np.average(box.of(detail), weights=ring) + 1e-6] = np.inf
+    # Edges along the ring must not admit a patch full of lettering, so its plainer part sets the limit.
+    usual = np.quantile(box.of(cv2.blur(detail, (3, 3)))[ring > 0], 0.3)
+    residual[means(detail, whole) > MAX_DETAIL_RATIO * usual + 1e-6] = np.inf
     residual[means(spoilt, whole) * whole.sum() > 0.5] = np.inf
     for channel in cv2.split(colours):
-        residual[np.abs(means(channel, whole) - np.average(box.of(channel), weights=ring)) > MAX_TONE_OFFSET] = np.inf
+        residual[np.abs(means(channel, whole) - np.median(box.of(channel)[ring > 0])) > MAX_TONE_OFFSET] = np.inf
     row, column = divmod(int(residual.argmin()), residual.shape[1])
     return ((box.top - row) * step, (box.left - column) * step) if np.isfinite(residual.min()) else None

@@ -1,26 +1,22 @@
 """A picture put on the plane, in the plane's own light."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 
 import cv2
 import numpy as np
 
 from planetrack.footage.reader import Picture
-from planetrack.geometry.quad import side_lengths
-from planetrack.render.canvas import blurred, grey
-from planetrack.render.colour import premultiplied_light, space_of
+from planetrack.render.canvas import blurred
 from planetrack.render.composite import ALPHA_SLACK, Places, merge, places_of, with_alpha, without_fringe
 from planetrack.render.covering import Cover, Covering
+from planetrack.render.kinds.artwork import Artwork
 from planetrack.render.look.lighting import Lighting, LightMeter
 from planetrack.render.matte.outline import ScreenShape
 from planetrack.render.placement import Exposure, Moment
 from planetrack.render.sources import Companion
-from planetrack.render.texture import Texture
 from planetrack.support.errors import InputError
 
-# A picture is the plane's own, painted on, if its tones are mostly this near and its detail correlates this well.
-PAINT_TONE, PAINT_CORRELATION = 0.02, 0.5
 # What resampling onto the canvas blurs by, as a variance in the footage's pixels.
 RESAMPLING_VARIANCE = 0.2
 # Glare that varies by less than this tone is added as one colour.
@@ -33,20 +29,23 @@ class Insert(Covering):
     def _prepare(self) -> None:
         if self.options.image is None:
             raise InputError("an insert needs an image")
-        self._source = self._open(Companion(self.options.image, self.track, rate=self.footage.info.rate))
-        source_space = space_of(self._source.footage, self.options.image_colorspace)
-        self._light = partial(premultiplied_light, source=source_space, target=self.space)
-        self._loader = self._resources.enter_context(ThreadPoolExecutor(1, thread_name_prefix="planetrack-insert"))
-        self._textures: dict[int, Future[Texture]] = {}
+        source = self._open(Companion(self.options.image, self.track, rate=self.footage.info.rate))
+        loader = self._resources.enter_context(ThreadPoolExecutor(1, thread_name_prefix="planetrack-insert"))
+        self._artwork = Artwork(source, self.options.image_colorspace, self.space, loader)
         self.is_retouch = not self.options.alone
         super()._prepare()
+        if self.options.match:
+            self._artwork.compare(self.survey)
+        if self.options.fit != "stretch":
+            is_screen = self.options.match and self.survey.surface.is_screen
+            self._artwork.fit(self.options.fit, np.divide(*self._outline_size), clear_bars=not is_screen)
 
     def notes(self) -> list[str]:
         if not self.options.match:
             return super().notes()
         kinds = {"print": "a print", "still": "a screen", "dark": "a dark screen"}
         kind = self.survey.surface.kind
-        what = "paint on the plane's own picture" if self._is_paint else kinds.get(kind, f"a {kind} screen")
+        what = "paint on the plane's own picture" if self._artwork.is_paint else kinds.get(kind, f"a {kind} screen")
         return [f"Matched as {what}, with a shutter of {self._shutter:.2g}", *super().notes()]
 
     def _background(self, picture: Picture) -> np.ndarray:
@@ -54,10 +53,13 @@ class Insert(Covering):
         return image.copy() if self.is_retouch else np.zeros((*image.shape[:2], 4), image.dtype)
 
     def _draw_moment(self, moment: Moment, result: np.ndarray) -> None:
-        options, space, texture = self.options, self.space.working, self._texture(moment.frame)
+        options, space, artwork = self.options, self.space.working, self._artwork
+        filmed = self.placement.quad(self._clear_frame if artwork.source.is_still else moment.frame)
+        assert filmed is not None
+        texture = artwork.texture(moment.frame, min(moment.frame + 1, self.track.span[1]), filmed)
         view, hidden = self._sight(moment)
         # Paint that was unwarped frame by frame has each frame's own light and blur already.
-        is_lit = self._is_paint and not self._source.is_still
+        is_lit = artwork.is_paint and not artwork.source.is_still
         lighting = Lighting(np.ones(3))
         if view and options.match and not is_lit and not self._key:
             lighting = self._meter.read(view, hidden)
@@ -94,15 +96,15 @@ class Insert(Covering):
         """Between the plane's black and its white, under its shadows and its reflections."""
         options, surface = self.options, self.survey.surface
         onto = partial(self.survey.canvas.onto, quad=moment.quad, window=exposure.window)
-        black, white = (np.zeros(3), np.ones(3)) if self._is_paint else (surface.black**2, surface.white**2)
-        black = np.maximum(black - self._own_black, 0) if options.black is None else np.full(3, options.black)
+        black, white = (np.zeros(3), np.ones(3)) if self._artwork.is_paint else (surface.black**2, surface.white**2)
+        black = np.maximum(black - self._artwork.black, 0) if options.black is None else np.full(3, options.black)
         white = white if options.white is None else np.full(3, options.white)
-        veil = lighting.veil if self._is_paint else max(lighting.veil, 0) * (options.black is None)
+        veil = lighting.veil if self._artwork.is_paint else max(lighting.veil, 0) * (options.black is None)
         gains = lighting.exposure[:, None] ** 2 * np.column_stack([np.diag(white - black), black + veil])
         glare = None
-        if lighting.glare is not None and options.black is None and not self._is_paint:
+        if lighting.glare is not None and options.black is None and not self._artwork.is_paint:
             # The black level and the picture's own black already stand for part of the glare.
-            glare = np.maximum(lighting.glare - (gains[:, 3] + self._own_black).astype(np.float32), 0)
+            glare = np.maximum(lighting.glare - (gains[:, 3] + self._artwork.black).astype(np.float32), 0)
             if np.ptp(np.sqrt(glare + lighting.glare.min()), axis=(0, 1)).max() < EVEN_TONE:
                 gains[:, 3], glare = gains[:, 3] + glare.mean((0, 1)), None
         light = cv2.transform(light, gains)
@@ -129,10 +131,9 @@ class Insert(Covering):
         if cover.keyed and cover.garbage is not None:
             places = places_of((cover.garbage > ALPHA_SLACK) & (cover.share < 1 - ALPHA_SLACK))
             garbage, share = cover.garbage[places][:, None], cover.share[places][:, None]
-            light = (garbage * cover.keyed.front[places] + (1 - garbage) * space.light(plate[places][:, :3])) / (
-                1 - share
-            )
-        elif (self._is_paint and lighting.old_surface is None) or not (self.options.match or self._finder):
+            light = garbage * cover.keyed.front[places] + (1 - garbage) * space.light(plate[places][:, :3])
+            light /= 1 - share
+        elif (self._artwork.is_paint and lighting.old_surface is None) or not (self.options.match or self._finder):
             return None
         else:
             glow = self._screen.glow_px * self.survey.canvas.step_px(moment.quad) if self._screen else 0
@@ -147,7 +148,7 @@ class Insert(Covering):
         return places, own + opacity[places][:, None] * (light - own)
 
     def _defocus_for(self, moment: Moment, lighting: Lighting, shutter: float) -> float:
-        """What the samples say, or what this frame says beside the clean view if that is more."""
+        """The blur to add: the survey's, or this frame's own loss of detail if that is more."""
         if self.options.defocus is not None or not self.options.match:
             return self._defocus_px(moment.frame)
         canvas, clean = self.survey.canvas, self._meter.clean.moment
@@ -156,84 +157,15 @@ class Insert(Covering):
         explained = max((base**2 + RESAMPLING_VARIANCE) * (1 - (step / canvas.step_px(clean.quad)) ** 2), 0)
         explained += np.square(shutter * moment.velocity).sum(1).mean() / 24
         added = max((lighting.blur_px * step) ** 2 - explained, 0)
-        if self._is_paint:
+        if self._artwork.is_paint:
             return added**0.5
         return max((self._defocus_px(clean.frame) ** 2 + added) ** 0.5, self._defocus_px(moment.frame))
 
     @cached_property
     def _screen(self) -> ScreenShape | None:
         """Paint has the screen's outline in it already, and must go back exactly where it was."""
-        return None if self._is_paint else super()._screen
+        return None if self._artwork.is_paint else super()._screen
 
     @cached_property
     def _meter(self) -> LightMeter:
-        return LightMeter(self.survey, self.survey.clear if self._is_paint else self.survey.clean)
-
-    @cached_property
-    def _small(self) -> np.ndarray:
-        """The light of the picture for the clear frame, at the canvas's size."""
-        image = self._source.image(self._clear_frame)
-        return np.maximum(
-            self._light(cv2.resize(image, self.survey.canvas.plane_size, interpolation=cv2.INTER_AREA)), 0
-        )
-
-    @cached_property
-    def _own_black(self) -> float:
-        """A still that is nowhere darker than the footage needs no lifting."""
-        return float(np.quantile(grey(self._small[..., :3]), 0.002)) if self._source.is_still else 0.0
-
-    @cached_property
-    def _is_paint(self) -> bool:
-        """Whether the picture is the plane's own, as from `unwarp`. It has been through the light and the lens."""
-        if not self.options.match:
-            return False
-        clear, canvas = self.survey.clear, self.survey.canvas
-        ours = blurred(grey(np.sqrt(self._small[..., :3])), 1)
-        theirs, seen = blurred(clear.grey[canvas.inside], 1), clear.seen[canvas.inside]
-        alike = seen & (np.abs(ours - theirs) < PAINT_TONE)
-        first, second = ((each - blurred(each, 4))[alike] for each in (ours, theirs))
-        correlates = first @ second > PAINT_CORRELATION * np.linalg.norm(first) * np.linalg.norm(second)
-        return bool(alike.sum() > seen.sum() / 2 and correlates)
-
-    @cached_property
-    def _has_alpha(self) -> bool:
-        is_screen = self.options.match and self.survey.surface.is_screen
-        return self._source.encoding.has_alpha or (self.options.fit == "contain" and not is_screen)
-
-    @cached_property
-    def _spare(self) -> list[int]:
-        """What `fit` adds to each end of the picture's width and height. Less than 0 is cropped."""
-        size = np.array(self._source.info.size)
-        ratio = np.divide(*self._outline_size) / float(self._source.info.pixel_aspect) / np.divide(*size)
-        if self.options.fit == "stretch":
-            return [0, 0]
-        scales = (np.maximum if self.options.fit == "contain" else np.minimum)([ratio, 1 / ratio], 1)
-        return np.trunc(size * (scales - 1) / 2).astype(int).tolist()
-
-    def _texture(self, frame: int) -> Texture:
-        """This frame's picture. The next is got ready meanwhile."""
-        wanted = {self._source.number(each): each for each in (frame, min(frame + 1, self.track.span[1]))}
-        load = partial(self._load, is_paint=self._is_paint, spare=self._spare, has_alpha=self._has_alpha)
-        self._textures = {
-            number: self._textures.get(number) or self._loader.submit(load, each) for number, each in wanted.items()
-        }
-        return self._textures[self._source.number(frame)].result()
-
-    def _load(self, frame: int, *, is_paint: bool, spare: list[int], has_alpha: bool) -> Texture:
-        image, (across, down) = self._source.image(frame), spare
-        if has_alpha and image.shape[2] == 3:
-            image = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
-        if max(spare) > 0:
-            image = cv2.copyMakeBorder(image, down, down, across, across, cv2.BORDER_CONSTANT)
-        elif min(spare) < 0:
-            image = image[-down : len(image) + down, -across : image.shape[1] + across]
-        detail = None
-        if is_paint:
-            quad = self.placement.quad(
-                self._clear_frame if self._source.is_still else self.placement.nearest_found(frame)
-            )
-            assert quad is not None
-            detail = np.maximum(image.shape[1::-1] / side_lengths(quad).reshape(2, 2).min(0), 1)
-        return Texture(
-            image, light=self._light, moving=not self._source.is_still, texels_per_detail=detail, bleeds=True
-        )
+        return LightMeter(self.survey, self.survey.clear if self._artwork.is_paint else self.survey.clean)

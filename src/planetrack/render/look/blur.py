@@ -92,7 +92,8 @@ def _sigmas(light: np.ndarray, points: np.ndarray, normals: np.ndarray) -> np.nd
         for side in (-1, 0, 1)
     ]
     # The noise in the mean of three lines follows from their second difference, in which a straight edge cancels.
-    raw = [each[:, per_px:] - each[:, :-per_px] for each in (sum(lines) / 3, (sum(lines) - 3 * lines[1]) / 18**0.5)]
+    total = np.sum(lines, axis=0)
+    raw = [each[:, per_px:] - each[:, :-per_px] for each in (total / 3, (total - 3 * lines[1]) / 18**0.5)]
     index, sigmas = np.arange(raw[0].shape[1]), np.full(len(points), np.nan)
     for smoothing_px in SMOOTHINGS_PX:
         kernel = (2 * round(2.5 * per_px * smoothing_px) + 1, 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -122,7 +123,7 @@ def _kind(views: Sequence[View], clean: View, canvas: Canvas, asked: str, is_dar
     changed, shadowed = np.transpose([_compared(view, clean, canvas) for view in views])
     bezel = Rim(canvas).bezel(clean)
     if asked == "auto" and (bezel is None or bezel.max() >= MAX_BEZEL * scene_white):
-        wholly = sum(_keeps_margin(views[index], clean, canvas) for index in np.flatnonzero(changed > PLAYING_IN_FEW))
+        wholly = sum(_keeps_margin(view, clean, canvas) for view in compress(views, changed > PLAYING_IN_FEW))
         return "playing" if np.median(changed) > PLAYING_IN_MOST or wholly >= 2 else "print"
     if is_dark:
         return "dark"

@@ -82,8 +82,11 @@ def yuv_frame(content: np.ndarray | Retouched, layout: str, tags: ColourTags) ->
     for plane, channel in zip(planes, cv2.split(codes), strict=True):
         down, across = frame.height // plane.shape[0], frame.width // plane.shape[1]
         part = plane[box.top // down : box.bottom // down, box.left // across : box.right // across]
-        mask = None if changed is None else cv2.resize(changed, part.shape[::-1], interpolation=cv2.INTER_AREA)
-        cv2.copyTo(cv2.resize(channel, part.shape[::-1], interpolation=cv2.INTER_AREA), mask, part)
+        values = cv2.resize(channel, part.shape[::-1], interpolation=cv2.INTER_AREA)
+        if changed is None:
+            part[:] = values
+        else:
+            cv2.copyTo(values, cv2.resize(changed, part.shape[::-1], interpolation=cv2.INTER_AREA), part)
     return frame
 
 
