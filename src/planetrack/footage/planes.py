@@ -1,4 +1,4 @@
-"""The channels of a frame of more than 8 bits, read from its memory.
+"""The channels of a frame, read from its memory.
 
 FFmpeg's own conversions clip floats at 1, bring white to 65283, and can garble 10-bit 4:2:0.
 """
@@ -94,11 +94,22 @@ def rgb_from_yuv(image: np.ndarray, bits: int, matrix: int, colour_range: int) -
 
 def rgb_from_yuv420(frame: av.VideoFrame) -> np.ndarray:
     """uint8 RGB from 8-bit 4:2:0, as exactly as FFmpeg's careful conversion and four times as fast."""
-    luma, *chromas = (
-        plane_rows(frame, i, np.dtype(np.uint8))[:, : plane.width] for i, plane in enumerate(frame.planes)
-    )
+    luma, *chromas = _yuv420(frame)
     full = (cv2.resize(chroma, None, fx=2, fy=2)[: frame.height, : frame.width] for chroma in chromas)
     return cv2.transform(cv2.merge([luma, *full]), rgb_from_yuv_matrix(3, 8, matrix_of(frame), frame.color_range) / 257)
+
+
+def full_range_planes(frame: av.VideoFrame) -> tuple[np.ndarray, ...]:
+    """New uint8 Y, Cr and Cb planes that reach from 0 to 255, from 8-bit 4:2:0."""
+    luma, blue, red = _yuv420(frame)
+    is_full = frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p"
+    black, luma_gain, chroma_gain = (0, 1.0, 1.0) if is_full else (16, 255 / 219, 255 / 224)
+    chroma = (cv2.addWeighted(each, chroma_gain, each, 0, 128 * (1 - chroma_gain)) for each in (red, blue))
+    return cv2.addWeighted(luma, luma_gain, luma, 0, -black * luma_gain), *chroma
+
+
+def _yuv420(frame: av.VideoFrame) -> list[np.ndarray]:
+    return [plane_rows(frame, i, np.dtype(np.uint8))[:, : plane.width] for i, plane in enumerate(frame.planes)]
 
 
 def rgb_from_yuv_matrix(count: int, bits: int, matrix: int, colour_range: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from planetrack.geometry.matrices import inverse
 from planetrack.geometry.quad import is_convex
 from planetrack.support.compiled import compiled
 
@@ -26,7 +27,7 @@ class Constraints:
     plane: np.ndarray  # (N, 2) in the quad's unit square.
     seen: np.ndarray  # (N, 2) frame pixels.
     direction: np.ndarray  # (N, 2) the measured direction, divided by the standard deviation in pixels.
-    weight: np.ndarray  # (N,) how far the row is believed at all, 0 to 1.
+    weight: np.ndarray  # (N,) how much the row counts, 0 to 1.
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -56,13 +57,9 @@ class Gaussian:
     covariance: np.ndarray  # (8, 8) of x1, y1 .. x4, y4.
 
     @cached_property
-    def precision(self) -> np.ndarray:
-        return np.linalg.inv(self.covariance)
-
-    @cached_property
     def error_px(self) -> float:
         """The corner error to expect; infinite if rounding has ruined the covariance."""
-        variance = float(np.trace(self.covariance)) / 4
+        variance = sum(self.covariance.diagonal().tolist()) / 4
         return variance**0.5 if variance >= 0 else np.inf
 
     @staticmethod
@@ -77,11 +74,6 @@ class Fit(Gaussian):
     residuals: np.ndarray  # (N,) signed, in standard deviations.
 
 
-def residuals(quad: np.ndarray, rows: Constraints) -> np.ndarray:
-    """How far each row is from a quad, signed, in standard deviations."""
-    return linearise(quad, rows)[0]
-
-
 def linearise(quad: np.ndarray, rows: Constraints) -> tuple[np.ndarray, np.ndarray]:
     """Each row's residual at a quad, (N,), and how much of it a unit move of each corner coordinate removes, (8, N)."""
     return _linearise(*map(_plain, (quad, rows.plane, rows.seen, rows.direction)))
@@ -92,7 +84,7 @@ def fit_quad(rows: Constraints, prior: Gaussian, start: np.ndarray | None = None
 
     Returns None if that is not a convex quad.
     """
-    arrays = prior.quad if start is None else start, *rows._fields, prior.quad, prior.precision
+    arrays = prior.quad if start is None else start, *rows._fields, prior.quad, prior.covariance
     fit = Fit(*_fit(*map(_plain, arrays), rounds))
     return fit if is_convex(fit.quad) else None
 
@@ -126,34 +118,12 @@ def _linearise(
         by_entry[3, k], by_entry[4, k], by_entry[5, k], by_entry[7, k] = down * u, down * v, down * w, -along * v
         if k >= 8:
             residual[k - 8] = across * (seen[k - 8, 0] - quad[0, 0]) + down * (seen[k - 8, 1] - quad[0, 1]) - along
-    entries_from_corners, jacobian = _inverse(by_entry), np.zeros((8, len(plane)))
+    (entries_from_corners, _), jacobian = inverse(by_entry), np.zeros((8, len(plane)))
     for i in range(8):
         for j in range(8):
             for k in range(len(plane)):
                 jacobian[i, k] += entries_from_corners[i, j] * by_entry[j, k + 8]
     return residual, jacobian
-
-
-@compiled
-def _inverse(matrix: np.ndarray) -> np.ndarray:
-    """Of the first eight columns, by Gauss-Jordan elimination. Numba's own inverse would need SciPy."""
-    both = np.zeros((8, 16))
-    for i in range(8):
-        both[i, 8 + i] = 1
-        for j in range(8):
-            both[i, j] = matrix[i, j]
-    for i in range(8):
-        pivot = i
-        for row in range(i + 1, 8):
-            pivot = row if abs(both[row, i]) > abs(both[pivot, i]) else pivot
-        scale = 1 / both[pivot, i]
-        for j in range(16):
-            both[pivot, j], both[i, j] = both[i, j], both[pivot, j] * scale
-        for row in range(8):
-            amount = both[row, i] * (row != i)
-            for j in range(16):
-                both[row, j] -= amount * both[i, j]
-    return both[:, 8:].copy()
 
 
 @compiled
@@ -164,13 +134,13 @@ def _fit(
     direction: np.ndarray,
     weight: np.ndarray,
     prior: np.ndarray,
-    prior_information: np.ndarray,
+    prior_covariance: np.ndarray,
     rounds: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    quad, count, moved = start.copy(), len(weight), 0.0
+    quad, count, moved, (prior_information, _) = start.copy(), len(weight), 0.0, inverse(prior_covariance)
     residual, jacobian = _linearise(quad, plane, seen, direction)
     information, total, gradient, robust = np.zeros((8, 8)), np.zeros((8, 8)), np.zeros(8), np.zeros(count)
-    typical, weights, covariance, pulled = 0.0, 1e-9, total, np.zeros(8)
+    typical, weights, covariance, posterior_gradient = 0.0, 1e-9, total, np.zeros(8)
     for k in range(count):
         typical, weights = typical + weight[k] * min(abs(residual[k]), 60.0), weights + weight[k]
     # Start tolerant enough for the typical row, so that a poor start does not make outliers of them all.
@@ -182,16 +152,16 @@ def _fit(
         for k in range(count):
             robust[k] = weight[k] / _ROWS_ALIKE / (1 + (residual[k] / tolerance) ** 2) ** 2
         for i in range(8):
-            gradient[i] = pulled[i] = _weighted_dot(jacobian[i], residual, robust)
+            gradient[i] = posterior_gradient[i] = _weighted_dot(jacobian[i], residual, robust)
             for j in range(8):
                 information[i, j] = information[j, i] if j < i else _weighted_dot(jacobian[i], jacobian[j], robust)
                 total[i, j] = information[i, j] + prior_information[i, j]
-                pulled[i] += prior_information[i, j] * (prior[j // 2, j % 2] - quad[j // 2, j % 2])
-        covariance = _inverse(total)
+                posterior_gradient[i] += prior_information[i, j] * (prior[j // 2, j % 2] - quad[j // 2, j % 2])
+        covariance, _ = inverse(total)
         for i in range(8):
             step = 0.0
             for j in range(8):
-                step += covariance[i, j] * pulled[j]
+                step += covariance[i, j] * posterior_gradient[j]
             quad[i // 2, i % 2], moved = quad[i // 2, i % 2] + step, moved + abs(step) / 4
             for j in range(8):
                 gradient[j] -= information[j, i] * step

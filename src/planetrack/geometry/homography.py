@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from planetrack.support.compiled import compiled
+
 UNIT_SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
 
 
@@ -15,6 +17,14 @@ def warp_points(target_from_source: np.ndarray, points: np.ndarray) -> np.ndarra
     mapped = points @ target_from_source[:, :2].T + target_from_source[:, 2]
     with np.errstate(divide="ignore", invalid="ignore"):
         return mapped[..., :2] / mapped[..., 2:]
+
+
+@compiled
+def project(h: np.ndarray, u: float, v: float) -> tuple[float, float, float]:
+    """For compiled loops: one mapped point, and its depth, which is positive before the horizon."""
+    depth = h[2, 0] * u + h[2, 1] * v + h[2, 2]
+    scale = 1 / max(depth, 1e-9)
+    return (h[0, 0] * u + h[0, 1] * v + h[0, 2]) * scale, (h[1, 0] * u + h[1, 1] * v + h[1, 2]) * scale, depth
 
 
 def quad_from_square(quad: np.ndarray) -> np.ndarray:

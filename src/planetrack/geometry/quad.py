@@ -44,7 +44,7 @@ def width(quad: np.ndarray) -> float:
 def is_convex(quad: np.ndarray) -> bool:
     """False also for a quad with a corner that is not finite, or absurdly far away."""
     (x0, y0), (x1, y1), (x2, y2), (x3, y3) = quad.tolist()
-    if not all(-MAX_COORDINATE_PX <= each <= MAX_COORDINATE_PX for each in (x0, y0, x1, y1, x2, y2, x3, y3)):
+    if not math.hypot(x0, y0, x1, y1, x2, y2, x3, y3) <= 3 * MAX_COORDINATE_PX:
         return False
     # Each diagonal parts the other two corners.
     first = ((x2 - x0) * (y1 - y0) - (y2 - y0) * (x1 - x0)) * ((x2 - x0) * (y3 - y0) - (y2 - y0) * (x3 - x0))
@@ -69,6 +69,9 @@ def area_in_picture(quad: np.ndarray, size: tuple[int, int]) -> float:
 
 
 def share_in_picture(quad: np.ndarray, size: tuple[int, int]) -> float:
+    xs, ys = quad.T.tolist()
+    if min(xs + ys) >= 0 and max(xs) < size[0] and max(ys) < size[1]:
+        return 1.0
     return area_in_picture(quad, size) / abs(signed_area(quad))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from planetrack.geometry.homography import warp_points
+from planetrack.geometry.homography import project, warp_points
 from planetrack.measure.frame import Frame
 from planetrack.measure.patches import AREA, TEMPLATE, align, cornerness, prepare, read_window, smoothed, workspace
 from planetrack.support.compiled import compiled
@@ -32,7 +32,7 @@ class Features:
 
     frame: Frame
     points: np.ndarray  # (N, 2) frame pixels.
-    velocities: np.ndarray  # (N, 2) their last moves.
+    velocities: np.ndarray  # (N, 2) their last moves, in pixels a frame period.
     passed_px: np.ndarray  # (N,) how far the scene has moved while each stood still.
     origins: np.ndarray  # Their rows in the features of the frame before.
     survival: float = 1.0  # The share of that frame's features that were followed.
@@ -53,24 +53,24 @@ class Features:
         """(N,) which are fixed to the picture, as a timecode or a watermark is."""
         return self.passed_px > OVERLAY_SHIFT_PX * 2**self.level
 
-    def followed(self, frame: Frame) -> "Features":
-        """These features in the next frame. Planes that have seen the same frames share the work."""
+    def followed(self, frame: Frame, gap: int = 1) -> "Features":
+        """These features in a frame `gap` periods later. Planes that have seen the same frames share the work."""
         # What is kept with the frame must not refer to it, or neither would be freed in good time.
-        key = "features", self.age, np.vstack([self.points, self.velocities]).tobytes(), self.passed_px.tobytes()
-        return Features(frame, *frame.derived(key, lambda: self._into(frame)))
+        key = "features", self.age, gap, self.points.tobytes(), self.velocities.tobytes(), self.passed_px.tobytes()
+        return Features(frame, *frame.derived(key, lambda: self._into(frame, gap)))
 
     def scene_move(self, points: np.ndarray) -> np.ndarray:
         """How far the scene moved (N, 2) points into this frame; 0 if that is not known."""
         return np.zeros_like(points) if self.scene is None else warp_points(self.scene, points) - points
 
-    def _into(self, frame: Frame) -> tuple[Any, ...]:
+    def _into(self, frame: Frame, gap: int) -> tuple[Any, ...]:
         """The fields of the next frame's features, after the first."""
         level = self.level
         images = [smoothed(each, level + up) for each in (self.frame, frame) for up in (0, 1)]
-        points, speeds = (self.points + 0.5) / 2**level - 0.5, self.velocities / 2**level
+        points, speeds = (self.points + 0.5) / 2**level - 0.5, self.velocities * (gap / 2**level)
         found = _follow(*images, points, speeds)
         moves, correlation, wide = found[:, :2], found[:, 2], found[:, 3]
-        doubted = np.flatnonzero((correlation < MIN_CORRELATION) | (np.abs(moves - speeds).max(1) > 2.5))
+        doubted = np.flatnonzero((correlation < MIN_CORRELATION) | (np.maximum(*np.abs(moves - speeds).T) > 2.5))
         if len(doubted) > len(points) / 8:
             speeds = dense_flow(self.frame, frame, self.points[doubted]) / 2**level
             again = _follow(*images, points[doubted], speeds)
@@ -80,14 +80,14 @@ class Features:
         origins = np.flatnonzero(correlation > MIN_CORRELATION)
         before, moves = self.points[origins], moves[origins] * 2**level
         points = before + moves
-        scene, passed_px = _scene_motion(before, points, self.passed_px[origins], 2**level)
+        scene, passed_px = _scene_motion(before, points, self.passed_px[origins], 2.0**level)
         survival = len(origins) / max(len(self.points), 1)
         if (self.age + 1) % DETECT_EVERY == 0 or survival < 0.8:
             new = _corners(frame, points)
             speeds = moves[nearest(new, points)] if len(points) else np.zeros_like(new)
             points, moves = np.vstack([points, new]), np.vstack([moves, speeds])
             passed_px = np.concatenate([passed_px, np.zeros(len(new))])
-        return points, moves, passed_px, origins, survival, scene, self.age + 1
+        return points, moves / gap, passed_px, origins, survival, scene, self.age + 1
 
 
 @compiled
@@ -104,7 +104,7 @@ def nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def _level(frame: Frame) -> int:
-    return frame.level_for(2 ** math.ceil(math.log2(max(frame.size) / MAX_WIDTH_PX)))
+    return frame.nearest_level(math.ceil(math.log2(max(frame.size) / MAX_WIDTH_PX)))
 
 
 def _small(frame: Frame) -> np.ndarray:
@@ -181,12 +181,35 @@ def _scene_motion(
     affine, inliers = cv2.estimateAffine2D(
         before, after, ransacReprojThreshold=1.5 * pixel, maxIters=100, refineIters=0
     )
-    if affine is None or inliers.sum() < max(7, len(before) / 5) or not 0.5 < np.linalg.det(affine[:, :2]) < 2:
+    if affine is None or np.count_nonzero(inliers) < max(7, len(before) / 5):
         return None, passed_px
-    scene = np.vstack([affine, [0, 0, 1]])
-    shift, moved = np.hypot(*(warp_points(scene, before) - before).T), np.hypot(*(after - before).T)
-    still = moved < 0.03 * pixel + 0.04 * shift
+    (a, b, x), (c, d, y) = affine.tolist()
+    scene = np.array([[a, b, x], [c, d, y], [0, 0, 1]])
+    return (
+        (scene, _passed(scene, before, after, inliers, passed_px, pixel))
+        if 0.5 < a * d - b * c < 2
+        else (None, passed_px)
+    )
+
+
+@compiled
+def _passed(
+    scene: np.ndarray, before: np.ndarray, after: np.ndarray, inliers: np.ndarray, passed_px: np.ndarray, pixel: float
+) -> np.ndarray:
+    shift, still, count, panning = np.empty(len(before)), np.empty(len(before), np.bool_), 0, True
+    for i in range(len(before)):
+        x, y, _ = project(scene, before[i, 0], before[i, 1])
+        shift[i] = math.hypot(x - before[i, 0], y - before[i, 1])
+        still[i] = math.hypot(after[i, 0] - before[i, 0], after[i, 1] - before[i, 1]) < 0.03 * pixel + 0.04 * shift[i]
+        count += still[i]
     # A camera moves the whole picture. Something that passes a locked-off camera leaves one side of it still.
-    everywhere = np.ptp(before[inliers.ravel() > 0], axis=0) > 0.85 * np.ptp(before, axis=0)
-    panning = everywhere.all() and still.mean() < 0.4
-    return scene, np.where(still, passed_px + shift * panning, 0.0)
+    for axis in range(2):
+        low, high, scene_low, scene_high = 1e9, -1e9, 1e9, -1e9
+        for i in range(len(before)):
+            low, high = min(low, before[i, axis]), max(high, before[i, axis])
+            if inliers[i, 0]:
+                scene_low, scene_high = min(scene_low, before[i, axis]), max(scene_high, before[i, axis])
+        panning &= scene_high - scene_low > 0.85 * (high - low) and count < 0.4 * len(before)
+    for i in range(len(before)):
+        shift[i] = (passed_px[i] + shift[i] * panning) * still[i]
+    return shift

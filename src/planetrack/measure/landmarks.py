@@ -5,13 +5,13 @@ A grid of cells spreads them out. It is centred on the quad, and its cells grow 
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
 
 from planetrack.geometry.fit import Constraints
-from planetrack.geometry.homography import quad_from_square
+from planetrack.geometry.homography import project, quad_from_square
+from planetrack.measure.frame import is_visible
 from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, align, prepare, warp_template, workspace
 from planetrack.support.compiled import compiled
 
@@ -22,6 +22,7 @@ NOISE_LEVELS = 0.8
 # Out to each of these distances from the quad, in quad sizes, cells are so many times as large as within it.
 RINGS, RING_SCALES = (-0.03, 0.12, 0.6), (1.0, 1.2, 2.5, 5.0)
 CELLS = 1 << 13
+TURNS = 6
 
 LANDMARK = np.dtype(
     [
@@ -49,6 +50,9 @@ MATCH = np.dtype(
         ("defocus", float),  # The variance of the blur that the frame has more than the landmark, in level pixels.
         ("area", float),  # Of its cell, against one within the quad.
         ("contrast", float),  # Its mean squared gradient, in grey levels a pixel.
+        ("quality", float),  # 0 where it was not found, up to 1.
+        ("on_plane", float),  # The chance that it moves with the plane.
+        ("cornerness", float),  # 1 for a corner, and less for an edge, which matches anywhere along itself.
         ("index", np.int32),  # Of the landmark.
         ("cell", np.int32),
         ("last", bool),  # False if a later landmark was tried in its place.
@@ -66,24 +70,8 @@ class Matches:
     landmarks: np.ndarray  # Of LANDMARK.
     tolerance: float  # How far off a landmark half agrees, in level pixels.
 
-    @cached_property
-    def quality(self) -> np.ndarray:
-        """0 where it was not found, up to 1."""
-        above, log_gain = np.maximum(self.table["correlation"] - MIN_CORRELATION, 0), self.table["log_gain"]
-        quality = np.minimum(above / (FULL_CORRELATION - MIN_CORRELATION), 1)
-        # A faint shade has the look of a bold edge, but not the gain that the rest of the plane has.
-        return quality * (np.abs(log_gain - quality @ log_gain / (quality.sum() + 1e-9)) < 1.3)
-
-    @cached_property
-    def on_plane(self) -> np.ndarray:
-        """The chance that each moves with the plane."""
-        return 1 / (1 + np.exp(-self.landmarks["odds"]))
-
-    @cached_property
-    def cornerness(self) -> np.ndarray:
-        """1 for a corner, and less for an edge, which matches anywhere along itself."""
-        sigma = self.table["sigma"]
-        return 0.4 + 0.6 * np.minimum(2.5 * sigma[:, 0] / sigma[:, 1], 1)
+    def __getitem__(self, field: str) -> np.ndarray:
+        return self.table[field]
 
     def rows(self, weight: np.ndarray, scatter_px: float) -> Constraints:
         """Two for each landmark. `scatter_px` is what no homography explains."""
@@ -91,7 +79,7 @@ class Matches:
 
     def agreement(self, quad: np.ndarray, slack: float = 1.0) -> np.ndarray:
         """How well each was found where this quad puts it, 0 to 1. `slack` multiplies the tolerance."""
-        return self.quality / (1 + np.square(self.residuals(quad, slack)))
+        return self["quality"] / (1 + np.square(self.residuals(quad, slack)))
 
     def residuals(self, quad: np.ndarray, slack: float = 1.0) -> np.ndarray:
         """Squared distances from where this quad puts them, in tolerances."""
@@ -111,7 +99,7 @@ def in_empty_cells(
     """Which points of the plane lie in cells that are not `full`. With `fill`, each then fills its own."""
     empty = np.zeros(len(plane), np.bool_)
     for i in range(len(plane)):
-        x, y, depth = _project(level_from_plane, plane[i, 0], plane[i, 1])
+        x, y, depth = project(level_from_plane, plane[i, 0], plane[i, 1])
         if depth > 0 and 0 < x < 1e5 and 0 < y < 1e5:
             cell = _cell(x, y, distance[i], grid)
             empty[i], full[cell] = not full[cell], full[cell] or fill
@@ -121,34 +109,41 @@ def in_empty_cells(
 @compiled
 def match_landmarks(
     image: np.ndarray,
+    size: tuple[int, int],
     held_out: np.ndarray,
     pixel: float,
     level_from_plane: np.ndarray,
     grid: Grid,
     landmarks: np.ndarray,
     patches: np.ndarray,
-    wanted: np.ndarray,
+    turn: int,
     table: np.ndarray,
 ) -> int:
-    """In each cell, align the `wanted` landmarks in turn until one is found. Fill `table`, and return its length.
+    """In each cell, align the landmarks in order until one is found. Fill `table`, and return its length.
 
     `level_from_plane` is (2, 3, 3): at mid-exposure, and a quarter of an exposure later.
+    Those long missing from the surroundings take turns, from 0 to `TURNS`. With a turn of -1, none outside is tried.
     """
     count, (template, work), margin = 0, workspace(), WINDOW / 2
     full, tried = np.zeros(CELLS, np.bool_), np.full(CELLS, -1, np.int16)
     for i in range(len(landmarks)):
         landmark = landmarks[i]
+        resting = landmark["distance"] >= RINGS[1] and landmark["misses"] > 3 and i % TURNS != turn
+        if resting or (turn < 0 and landmark["distance"] >= 0):
+            continue
         u, v = landmark["plane"][0], landmark["plane"][1]
-        x, y, depth = _project(level_from_plane[0], u, v)
+        x, y, depth = project(level_from_plane[0], u, v)
         shown = margin <= x < image.shape[1] - 1 - margin and margin <= y < image.shape[0] - 1 - margin
-        if not (wanted[i] and depth > 0 and shown):
+        if not (depth > 0 and shown):
             continue
         xx, xy, yx, yy = linear = _patch_from_level(level_from_plane[0], x, y, depth, landmark["patch_from_plane"])
         suits_level = 0.45 < xx * yy - xy * yx < 2.1 and xx * xx + xy * xy + yx * yx + yy * yy < 7
-        cell = _cell(x, y, landmark["distance"], grid)
-        if full[cell] or not suits_level or _is_held_out(held_out, x, y, pixel):
+        cell = _cell(x, y, landmark["distance"], grid) if suits_level else 0
+        if full[cell] or not suits_level:
             continue
-        later_x, later_y, _ = _project(level_from_plane[1], u, v)
+        if not is_visible(size, held_out, (x + 0.5) * pixel - 0.5, (y + 0.5) * pixel - 0.5, (margin - 1) * pixel):
+            continue
+        later_x, later_y, _ = project(level_from_plane[1], u, v)
         blur = 4 * math.hypot(later_x - x, later_y - y) + 1e-6
         added = 4 * min(math.sqrt(max(blur**2 - landmark["blur"] ** 2, 0.0)), 1.5 * WINDOW) / blur
         warp_template(patches[i], linear, added * (later_x - x), added * (later_y - y), template)
@@ -168,7 +163,9 @@ def match_landmarks(
         row["pixel"], row["correlation"], row["log_gain"] = pixel, correlation, math.log(gain)
         row["index"], row["cell"], row["last"], row["defocus"] = i, cell, True, defocus
         row["area"] = min(RING_SCALES[cell // 2048], grid[3] / grid[2]) ** 2
-        row["contrast"] = strong / AREA
+        row["contrast"], row["on_plane"] = strong / AREA, 1 / (1 + math.exp(-landmark["odds"]))
+        row["quality"] = min(max(correlation - MIN_CORRELATION, 0.0) / (FULL_CORRELATION - MIN_CORRELATION), 1.0)
+        row["cornerness"] = 0.4 + 0.6 * min(2.5 * row["sigma"][0] / row["sigma"][1], 1.0)
         if tried[cell] >= 0:
             table[tried[cell]]["last"] = False
         tried[cell], count = count, count + 1
@@ -177,17 +174,20 @@ def match_landmarks(
 
 
 @compiled
+def reject_odd_gains(table: np.ndarray) -> None:
+    """A faint shade has the look of a bold edge, but not the gain that the rest of the plane has."""
+    weighted, total = 0.0, 1e-9
+    for i in range(len(table)):
+        weighted, total = weighted + table[i]["quality"] * table[i]["log_gain"], total + table[i]["quality"]
+    for i in range(len(table)):
+        table[i]["quality"] *= abs(table[i]["log_gain"] - weighted / total) < 1.3
+
+
+@compiled
 def _cell(x: float, y: float, distance: float, grid: Grid) -> int:
     ring = (distance > RINGS[0]) + (distance > RINGS[1]) + (distance > RINGS[2])
     side = min(grid[2] * RING_SCALES[ring], grid[3])
     return math.floor((x - grid[0]) / side) % 64 + 64 * (math.floor((y - grid[1]) / side) % 32) + 2048 * ring
-
-
-@compiled
-def _project(h: np.ndarray, u: float, v: float) -> tuple[float, float, float]:
-    depth = h[2, 0] * u + h[2, 1] * v + h[2, 2]
-    scale = 1 / max(depth, 1e-9)
-    return (h[0, 0] * u + h[0, 1] * v + h[0, 2]) * scale, (h[1, 0] * u + h[1, 1] * v + h[1, 2]) * scale, depth
 
 
 @compiled
@@ -202,20 +202,11 @@ def _patch_from_level(
 
 
 @compiled
-def _is_held_out(mask: np.ndarray, x: float, y: float, pixel: float) -> bool:
-    reach = WINDOW / 2 - 1
-    for point in range(9 if len(mask) else 0):
-        if mask[int((y + 0.5 + (point // 3 - 1) * reach) * pixel), int((x + 0.5 + (point % 3 - 1) * reach) * pixel)]:
-            return True
-    return False
-
-
-@compiled
 def _residuals(frame_from_plane: np.ndarray, landmarks: np.ndarray, table: np.ndarray, tolerance: float) -> np.ndarray:
     squares = np.empty(len(table))
     for i in range(len(table)):
         row = table[i]
-        x, y, _ = _project(frame_from_plane, landmarks[i]["plane"][0], landmarks[i]["plane"][1])
+        x, y, _ = project(frame_from_plane, landmarks[i]["plane"][0], landmarks[i]["plane"][1])
         x, y, least = row["seen"][0] - x, row["seen"][1] - y, (tolerance * row["pixel"]) ** 2
         along, across = x * row["axis"][0] + y * row["axis"][1], y * row["axis"][0] - x * row["axis"][1]
         squares[i] = along**2 / (4 * row["sigma"][0] ** 2 + least) + across**2 / (4 * row["sigma"][1] ** 2 + least)
@@ -231,7 +222,7 @@ def _rows(
     for k in range(count):
         row, across = table[k // 2], k % 2
         x, y = (-row["axis"][1], row["axis"][0]) if across else (row["axis"][0], row["axis"][1])
-        sigma = math.hypot(row["sigma"][across], scatter_px)
+        sigma = math.sqrt(row["sigma"][across] ** 2 + scatter_px**2)
         direction[k, 0], direction[k, 1], weights[k] = x / sigma, y / sigma, weight[k // 2]
         for axis in range(2):
             plane[k, axis], seen[k, axis] = landmarks[k // 2]["plane"][axis], row["seen"][axis]

@@ -47,20 +47,27 @@ def read_window(image: np.ndarray, x: float, y: float, side: int, out: np.ndarra
         if clear:  # Unsigned indices let the compiler vectorise this loop.
             for column in range(side):
                 here, beside = np.uint64(left + column), np.uint64(left + column + 1)
-                out[np.uint64(row * side + column)] = _bilinear(
+                out[np.uint64(row * side + column)] = _mixed(
                     image, above, below, here, beside, right_share, lower_share
                 )
         else:
             for column in range(side):
                 here = np.uint64(min(max(left + column, 0), last_column))
                 beside = np.uint64(min(max(left + column + 1, 0), last_column))
-                out[row * side + column] = _bilinear(image, above, below, here, beside, right_share, lower_share)
+                out[row * side + column] = _mixed(image, above, below, here, beside, right_share, lower_share)
 
 
 @compiled
-def _bilinear(
-    image: np.ndarray, above: int, below: int, left: int, right: int, across: float, down: float
-) -> np.floating:
+def bilinear(image: np.ndarray, x: float, y: float) -> np.floating:
+    """The image at a point. Past it, its border repeats."""
+    across = min(max(np.float32(x), np.float32(0)), np.float32(image.shape[1] - 1.001))
+    down = min(max(np.float32(y), np.float32(0)), np.float32(image.shape[0] - 1.001))
+    i, j = np.uint32(np.int32(down)), np.uint32(np.int32(across))
+    return _mixed(image, i, i + np.uint32(1), j, j + np.uint32(1), across - np.float32(j), down - np.float32(i))
+
+
+@compiled
+def _mixed(image: np.ndarray, above: int, below: int, left: int, right: int, across: float, down: float) -> np.floating:
     a, b = np.float32(image[above, left]), np.float32(image[above, right])
     c, d = np.float32(image[below, left]), np.float32(image[below, right])
     upper, lower = a + across * (b - a), c + across * (d - c)
@@ -76,7 +83,7 @@ def warp_template(
     `linear` takes offsets in the template to offsets in the patch, row by row. The motion blur is in template pixels.
     """
     xx, xy, yx, yy = np.float32(linear[0]), np.float32(linear[1]), np.float32(linear[2]), np.float32(linear[3])
-    middle, last = (len(patch) - 1) / 2, np.float32(len(patch) - 1.001)
+    middle = (len(patch) - 1) / 2
     taps = 1 + int(math.hypot(blur_x, blur_y) / 1.4)
     out[:] = 0
     for tap in range(taps):
@@ -86,10 +93,7 @@ def warp_template(
             start_x = np.float32(middle + xx * left + xy * (top + row))
             start_y = np.float32(middle + yx * left + yy * (top + row))
             for column in range(TEMPLATE):
-                x = min(max(start_x + xx * np.float32(column), np.float32(0)), last)
-                y = min(max(start_y + yx * np.float32(column), np.float32(0)), last)
-                i, j = np.uint32(np.int32(y)), np.uint32(np.int32(x))
-                value = _bilinear(patch, i, i + np.uint32(1), j, j + np.uint32(1), x - np.float32(j), y - np.float32(i))
+                value = bilinear(patch, start_x + xx * np.float32(column), start_y + yx * np.float32(column))
                 out[row, column] += value * np.float32(1 / taps)
 
 

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from planetrack.geometry.fit import Constraints, Gaussian, linearise
-from planetrack.measure.outline.edges import LEAN_SHARE, SAMPLES, Edges, Probes, line_votes
+from planetrack.measure.outline.edges import LEAN_SHARE, SAMPLES, Probes, line_votes
 
 # How many steps a line's ends may lie from its middle.
 LEAN = 6
@@ -23,9 +23,9 @@ class Line:
     rows: Constraints  # Two points that stand for it.
 
 
-def strongest_lines(edges: Edges, score: np.ndarray, probes: Probes, step_px: np.ndarray, reach: int) -> list[Line]:
+def strongest_lines(edges: np.ndarray, probes: Probes, step_px: np.ndarray, reach: int) -> list[Line]:
     lines = []
-    for side, votes in enumerate(line_votes(edges, score, reach, LEAN)):
+    for side, votes in enumerate(line_votes(edges, reach, LEAN)):
         strength = votes.max(0)
         least = max(0.8 * CLUTTER, 0.4 * strength.max())
         for _ in range(LINES_A_SIDE):
@@ -33,9 +33,9 @@ def strongest_lines(edges: Edges, score: np.ndarray, probes: Probes, step_px: np
             if strength[middle] < least:
                 break
             steps = middle - reach + (votes[:, middle].argmax() - LEAN) * LEAN_SHARE
-            near = (edges.side == side) & (np.abs(edges.steps - steps[edges.sample]) < 1.6)
+            near = (edges["side"] == side) & (np.abs(edges["steps"] - steps[edges["sample"]]) < 1.6)
             if near.sum() >= 3:
-                lines.append(_fitted(edges[near], score[near], probes, float(strength[middle]), step_px[side]))
+                lines.append(_fitted(edges[near], probes, float(strength[middle]), step_px[side]))
             strength[max(middle - 2, 0) : middle + 3] = 0
     return lines
 
@@ -48,26 +48,28 @@ def likeliest_quad(lines: list[Line], prior: Gaussian, in_view: np.ndarray) -> n
     if not lines:
         return None
     # One more line, which constrains nothing, stands for none.
-    misfit, jacobian = np.zeros((len(lines) + 1, 2)), np.zeros((len(lines) + 1, 2, 8))
+    residual, jacobian = np.zeros((len(lines) + 1, 2)), np.zeros((len(lines) + 1, 2, 8))
     off, slopes = linearise(prior.quad, Constraints.joined([line.rows for line in lines]))
-    misfit[:-1], jacobian[:-1] = off.reshape(-1, 2), slopes.T.reshape(-1, 2, 8)
+    residual[:-1], jacobian[:-1] = off.reshape(-1, 2), slopes.T.reshape(-1, 2, 8)
     worth = SIDE_WORTH * np.array([*(line.support - CLUTTER * max(in_view[line.side], 0.5) for line in lines), 0])
     options = ([-1, *(index for index, line in enumerate(lines) if line.side == side)] for side in range(4))
     choices = np.array(list(product(*options)))
-    misfits, jacobians = misfit[choices].reshape(-1, 8, 1), jacobian[choices].reshape(-1, 8, 8)
+    residuals, jacobians = residual[choices].reshape(-1, 8, 1), jacobian[choices].reshape(-1, 8, 8)
     leverage = prior.covariance @ jacobians.transpose(0, 2, 1)
-    pull = np.linalg.solve(jacobians @ leverage + np.eye(8), misfits)
+    weighted = np.linalg.solve(jacobians @ leverage + np.eye(8), residuals)
     # Heavy-tailed, so that clear edges overrule a prior that is simply wrong.
-    best = np.argmax(worth[choices].sum(1) - 6 * np.log1p((pull * misfits).sum((1, 2)) / 12))
-    return prior.quad + (leverage[best] @ pull[best]).reshape(4, 2) if best else None
+    best = np.argmax(worth[choices].sum(1) - 6 * np.log1p((weighted * residuals).sum((1, 2)) / 12))
+    return prior.quad + (leverage[best] @ weighted[best]).reshape(4, 2) if best else None
 
 
-def _fitted(edges: Edges, score: np.ndarray, probes: Probes, support: float, step_px: float) -> Line:
-    side, weight = int(edges.side[0]), score / score.sum()
-    centre = weight @ edges.sample
-    variance = weight @ (edges.sample - centre) ** 2 + 0.25
-    slope = weight @ ((edges.sample - centre) * edges.offset_px) / variance
+def _fitted(edges: np.ndarray, probes: Probes, support: float, step_px: float) -> Line:
+    side, weight = int(edges["side"][0]), edges["score"] / edges["score"].sum()
+    centre = weight @ edges["sample"]
+    variance = weight @ (edges["sample"] - centre) ** 2 + 0.25
+    slope = weight @ ((edges["sample"] - centre) * edges["offset_px"]) / variance
     ends = np.clip(np.rint(centre + np.sqrt(variance) * np.array([-1, 1])), 0, SAMPLES - 1).astype(int)
-    seen = probes.points[side, ends] + np.outer(weight @ edges.offset_px + slope * (ends - centre), probes.normal[side])
+    seen = probes.points[side, ends] + np.outer(
+        weight @ edges["offset_px"] + slope * (ends - centre), probes.normal[side]
+    )
     direction = probes.normal[[side, side]] / ((0.25 + 0.1 / support) * step_px)
     return Line(side, support, Constraints(probes.plane[side, ends], seen, direction, np.ones(2)))

@@ -75,15 +75,15 @@ class Strips:
         edges = find_edges(
             frame, probes, step_px=step_px, reach=reach, ramp_px=SHARP_RAMP * step_px, bezel_px=np.zeros(4), gain=gain
         )
-        contrast = np.linalg.norm(edges.colours[:, INSIDE] - edges.colours[:, OUTSIDE], axis=1)
-        worth = edges.quality * contrast / (contrast + FAINT)
+        contrast = np.linalg.norm(edges["colours"][:, INSIDE] - edges["colours"][:, OUTSIDE], axis=1)
+        edges["score"] *= contrast / (contrast + FAINT)
         shape = 4, SAMPLES, 2 * reach + 1
         score, steps, beside = np.zeros(shape), np.zeros(shape), np.zeros((*shape, 2, 3), np.float32)
-        at = edges.side, edges.sample, np.rint(edges.steps).astype(int) + reach
-        score[at], steps[at], beside[at] = worth, edges.steps, edges.colours[:, [INSIDE, OUTSIDE]]
-        profiles = profiles_across(frame, probes, step_px, 2 * reach, gain)
-        starts = _peaks(line_votes(edges, worth, reach, max(4, reach // 5)))
-        step_depth = step_px / probes.depth_px.mean(1)
+        at = edges["side"], edges["sample"], np.rint(edges["steps"]).astype(int) + reach
+        score[at], steps[at], beside[at] = edges["score"], edges["steps"], edges["colours"][:, [INSIDE, OUTSIDE]]
+        profiles = profiles_across(frame, probes, step_px, 2 * reach, gain).transpose(0, 3, 2, 1).copy()
+        starts = _peaks(line_votes(edges, reach, max(4, reach // 5)))
+        step_depth = step_px / probes.depth_px
         return Strips(score, steps, beside, profiles, frame.contains(probes.points, 3), starts, step_depth, gain)
 
     @property

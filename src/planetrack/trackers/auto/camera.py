@@ -79,7 +79,8 @@ def _resemblance(frame: Frame, other: Frame) -> float:
 
 
 def _palette(frame: Frame) -> np.ndarray:
-    small = cv2.cvtColor(cv2.resize(frame.image, (96, 64), interpolation=cv2.INTER_NEAREST), cv2.COLOR_RGB2YCrCb)
+    planes = frame.grey(level := frame.chroma_level(0)), *frame.chroma(level)
+    small = cv2.merge([cv2.resize(each, (96, 64), interpolation=cv2.INTER_NEAREST) for each in planes])
     # Mostly hue, since exposure changes within a shot.
     counts = cv2.calcHist([small], [0, 1, 2], None, [4, 24, 24], [0, 256, 30, 222, 30, 222])
     return counts / (counts.sum() + 1)

@@ -53,7 +53,7 @@ class Distortion:
     def _pairs(self, matches: Matches) -> np.ndarray | None:
         """(2, N, 2) where the reference's corner-like landmarks were, and are."""
         landmarks, table = matches.landmarks, matches.table
-        kept = (landmarks["drift"] == 0) & landmarks["inside"] & (matches.quality > 0.8)
+        kept = (landmarks["drift"] == 0) & landmarks["inside"] & (matches["quality"] > 0.8)
         kept &= table["sigma"][:, 1] < 0.3 * table["pixel"]
         before = warp_points(quad_from_square(self._reference), landmarks["plane"][kept])
         return np.stack([before, table["seen"][kept]]) if len(before) >= MIN_POINTS else None

@@ -7,13 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from planetrack.geometry.fit import Constraints, Fit, Gaussian, fit_quad
+from planetrack.geometry.matrices import inverse
 from planetrack.geometry.quad import corner_error, extent, is_view_of, share_in_picture
 from planetrack.measure.features import nearest
 from planetrack.measure.frame import Frame
 from planetrack.measure.landmarks import Matches
 from planetrack.measure.outline.model import Outline, OutlineMatch
 from planetrack.trackers.auto.config import Config
-from planetrack.trackers.auto.membership import PlaneFlow, nearness
+from planetrack.trackers.auto.evidence import built_up_drift, landmark_shares, landmark_trust, landmark_weights
+from planetrack.trackers.auto.membership import PlaneFlow
 from planetrack.trackers.auto.plane_map import PlaneMap
 from planetrack.trackers.auto.scoring import Cues, Score
 
@@ -45,6 +47,7 @@ class Hypothesis:
     fit: Fit
     cues: Cues
     drift_px: float
+    moving: float  # Share of the landmarks within the quad that were found elsewhere.
     blur: np.ndarray  # (4, 2) the motion blur that it was measured with.
     matches: Matches
     edges: OutlineMatch | None
@@ -124,7 +127,7 @@ class Refiner:
         for finer in (level + 2, level + 1):
             matches = self.plane_map.match(self.frame, quad, blur, [finer, finer + 1])
             weight = self._trust(matches) * np.where(matches.landmarks["inside"], 1, self.config.outside_weight)
-            fit = fit_quad(matches.rows(weight * matches.quality, 0.2 * 2**finer), prior, quad)
+            fit = fit_quad(matches.rows(weight * matches["quality"], 0.2 * 2**finer), prior, quad)
             quad = fit.quad if fit is not None and is_view_of(fit.quad, quad) else quad
         return quad
 
@@ -160,7 +163,7 @@ class Refiner:
         if not self.outline.closed or (quad := blind.located(prior, blur)) is None:
             return []
         edges = blind.outline.measure(self.frame, quad, blur)
-        outline = self.outline.relit(edges, quad) if np.sort(edges.support(quad))[1] > 0.35 else None
+        outline = self.outline.relit(edges, quad) if sorted(edges.support(quad))[1] > 0.35 else None
         return [] if outline is None else replace(self, outline=outline).refined(quad, prior, blur)
 
     def finished(self, hypothesis: Hypothesis) -> Hypothesis:
@@ -190,17 +193,13 @@ class Refiner:
         return self.plane_map.level_for(self.frame, quad, blur)
 
     def _trust(self, matches: Matches) -> np.ndarray:
-        """How far each landmark is believed, whether or not it was found."""
-        good = matches.quality * matches.on_plane > 0.3
-        trust = matches.on_plane * nearness(matches.landmarks["distance"], good, self.config)
-        # A codec holds faint noise still from frame to frame, whatever the surface does.
-        trust /= 1 + np.square(self.config.faint_gradient**2 / matches.table["contrast"])
-        if self.flow is not None and self.flow.ignores_inside:
-            trust *= ~matches.landmarks["inside"]
+        config, ignores_inside = self.config, self.flow is not None and self.flow.ignores_inside
+        limits = config.outside_reach, config.faint_gradient
+        trust = landmark_trust(matches.landmarks, matches.table, *limits, ignores_inside)
         if len(self.overlay):
             # A landmark that has not moved since the reference frame, while the scene has, is of an overlay too.
             unmoved = (matches.landmarks["drift"] == 0) & (matches.residuals(self.plane_map.reference_quad) < 0.2)
-            trust *= self._is_clear(matches.table["seen"].copy(), 8 * matches.table["pixel"]) & ~unmoved
+            trust *= self._is_clear(matches["seen"].copy(), 8 * matches["pixel"]) & ~unmoved
         return trust
 
     def _is_clear(self, points: np.ndarray, reach_px: np.ndarray | float) -> np.ndarray:
@@ -212,9 +211,10 @@ class Refiner:
         edges = self.outline.measure(self.frame, quad, blur) if self.outline.shape.present.any() else None
         if edges is None or not len(self.overlay) or self.outline.clean:
             return edges
-        unmoved = np.abs(edges.distances(self.plane_map.reference_quad)) < 0.3
-        weight = edges.rows.weight * (self._is_clear(edges.rows.seen, 8) & ~unmoved)
-        return replace(edges, rows=replace(edges.rows, weight=weight))
+        table = edges.edges
+        unmoved = np.abs(edges.residuals(self.plane_map.reference_quad)) * edges.tolerance_px[table["side"]] < 0.3
+        table["score"] *= self._is_clear(table["seen"].copy(), 8) & ~unmoved
+        return edges
 
     def _fitted(self, start: np.ndarray, prior: Gaussian, blur: np.ndarray) -> list[Hypothesis]:
         level = self._level(start, blur)
@@ -233,12 +233,11 @@ class Refiner:
                 continue
             if any(corner_error(fit.quad, other.quad) < self.config.distinct_px * 2**level for other in fits):
                 continue
-            # The fit has drifted about as far as the best tied of the rows that it rests on.
-            share = weight / np.square(1 + np.square(fit.residuals / 3)) / (drift_px**2 + 0.3**2)
-            share *= np.hypot(*rows.direction.T) > 0.5 / 2**level
-            built_up_px = math.sqrt((share @ drift_px**2 + 0.1 * self._drift_px**2) / (share.sum() + 0.1))
-            cues = self._cues(fit, matches, trust, edges, built_up_px)
-            fits.append(Hypothesis(self, prior, fit, cues, built_up_px, blur, matches, edges))
+            built_up_px = built_up_drift(weight, fit.residuals, rows.direction, drift_px, 2.0**level, self._drift_px)
+            agreement, outside_weight = matches.agreement(fit.quad), self.config.outside_weight
+            *shares, moving = landmark_shares(matches.landmarks, matches.table, trust, agreement, outside_weight)
+            cues = self._cues(fit, shares, edges, built_up_px)
+            fits.append(Hypothesis(self, prior, fit, cues, built_up_px, moving, blur, matches, edges))
             if len(fits) == 1 and cues.astray < 0.1 and cues.missing_outline < 0.1 * self.history.outline + 1e-3:
                 break  # Nothing disagrees.
         return fits
@@ -251,22 +250,15 @@ class Refiner:
         self, start: np.ndarray, level: int, matches: Matches, trust: np.ndarray, edges: OutlineMatch | None
     ) -> tuple[Constraints, np.ndarray, np.ndarray]:
         """The rows of all the evidence, with each one's kind and how far it may have drifted."""
-        config, landmarks, inside = self.config, matches.landmarks, matches.landmarks["inside"]
-        weight, drift_px = trust * matches.quality, landmarks["drift"] * extent(start)
-        # A new landmark agrees with the track wherever it lies. Only time shows that it is on the plane.
-        age = self.plane_map.keyframes + 1 - landmarks["added"]
-        oldest = np.sort(age[weight > 0.05])[-8:].min(initial=age.max(initial=1))
-        # The less there is to go by in and around the quad, the more the surroundings count.
-        outlined = min(2 * self.history.outline, 1) * share_in_picture(start, self.frame.size)
-        outside_weight = 1 - (1 - config.outside_weight) * max(min(weight @ inside / 30, 1), outlined)
-        # Surroundings that have shown parallax must prove themselves one by one.
-        unproven = ~inside & (landmarks["odds"] < config.proven_odds)
-        weight *= 1 - 0.9 * min(2 * self.history.parallax, 1) * unproven
-        weight *= np.minimum(age / oldest, 1) * np.where(inside, 1, outside_weight)
-        weight *= np.where(drift_px > 0, config.later_weight, 1) * (landmarks["odds"] > config.least_odds)
+        config, history, landmarks = self.config, self.history, matches.landmarks
+        inside, drift_px = landmarks["inside"], landmarks["drift"] * extent(start)
+        outlined = min(2 * history.outline, 1.0) * share_in_picture(start, self.frame.size)
+        limits = config.outside_weight, config.later_weight, config.least_odds, config.proven_odds
+        keyframes = self.plane_map.keyframes
+        weight = landmark_weights(landmarks, matches.table, trust, keyframes, outlined, history.parallax, limits)
         parts = [(matches.rows(weight, self.plane_map.scatter_px * 2**level), 1 - inside.repeat(2), drift_px.repeat(2))]
         if edges is not None:
-            rows = edges.on_sides(start, min(extent(start) / config.outline_extent_px, 1) * self.outline.usual**3)
+            rows = edges.rows(start, min(extent(start) / config.outline_extent_px, 1) * self.outline.usual**3)
             parts.append((rows, np.full(len(rows), OUTLINE), np.zeros(len(rows))))
         if self.flow is not None:
             rows, outside = self.flow.rows
@@ -274,18 +266,9 @@ class Refiner:
         all_rows, kinds, drifts = zip(*parts, strict=True)
         return Constraints.joined(all_rows), np.concatenate(kinds), np.concatenate(drifts)
 
-    def _cues(self, fit: Fit, matches: Matches, trust: np.ndarray, edges: OutlineMatch | None, drift_px: float) -> Cues:
-        quad, history, last = fit.quad, self.history, matches.table["last"]
-        agreement, inside, first = matches.agreement(quad), matches.landmarks["inside"], matches.landmarks["drift"] == 0
-        groups = np.array([inside & first, inside & last, ~inside & last, ~inside & last & first], float)
-        weight = trust * matches.cornerness
-        believed = groups @ weight
-        whole = (believed + 3 + 0.08 * groups.sum(1))[[0, 1, 2, 2]]  # A few landmarks prove little.
-        reference, within, outside, known_outside = (groups @ (weight * agreement) / whole).tolist()
-        most_reference, _, most_outside, _ = (believed / whole).tolist()
-        weight, around = trust * np.where(inside, 1, self.config.outside_weight), ~inside * matches.cornerness
-        astray = weight @ (matches.quality - agreement) / (weight @ matches.quality + 2)
-        parallax = around @ (matches.quality - agreement) / (around @ matches.quality + 3)
+    def _cues(self, fit: Fit, shares: list[float], edges: OutlineMatch | None, drift_px: float) -> Cues:
+        quad, history = fit.quad, self.history
+        reference, within, outside, known_outside, most_reference, most_outside, astray, parallax = shares
         sides = [0.0] * 4 if edges is None else np.minimum(edges.support(quad), 1).tolist()
         in_view = 0.0 if edges is None else sum(edges.in_view.tolist()) / 4
         outline, pinned = sum(sides) / max(4 * in_view, 3), min(max(sides[::2]), max(sides[1::2]))
@@ -293,7 +276,7 @@ class Refiner:
         jump, own = 0.0, max(reference, pinned)
         if self.predicted is not None:
             off = (quad - self.predicted.quad).ravel()
-            jump = math.log1p(abs(off @ np.linalg.solve(self.predicted.covariance + fit.covariance, off)) / 8) / 2
+            jump = math.log1p(abs(off @ inverse(self.predicted.covariance + fit.covariance)[0] @ off) / 8) / 2
         return Cues(
             reference=reference,
             inside=within,

@@ -1,5 +1,6 @@
 """Which features move with the plane, and not with the scene behind it, an occluder or a screen's picture."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,9 +8,11 @@ import cv2
 import numpy as np
 
 from planetrack.geometry.fit import Constraints
-from planetrack.geometry.homography import quad_from_square, warp_points
+from planetrack.geometry.homography import project, quad_from_square, warp_points
 from planetrack.measure.features import Features, nearest
+from planetrack.support.compiled import compiled
 from planetrack.trackers.auto.config import Config
+from planetrack.trackers.auto.evidence import nearness
 from planetrack.trackers.auto.plane_map import PlaneMap
 
 _AXES = np.eye(2)[None]
@@ -48,13 +51,15 @@ class PlaneFlow:
         self._after, self._quad, self._membership, self._config = after, quad, membership, config
         self._before, self._seen = before.points[after.origins], after.points[: len(after.origins)]
         self._pixel, self._speed = 2**after.level, np.hypot(*(self._seen - self._before).T)
+        # Residuals are in level pixels, and less for a fast feature, whose blur makes its place uncertain.
+        self._scale = self._pixel + 0.06 * self._speed
         self._plane = warp_points(cv2.invert(quad_from_square(quad))[1], self._before)
         self.distance = plane_map.distance(self._plane)
         usable = ~after.overlay[: len(after.origins)] & after.frame.contains(self._seen)
         on_plane = usable / (1 + np.exp(-membership.odds(config)[after.origins]))
         self.ignores_inside = ignores_inside
         on_plane *= (self.distance > -0.03) | (not ignores_inside)
-        self.weight = on_plane * nearness(self.distance, on_plane > 0.5, config)
+        self.weight = on_plane * nearness(self.distance, on_plane > 0.5, config.outside_reach)
 
     @cached_property
     def rows(self) -> tuple[Constraints, np.ndarray]:
@@ -73,9 +78,7 @@ class PlaneFlow:
 
     def agreement(self, quad: np.ndarray, slack: float = 1.0) -> np.ndarray:
         """How well each went where this quad puts it, 0 to 1."""
-        return 1 / (
-            1 + np.square(np.square(self._residuals(quad)) @ np.ones(2) / (slack * self._config.tolerance_px) ** 2)
-        )
+        return _agreement(self._residuals(quad), slack * self._config.tolerance_px)
 
     def consensus(self, weight: np.ndarray) -> np.ndarray | None:
         """The quad, moved as most of the features of highest weight have."""
@@ -95,19 +98,47 @@ class PlaneFlow:
         origins, points = self._after.origins, self._after.points
         if not len(origins):
             return Membership.unknown(self._after, self._config)
-        slip = 0.9 * self._membership.slip[origins] + np.minimum(np.maximum(self._residuals(quad), -3), 3)
-        worst = np.maximum(0.95 * self._membership.worst[origins], np.minimum(np.hypot(*slip.T), 5))
-        # A new feature is doubted as much as its neighbour.
-        new = np.clip(worst[nearest(points[len(origins) :], self._seen)], 0.7 * self._config.slip_px, 2.5)
-        return Membership(np.vstack([slip, np.zeros((len(new), 2))]), np.concatenate([worst, new]))
+        before, neighbours = self._membership, nearest(points[len(origins) :], self._seen)
+        least = 0.7 * self._config.slip_px
+        return Membership(*_slipped(before.slip, before.worst, origins, self._residuals(quad), neighbours, least))
 
     def _residuals(self, quad: np.ndarray) -> np.ndarray:
-        """In level pixels, and less for a fast feature, whose blur makes its place uncertain."""
-        scale = self._pixel + 0.06 * self._speed
-        return (self._seen - warp_points(quad_from_square(quad), self._plane)) / scale[:, None]
+        return _residuals(quad_from_square(quad), self._plane, self._seen, self._scale)
 
 
-def nearness(distance: np.ndarray, good: np.ndarray, config: Config) -> np.ndarray:
-    """A weight that falls with distance from the quad, counted from the nearest few points that are `good`."""
-    start = max(float(np.sort(distance[good])[:6][-1]), 0.0) if good.any() else 0.0
-    return 1 / (1 + np.square(np.maximum(distance - start, 0) / (config.outside_reach + start))) ** 2
+@compiled
+def _residuals(frame_from_plane: np.ndarray, plane: np.ndarray, seen: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    residuals = np.empty((len(plane), 2))
+    for i in range(len(plane)):
+        x, y, _ = project(frame_from_plane, plane[i, 0], plane[i, 1])
+        residuals[i, 0], residuals[i, 1] = (seen[i, 0] - x) / scale[i], (seen[i, 1] - y) / scale[i]
+    return residuals
+
+
+@compiled
+def _agreement(residuals: np.ndarray, tolerance: float) -> np.ndarray:
+    agreement = np.empty(len(residuals))
+    for i in range(len(residuals)):
+        agreement[i] = 1 / (1 + ((residuals[i, 0] ** 2 + residuals[i, 1] ** 2) / tolerance**2) ** 2)
+    return agreement
+
+
+@compiled
+def _slipped(
+    slip: np.ndarray,
+    worst: np.ndarray,
+    origins: np.ndarray,
+    residuals: np.ndarray,
+    neighbours: np.ndarray,
+    least: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The fields of the next `Membership`. A new feature is doubted as much as its neighbour."""
+    count = len(origins) + len(neighbours)
+    new_slip, new_worst = np.zeros((count, 2)), np.empty(count)
+    for i in range(len(origins)):
+        for axis in range(2):
+            new_slip[i, axis] = 0.9 * slip[origins[i], axis] + min(max(residuals[i, axis], -3.0), 3.0)
+        new_worst[i] = max(0.95 * worst[origins[i]], min(math.hypot(new_slip[i, 0], new_slip[i, 1]), 5.0))
+    for i in range(len(neighbours)):
+        new_worst[len(origins) + i] = min(max(new_worst[neighbours[i]], least), 2.5)
+    return new_slip, new_worst

@@ -1,5 +1,6 @@
 """Where a rigid plane can be next: a Kalman filter over its pose, the lens and its true shape."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from planetrack.geometry import rigid
 from planetrack.geometry.fit import Fit, Gaussian
+from planetrack.geometry.matrices import inverse
+from planetrack.support.compiled import compiled
 
 # The state: a rigid view, the speeds of its moving part, and the corners' slack. The slack is whatever no rigid
 # view explains, such as lens distortion and rolling shutter.
@@ -21,15 +24,15 @@ UNKNOWN = np.array([8e-3, 8e-3, 6e-3, 1.2e-2, 1.2e-2, 1.2e-2, 5e-4])
 # Standard deviations of the shape. Most things with four straight sides are rectangles; a patch may be any quad.
 RECTANGLE, LOOSE = np.array([1.0, 0.003, 0.004, 0.004]), np.array([0.05, 0.05, 0.08, 0.08])
 SHAPE_DRIFT = 5e-5
-# A jolt multiplies the variances of the accelerations and of the slack by one of these rows: none, a shake of the
-# camera, and ever larger ones of everything. The filter takes the likeliest, so it never lags behind one.
+# A noise mode multiplies the variances of the accelerations and of the slack by one of these rows: none, a shake of the
+# camera, and ever larger ones of everything. The filter takes the likeliest, so it never lags behind a jolt.
 NOISE_MODES = np.array(
     [[1] * 8, [30, 30, 1, 4, 1, 1, 1, 1], [30, 30, 8, 8, 8, 8, 2, 4], [300, 300, *[64] * 5, 30], [2000] * 8]
 )
-# What each larger jolt must gain in twice the log-likelihood.
+# What each larger mode must gain in twice the log-likelihood.
 MODE_COST = 3.0
 
-_STEP = np.eye(STATE)
+_IDENTITY, _STEP = np.eye(STATE), np.eye(STATE)
 _STEP[MOVING, SPEED] = np.eye(7)
 _STEP[SPEED, SPEED][rigid.FOCAL] *= ZOOM_KEPT
 _STEP[SLACK, SLACK] *= SLACK_KEPT
@@ -43,6 +46,23 @@ _LOOSE_SLACK = 3.0**2 * _NOISES[7]
 _SLACK_COLUMNS = np.eye(8, STATE, SLACK.start)
 # How far a view may stray from the usual one. The lens runs from 100 degrees across to under 3.
 _BOUNDS = np.r_[np.inf, np.inf, 7, np.inf, 2, 2, 2, 6, 3, 0.9, 0.9, np.full(15, np.inf)]
+
+
+@compiled
+def _likeliest(covariances: np.ndarray, innovation: np.ndarray) -> tuple[int, np.ndarray, float]:
+    """The noise mode that best explains an innovation, with its inverse; and the squared distance under the first."""
+    best, least, kept, first = 0, 1e300, np.zeros(covariances.shape[1:]), 0.0
+    for mode in range(len(covariances)):
+        (inverted, log_determinant), distance = inverse(covariances[mode]), 0.0
+        for i in range(len(innovation)):
+            for j in range(len(innovation)):
+                distance += innovation[i] * inverted[i, j] * innovation[j]
+        if mode == 0:
+            first = distance
+        cost = distance + log_determinant + MODE_COST * mode
+        if cost < least:
+            best, least, kept = mode, cost, inverted
+    return best, kept, first
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,11 +184,11 @@ class MotionFilter:
         # A filter that stays far from its measurements has the wrong shape or lens, and must give way.
         strained = np.square(values - rows @ motion.point.corners).sum() > MAX_RESIDUAL
         looseness = max(looseness, self.looseness * (1.6 if strained else 0.95))
-        pushed = 2 * np.square(motion.state - self.predicted.state)[SPEED]
+        accelerations = 2 * np.square(motion.state - self.predicted.state)[SPEED]
         # Quick to rise and slow to fall; the two axes of the centre and of the tilt are taken alike.
-        pushed = (pushed + pushed[[1, 0, 2, 3, 5, 4, 6]]) / 2
-        process_noise = self.process_noise + np.where(pushed > self.process_noise, 0.4, 0.2) * (
-            pushed - self.process_noise
+        accelerations = (accelerations + accelerations[[1, 0, 2, 3, 5, 4, 6]]) / 2
+        process_noise = self.process_noise + np.where(accelerations > self.process_noise, 0.4, 0.2) * (
+            accelerations - self.process_noise
         )
         return replace(
             motion,
@@ -189,7 +209,7 @@ class MotionFilter:
 
     @cached_property
     def _ahead(self) -> np.ndarray:
-        """The covariance one frame later, under each jolt."""
+        """The covariance one frame later, under each noise mode."""
         state = self.state
         variances = np.empty((len(NOISE_MODES), 9))
         variances[:, :7] = self.process_noise + self._in_pixels(CALM) ** 2
@@ -202,7 +222,7 @@ class MotionFilter:
         return covariance + (variances @ _NOISES.reshape(9, -1)).reshape(-1, STATE, STATE)
 
     def _in_pixels(self, accelerations: np.ndarray) -> np.ndarray:
-        diagonal = np.hypot(*self.size)
+        diagonal = math.hypot(*self.size)
         return accelerations * [diagonal, diagonal, 1, 1, 1, 1, 1]
 
     def _conditioned(self, priors: np.ndarray, rows: np.ndarray, values: np.ndarray, rounds: int) -> "MotionFilter":
@@ -211,19 +231,15 @@ class MotionFilter:
         for _ in range(rounds):
             jacobian = point.jacobian
             by_state = rows @ jacobian
-            surprise = values - rows @ point.corners + by_state @ (point.state - self.state)
-            spreads = by_state @ priors @ by_state.T + np.eye(len(rows))
-            inverses = np.linalg.inv(spreads)
-            distances = inverses @ surprise @ surprise
-            best = np.argmin(distances + np.linalg.slogdet(spreads)[1] + MODE_COST * np.arange(len(spreads)))
-            gain = priors[best] @ by_state.T @ inverses[best]
-            point, missed_px = point.moved_to(self.state + gain @ surprise, self.size)
+            innovation = values - rows @ point.corners + by_state @ (point.state - self.state)
+            spreads = by_state @ priors @ by_state.T + _IDENTITY[: len(rows), : len(rows)]
+            best, inverted, distance = _likeliest(spreads, innovation)
+            gain = priors[best] @ by_state.T @ inverted
+            point, missed_px = point.moved_to(self.state + gain @ innovation, self.size)
             if missed_px < 0.1:
                 break
-        kept = np.eye(STATE) - gain @ by_state
+        kept = _IDENTITY - gain @ by_state
         covariance = kept @ priors[best] @ kept.T + gain @ gain.T
         # The covariance is true only to the derivatives that it was computed with.
-        point = replace(point, jacobian=jacobian)
-        return MotionFilter(
-            self.size, point, covariance, self.process_noise, priors[best], gain @ surprise, float(distances[0])
-        )
+        point = _Point(point.state, point.corners, jacobian)
+        return MotionFilter(self.size, point, covariance, self.process_noise, priors[best], gain @ innovation, distance)

@@ -20,18 +20,20 @@ from planetrack.measure.landmarks import (
     MATCH,
     PATCH,
     RINGS,
+    TURNS,
     Grid,
     Matches,
     cut_patches,
     in_empty_cells,
     match_landmarks,
+    reject_odd_gains,
 )
 from planetrack.measure.motion_blur import find_motion_blur
 from planetrack.measure.patches import WINDOW, cornerness, smoothed
 from planetrack.measure.texture import Texture
+from planetrack.support.compiled import compiled
 from planetrack.trackers.auto.config import Config
 
-_NO_MASK = np.zeros((0, 0), bool)
 # Where new landmarks are looked for: on the plane in and near the quad, and all over the picture.
 _NEAR = np.vstack([square_grid(36, 36, inset=-0.15), square_grid(26, 26, inset=-0.8)])
 _PICTURE = square_grid(44, 28, inset=0.02)
@@ -82,10 +84,8 @@ class PlaneMap:
     def level_for(self, frame: Frame, quad: np.ndarray, blur: np.ndarray | None = None) -> int:
         """The pyramid level to match on. `blur` is how far the (4, 2) corners move while the shutter is open."""
         size_px = min(extent(quad), 0.7 * math.sqrt(frame.size[0] * frame.size[1]))
-        level = frame.level_for(2 ** math.floor(math.log2(size_px / self._config.working_extent_px)))
-        return (
-            level if blur is None else max(frame.level_for(2 ** (level + self._softer)), self.finest_level(frame, blur))
-        )
+        level = frame.nearest_level(math.floor(math.log2(size_px / self._config.working_extent_px)))
+        return level if blur is None else max(frame.nearest_level(level + self._softer), self.finest_level(frame, blur))
 
     def is_blurred(self, frame: Frame, quad: np.ndarray, blur: np.ndarray) -> bool:
         """Whether motion blur is longer than half a landmark's window, on the level that the quad's size calls for."""
@@ -93,25 +93,20 @@ class PlaneMap:
 
     def finest_level(self, frame: Frame, blur: np.ndarray) -> int:
         """The finest level that this motion blur leaves of any use."""
-        return frame.level_for(2 ** math.ceil(math.log2(blur_length(blur) / self._config.max_blur_px + 1e-9)))
+        return frame.nearest_level(math.ceil(math.log2(blur_length(blur) / self._config.max_blur_px + 1e-9)))
 
     def match(
         self, frame: Frame, quad: np.ndarray, blur: np.ndarray, levels: Sequence[int], *, inside_only: bool = False
     ) -> Matches:
         """Align the landmarks near where a quad puts them. Each level after the first has cells twice as large."""
-        landmarks, count = self.landmarks, 0
-        if inside_only:
-            wanted = landmarks["distance"] < 0
-        else:  # What has long been missing from the surroundings is looked for in one frame out of a few.
-            wanted = (landmarks["distance"] < RINGS[1]) | (landmarks["misses"] <= 3)
-            wanted[frame.index % 6 :: 6] = True
-        held_out = _NO_MASK if frame.held_out is None else frame.held_out
+        landmarks, count, turn = self.landmarks, 0, -1 if inside_only else frame.index % TURNS
         exposure = np.array([quad_from_square(quad), quad_from_square(quad + blur / 4)])
         table = np.empty(len(levels) * len(landmarks), MATCH)
         for level in _existing(frame, levels):
             grid = self._grid(frame, quad, level, 2 ** (level - levels[0]))
-            view = smoothed(frame, level), held_out, 2.0**level, level_from_frame(level) @ exposure, grid
-            count += match_landmarks(*view, landmarks, self._patches, wanted, table[count:])
+            view = smoothed(frame, level), frame.size, frame.mask, 2.0**level, level_from_frame(level) @ exposure, grid
+            count += match_landmarks(*view, landmarks, self._patches, turn, table[count:])
+        reject_odd_gains(table[:count])
         tolerance = max(self._config.tolerance_px, 3 * self.scatter_px)
         return Matches(table[:count], landmarks.take(table["index"][:count]), tolerance)
 
@@ -127,12 +122,12 @@ class PlaneMap:
         self._update_odds(matches, quad)
         self._far_cells = float(np.interp(shown, [0.3, 0.8], [config.most_far_cells, config.least_far_cells]))
         first = matches.landmarks["drift"] == 0
-        finest = first & (matches.table["correlation"] > 0.6) & (matches.table["pixel"] == matches.table["pixel"][:1])
-        if not blurred and len(defocus := np.sort(matches.table["defocus"][finest])) > 10:
+        finest = first & (matches["correlation"] > 0.6) & (matches["pixel"] == matches["pixel"][:1])
+        if not blurred and len(defocus := np.sort(matches["defocus"][finest])) > 10:
             variance = abs(defocus[len(defocus) // 2])
             change = int(variance > config.max_defocus) - int(variance < config.max_defocus / 6)
             self._softer = min(max(self._softer + change, 0), 2)
-        own = matches.landmarks["inside"] & first & (matches.quality > 0.7)
+        own = matches.landmarks["inside"] & first & (matches["quality"] > 0.7)
         if textured and not blurred and (count := np.count_nonzero(own)) > 10:
             median_px = math.sqrt(np.sort(matches.residuals(quad)[own])[count // 2]) * matches.tolerance
             limited_px = min(max(median_px, config.least_scatter_px), config.most_scatter_px)
@@ -177,13 +172,9 @@ class PlaneMap:
             self._append(new[kept], cut_patches(smoothed(frame, level), points[kept]))
 
     def _update_odds(self, matches: Matches, quad: np.ndarray) -> None:
-        config, index = self._config, matches.table["index"]
-        near = 1 / (1 + np.square(matches.residuals(quad)))
-        change = matches.quality * (config.agreeing_odds * near + config.disagreeing_odds * (1 - near) ** 2)
-        odds, misses, agrees = self.landmarks["odds"], self.landmarks["misses"], matches.quality * near > 0.2
-        odds[index] = np.minimum(np.maximum(odds[index] + change, -config.odds_limit), config.odds_limit)
-        misses[index] = (misses[index] + 1) * ~agrees
-        self.landmarks["agreed"][index[agrees]] = self.keyframes
+        config = self._config
+        changes = config.agreeing_odds, config.disagreeing_odds, config.odds_limit
+        _update_odds(self.landmarks, matches.table, matches.residuals(quad), self.keyframes, *changes)
 
     def _candidates(
         self, frame: Frame, quad: np.ndarray, level: int, full: np.ndarray
@@ -227,10 +218,30 @@ class PlaneMap:
         return x, y, near * scale, far * scale
 
 
+@compiled
+def _update_odds(
+    landmarks: np.ndarray,
+    table: np.ndarray,
+    residuals: np.ndarray,
+    keyframe: int,
+    agreeing: float,
+    disagreeing: float,
+    limit: float,
+) -> None:
+    for i in range(len(table)):
+        landmark, quality, near = landmarks[table[i]["index"]], table[i]["quality"], 1 / (1 + residuals[i] ** 2)
+        change = quality * (agreeing * near + disagreeing * (1 - near) ** 2)
+        landmark["odds"] = min(max(landmark["odds"] + change, -limit), limit)
+        if quality * near > 0.2:
+            landmark["misses"], landmark["agreed"] = 0, keyframe
+        else:
+            landmark["misses"] += 1
+
+
 def blur_length(blur: np.ndarray) -> float:
     """Of the mean of four corners' (4, 2) moves."""
-    return math.hypot(*blur.sum(0).tolist()) / 4
+    return math.hypot(*map(sum, blur.T.tolist())) / 4
 
 
 def _existing(frame: Frame, levels: Sequence[int]) -> list[int]:
-    return [level for level in levels if frame.level_for(2**level) == level]
+    return [level for level in levels if frame.nearest_level(level) == level]

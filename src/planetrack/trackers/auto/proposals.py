@@ -1,5 +1,6 @@
 """Where the plane may have moved since the frame before, the likeliest and cheapest places first."""
 
+import math
 from collections.abc import Iterator
 
 import cv2
@@ -15,6 +16,7 @@ from planetrack.trackers.auto.state import State
 
 # A shift of all four corners alike, as a covariance.
 _SHIFT = np.tile(np.eye(2), (4, 4))
+_UNSHIFTED, _FLOOR = np.eye(8) - _SHIFT / 4, 0.1 * np.eye(8)
 _ON_QUAD = square_grid(6, 6, inset=-0.05)
 
 
@@ -23,7 +25,7 @@ class Nearby:
 
     def __init__(self, state: State, features: Features, flow: PlaneFlow, refiner: Refiner) -> None:
         self._state, self._features, self._flow, self._refiner = state, features, flow, refiner
-        self._predicted, self._tried = state.motion.predicted.gaussian, list[np.ndarray]()
+        self._predicted, self._tried = state.forecast.predicted.gaussian, list[np.ndarray]()
 
     def __iter__(self) -> Iterator[list[Hypothesis]]:
         state, flow, refiner, ahead = self._state, self._flow, self._refiner, self._predicted.quad
@@ -66,9 +68,9 @@ class Nearby:
     def guess(self, quad: np.ndarray) -> tuple[Gaussian, np.ndarray]:
         """The prediction, moved to this quad and widened; and the (4, 2) motion blur that the move would give."""
         change = quad - self._predicted.quad
-        change = (change - change.sum(0) / 4).ravel()
-        shake_px = self._refiner.config.shake * np.hypot(*self._refiner.frame.size)
-        covariance = 4 * self._predicted.covariance + shake_px**2 * _SHIFT + change[:, None] * change + 0.1 * np.eye(8)
+        change = _UNSHIFTED @ change.ravel()
+        shake_px = self._refiner.config.shake * math.hypot(*self._refiner.frame.size)
+        covariance = 4 * self._predicted.covariance + shake_px**2 * _SHIFT + change[:, None] * change + _FLOOR
         return Gaussian(quad, covariance), self._state.shutter.share * self._state.move_to(quad)
 
     def _by_features(self, weight: np.ndarray) -> np.ndarray | None:

@@ -40,7 +40,7 @@ class Repeats:
                 shares[key] = 0.0
                 if is_view_of(moved := _shifted(quad, offset), quad):
                     matches = plane_map.match(frame, moved, blur, [level])
-                    weight = matches.on_plane * matches.cornerness * matches.table["last"] * matches.table["area"]
+                    weight = matches["on_plane"] * matches["cornerness"] * matches["last"] * matches["area"]
                     weight *= matches.landmarks["misses"] < 2  # What is covered, or off the plane, tells nothing.
                     shares[key] = weight @ matches.agreement(moved, 2) / (weight.sum() + 1)
             return shares[key]

@@ -46,5 +46,5 @@ class Shutter:
 
 def _sharpness(matches: Matches, quad: np.ndarray) -> float:
     """How well the reference frame's landmarks fit the blur that they were measured with."""
-    weight = matches.on_plane * matches.agreement(quad, 1.5) * (matches.landmarks["drift"] == 0)
-    return float(-np.log(1.02 - matches.table["correlation"]) @ weight)
+    weight = matches["on_plane"] * matches.agreement(quad, 1.5) * (matches.landmarks["drift"] == 0)
+    return float(-np.log(1.02 - matches["correlation"]) @ weight)

@@ -12,11 +12,8 @@ from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.motion_filter import MotionFilter
 from planetrack.trackers.auto.state import State, remeasured
 
-# Pictures are kept for following back, up to either limit.
-KEPT_BYTES = 160_000_000
-KEPT_FRAMES = 120
-# Larger pictures than this (2K) are kept at half size.
-LARGEST_BYTES = 7_000_000
+# Pictures are kept for following back, up to either limit. Those larger than 2K are kept at half size.
+KEPT_PIXELS, KEPT_FRAMES, LARGEST_PIXELS = 100_000_000, 120, 2_400_000
 # Frames tracked running before following back, so that the find is confirmed and its speed is known.
 SETTLED = 4
 # The smoother sees at least this many frames ahead.
@@ -42,8 +39,9 @@ class Smoother:
 
     def __init__(self, first: State, step: Callable[[State, Frame], State], config: Config) -> None:
         self._step, self._config = step, config
-        self._level = next(level for level in count() if first.frame.image.nbytes <= LARGEST_BYTES * 4**level)
-        kept = KEPT_BYTES * 4**self._level // first.frame.image.nbytes
+        pixels = first.frame.size[0] * first.frame.size[1]
+        self._level = next(level for level in count() if pixels <= LARGEST_PIXELS * 4**level)
+        kept = KEPT_PIXELS * 4**self._level // pixels
         self._doubtful: deque[Frame] = deque(maxlen=min(kept, KEPT_FRAMES))
         self._run, self._last, self._sure = [Sample.of(first)], first, 0
         self._before = first

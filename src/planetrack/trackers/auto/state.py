@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class State:
     confirmed: bool = True  # False from a find until a frame has shown enough that no side can be on a wrong line.
     winner: Hypothesis | None = None  # None in the reference frame, and while lost.
     camera: CameraMotion | None = None  # Only while lost.
+    gap: int = 1  # Frame periods until the next frame: more than one if some were dropped.
 
     @property
     def frame(self) -> Frame:
@@ -44,6 +46,11 @@ class State:
     @property
     def quad(self) -> np.ndarray:
         return self.motion.gaussian.quad
+
+    @cached_property
+    def forecast(self) -> MotionFilter:
+        """The filter one period before the next frame."""
+        return reduce(lambda motion, _: motion.predicted, range(self.gap - 1), self.motion)
 
     @property
     def lost(self) -> bool:
@@ -64,7 +71,7 @@ class State:
 
     def move_to(self, quad: np.ndarray) -> np.ndarray:
         """The corners' speed at the middle of the next exposure, if that finds them at this quad."""
-        move = quad - self.quad
+        move = (quad - self.quad) / self.gap
         return move + (move - self.velocity) / 2 * self.followed
 
     def reversed(self) -> "State":
@@ -76,12 +83,12 @@ class State:
         """The next frame's state; None if the filter can make nothing of this hypothesis."""
         refiner, config = best.refiner, best.refiner.config
         if refiner.flow is None:
-            velocity = features.scene_move(best.quad)
+            velocity = features.scene_move(best.quad) / self.gap
             motion = self.motion.placed_at(best.quad, sigma_px=best.fit.error_px).moving(velocity.mean(0))
             membership = Membership.unknown(features, config)
         else:
-            motion = self.motion.corrected(best.fit, (refiner.plane_map.scatter_px / config.least_scatter_px) ** 2)
-            velocity = motion.gaussian.quad - self.quad
+            motion = self.forecast.corrected(best.fit, (refiner.plane_map.scatter_px / config.least_scatter_px) ** 2)
+            velocity = (motion.gaussian.quad - self.quad) / self.gap
             membership = refiner.flow.membership(motion.gaussian.quad)
         if not is_view_of(motion.gaussian.quad, self.quad) or motion.gaussian.error_px > extent(motion.gaussian.quad):
             return None
@@ -94,12 +101,13 @@ class State:
             membership=membership,
             motion=motion,
             outline=outline,
-            history=self._history(best, blur_length(velocity)),
+            history=self._history(best, self.gap * blur_length(velocity)),
             velocity=velocity,
             usual_score=self.usual_score + (0.5 if gain > 0 else 0.2) * gain,
             confirmed=(self.confirmed and not best.found) or best.whole,
             winner=best,
             camera=None,
+            gap=1,
         )
 
     def _history(self, best: Hypothesis, move_px: float) -> History:
@@ -108,8 +116,7 @@ class State:
         # At first the history is only a guess. After that, a quad that is covered teaches nothing.
         rate = in_view * chance(best.score.right) * max(0.06 * best.seen, (frame.index < 8) / (1 + frame.index))
         apart = cues.missing_outside / (cues.missing_outside + cues.outside + 0.05)
-        found = best.matches.quality * best.matches.landmarks["inside"]
-        moving = (found.sum() - best.matches.agreement(best.quad) @ (found > 0)) / (found.sum() + 5)
+        moving = best.moving
         moving_rate = (cues.weakest_side > 0.6 and not best.blurred) * (0.3 if moving > before.moving else 0.03)
         return History(
             moving=before.moving + moving_rate * (moving - before.moving),

@@ -33,7 +33,7 @@ class Step:
 
     def __init__(self, state: State, frame: Frame, plane_map: PlaneMap, repeats: Repeats, config: Config) -> None:
         self._state, self._frame, self._map, self._repeats, self._config = state, frame, plane_map, repeats, config
-        self.features = features = state.features.followed(frame)
+        self.features = features = state.features.followed(frame, state.gap)
         self.tried: list[Hypothesis] = []
         self.best: Hypothesis | None = None
         self._followed: Hypothesis | None = None
@@ -48,7 +48,7 @@ class Step:
             overlay=features.points[features.overlay],
             cut=self._camera.cut if state.lost else is_cut(state.frame, features),
         )
-        if not state.lost and is_view_of((predicted := state.motion.predicted.gaussian).quad, state.quad):
+        if not state.lost and is_view_of((predicted := state.forecast.predicted.gaussian).quad, state.quad):
             # A screen's picture is no guide to a hidden side, unless there is little else in view.
             playing = state.history.moving > config.moving and share_in_picture(state.quad, frame.size) > 0.3
             known = state.quad, state.membership, plane_map, config
@@ -108,7 +108,7 @@ class Step:
             best = self._polished(best, self._nearby, state.shutter.share * state.move_to(best.quad))
         new = state.advanced(self.features, best) if best is not None and chance(self.score) > config.lost else None
         if new is None or best is None:
-            return replace(state, features=self.features, winner=None, camera=self._camera)
+            return replace(state, features=self.features, winner=None, camera=self._camera, gap=1)
         if chance(best.score.right) > config.learning:
             textured, shown = best.cues.reference > 0.3, best.cues.inside + best.cues.outline
             self._map.observe(best.matches, best.quad, textured=textured, blurred=best.blurred, shown=shown)
@@ -157,7 +157,7 @@ class Step:
         period_px = self._repeats.period * extent(hypothesis.quad)
         if hypothesis.found or self._state.history.departure or not self._state.followed:
             return period_px < math.inf
-        off_px = corner_error(hypothesis.quad, self._state.motion.predicted.gaussian.quad)
+        off_px = corner_error(hypothesis.quad, self._state.forecast.predicted.gaussian.quad)
         return off_px > self._config.hop * period_px + hypothesis.fit.error_px
 
     def _polished(self, best: Hypothesis, nearby: Nearby, blur: np.ndarray) -> Hypothesis:
@@ -179,7 +179,10 @@ class Step:
         # A side of an outline may be either edge of a bezel.
         by_segments = config.segment_error + 0.6 * np.abs(refiner.outline.shape.bezel).mean()
         prior = Gaussian.around(quad, extent(quad) * (by_segments if is_outline else config.keypoint_error))
-        blur, enough = self._state.shutter.share * self.features.scene_move(quad), config.settled_score[1] - 2
+        blur, enough = (
+            self._state.shutter.share * self.features.scene_move(quad) / self._state.gap,
+            config.settled_score[1] - 2,
+        )
         fits = [] if is_outline else refiner.refined(refiner.aligned(prior, blur), prior, blur)
         if all(each.score.right < enough for each in fits):
             fits += refiner.refined(refiner.located(prior, blur), prior, blur)
@@ -202,4 +205,4 @@ class Step:
         """The share of the coarser landmarks within a quad that roughly agree with it."""
         level = self._map.level_for(self._frame, quad)
         matches = self._map.match(self._frame, quad, np.zeros((4, 2)), [level + 1, level + 2], inside_only=True)
-        return float(matches.agreement(quad, 2.5) @ matches.on_plane / (len(matches.table) + 3))
+        return float(matches.agreement(quad, 2.5) @ matches["on_plane"] / (len(matches.table) + 3))

@@ -89,9 +89,9 @@ class Auto(Method):
     def support(self) -> Support | None:
         if (winner := self.state.winner) is None:
             return None
-        edges = np.zeros((0, 2)) if winner.edges is None else winner.edges.rows.seen[winner.edges.on(winner.quad)]
-        found = winner.matches.quality > 0
-        return Support(winner.matches.table["seen"][found], winner.matches.agreement(winner.quad)[found], edges)
+        edges = np.zeros((0, 2)) if winner.edges is None else winner.edges.on(winner.quad)["seen"]
+        found = winner.matches["quality"] > 0
+        return Support(winner.matches["seen"][found], winner.matches.agreement(winner.quad)[found], edges)
 
     def close(self) -> None:
         self._search.close()
