@@ -28,14 +28,14 @@ def first_field(frame: av.VideoFrame) -> Field | None:
 
 
 def is_combed(image: np.ndarray) -> bool:
-    """Whether a uint8 RGB image plainly holds two moments, whatever its flags say."""
+    """Whether a uint8 grey image plainly holds two moments, whatever its flags say."""
     return comb_ratio(image[:, :: max(1, image.shape[1] // SAMPLED_COLUMNS)]) > COMBED_RATIO
 
 
 def comb_ratio(image: np.ndarray) -> float:
-    """How much a uint8 RGB image's lines differ from the next, beside the next but one."""
-    green = np.ascontiguousarray(image[..., 1])
-    across, within = (cv2.norm(lines, green[2:], cv2.NORM_L1) / lines.size for lines in (green[1:-1], green[:-2]))
+    """How much a uint8 image's lines differ from the next, beside the next but one."""
+    image = np.ascontiguousarray(image)
+    across, within = (cv2.norm(lines, image[2:], cv2.NORM_L1) / lines.size for lines in (image[1:-1], image[:-2]))
     return across / max(within, MIN_COMB_LEVELS / COMBED_RATIO)
 
 

@@ -42,7 +42,7 @@ class RgbConverter:
         # Stored pictures are turned anticlockwise by `rotation` degrees, and then mirrored left to right.
         self.mirrored = ((down < 0) != (across < 0)) != self.swaps_axes
         self.rotation = ((270, 90) if self.swaps_axes else (0, 180))[down < 0]
-        self.size = (first.height, first.width) if self.swaps_axes else (first.width, first.height)
+        self.size = self.size_of(first)
         depth = 4 if planes.is_float(first) else 1 + (planes.bit_depth(first) > 8)
         self.pixel_bytes = (3 + self._has_alpha) * depth if precise else 3
 
@@ -58,6 +58,19 @@ class RgbConverter:
             image = self._full(frame)
         else:
             image = self._one_moment(frame) if self._deinterlace else self._eight_bit(frame)
+        return self._upright(image)
+
+    def size_of(self, frame: av.VideoFrame) -> tuple[int, int]:
+        return (frame.height, frame.width) if self.swaps_axes else (frame.width, frame.height)
+
+    def planes(self, frame: av.VideoFrame) -> tuple[np.ndarray, ...] | None:
+        """Upright Y, Cr and Cb, if the frame is plain progressive 8-bit 4:2:0 video."""
+        if frame.format.name not in planes.YUV420 or frame.interlaced_frame or frame.color_trc == ColorTrc.SMPTE2084:
+            return None
+        found = planes.full_range_planes(frame)
+        return None if is_combed(found[0]) else tuple(map(self._upright, found))
+
+    def _upright(self, image: np.ndarray) -> np.ndarray:
         if self.rotation:
             image = cv2.rotate(image, TURNS[self.rotation])
         return cv2.flip(image, 1) if self.mirrored else np.ascontiguousarray(image)
@@ -68,7 +81,7 @@ class RgbConverter:
         if field := first_field(frame):
             return self._from_field(frame, field)
         image = self._eight_bit(frame)
-        return self._from_field(frame, "top") if is_combed(image) else image
+        return self._from_field(frame, "top") if is_combed(image[..., 1]) else image
 
     def _from_field(self, frame: av.VideoFrame, field: Field) -> np.ndarray:
         half = field_of(frame, field)
@@ -99,7 +112,7 @@ class RgbConverter:
             return planes.rgb_from_yuv(
                 planes.interleaved(full, count), bits, planes.matrix_of(frame), frame.color_range
             )
-        if frame.format.name in ("yuv420p", "yuvj420p"):
+        if frame.format.name in planes.YUV420:
             return planes.rgb_from_yuv420(frame)
         layouts = ("rgb24", "rgba") if bits <= 8 else ("rgb48le", "rgba64le")
         return self._rgb(frame, layouts[self._has_alpha], CAREFUL)

@@ -23,6 +23,7 @@ LUMA_WEIGHTS = {
 }
 # Players take untagged footage of this many lines or more for BT.709, and FFmpeg takes all of it for BT.601.
 HD_LINES = 720
+YUV420 = ("yuv420p", "yuvj420p")
 # Formats with one whole number or float for each channel of each pixel, packed in that order or in planes.
 PLAIN_RGB = re.compile(r"(gbra?p|rgba?|gray|ya)(9|1[0246]|48|64|f16|f32)[lb]e")
 

@@ -2,11 +2,12 @@
 
 import logging
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from copy import copy
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from weakref import WeakSet
@@ -46,6 +47,20 @@ class Picture:
     time: float | None  # Seconds since the first frame. A sequence has none.
     image: np.ndarray | None  # (H, W, 3) uint8 RGB unless `precise`, the caller's to keep; None for a missing frame.
     stored: av.VideoFrame | None = None  # With `precise`, the frame as it was decoded. Do not write to it.
+
+
+class PlanarPicture(Picture):
+    """A picture as uint8 Y, Cr and Cb planes. Its image is made only if it is read."""
+
+    planes: tuple[np.ndarray, ...]
+    _convert: Callable[[], np.ndarray]
+
+    def __init__(self, decoded: Decoded, planes: tuple[np.ndarray, ...], convert: Callable[[], np.ndarray]) -> None:
+        vars(self).update(frame=decoded.frame, time=decoded.time, planes=planes, _convert=convert)
+
+    @cached_property
+    def image(self) -> np.ndarray:
+        return self._convert()
 
 
 class Footage(Iterator[Picture]):
@@ -133,12 +148,13 @@ class Footage(Iterator[Picture]):
         return self._source.damage()
 
     def frames(
-        self, first: int | None = None, last: int | None = None, *, backwards: bool = False
+        self, first: int | None = None, last: int | None = None, *, backwards: bool = False, planar: bool = False
     ) -> ReadAhead[Picture]:
         """Frames `first` to `last`, both included, in bounded memory; with `backwards`, from `last` down to `first`.
 
         The numbers are the footage's own, and default to its ends. A `last` past the end means the end. Each call is
         a pass of its own, which starts decoding at once. To leave one early, `close()` it, or close the footage.
+        With `planar`, 8-bit 4:2:0 video comes as `PlanarPicture`.
 
         Raises:
             InputError: The footage has no frame `first`, or `last` comes before it.
@@ -149,9 +165,9 @@ class Footage(Iterator[Picture]):
             raise InputError(f"frames {first} to {last} run backwards: give the earlier one first")
         if backwards:
             last = self.last_frame if last is None else min(last, self.last_frame)
-            pictures = self._pictures(self._source.backwards(first, last), last, -1)
+            pictures = self._pictures(self._source.backwards(first, last), last, -1, planar)
         else:
-            pictures = self._pictures(self._source.forwards(first, last), first, 1)
+            pictures = self._pictures(self._source.forwards(first, last), first, 1, planar)
         width, height = self.info.size
         depth = int(np.clip(READ_AHEAD_BYTES // (width * height * self._convert.pixel_bytes), *READ_AHEAD_FRAMES))
         self._passes.add(ahead := ReadAhead(pictures, depth))
@@ -191,7 +207,7 @@ class Footage(Iterator[Picture]):
             raise InputError(f"there is no frame {number}: {self._path} runs from {first} to {self.last_frame}{why}")
 
     def _pictures(
-        self, frames: Generator[Decoded, None, None], number: int, step: int
+        self, frames: Generator[Decoded, None, None], number: int, step: int, planar: bool
     ) -> Generator[Picture, None, None]:
         convert = copy(self._convert)
         with closing(frames):
@@ -199,7 +215,7 @@ class Footage(Iterator[Picture]):
                 with _breaking(self._path, number):
                     if (decoded := next(frames, None)) is None:
                         return
-                    picture = self._picture(decoded, convert)
+                    picture = self._picture(decoded, convert, planar)
                 self._watch_rate(picture)
                 yield picture
                 number += step
@@ -209,14 +225,17 @@ class Footage(Iterator[Picture]):
             self._steady = False
             log.warning("the frame rate varies: a program that retimes the clip will number its frames differently")
 
-    def _picture(self, decoded: Decoded, convert: RgbConverter) -> Picture:
+    def _picture(self, decoded: Decoded, convert: RgbConverter, planar: bool = False) -> Picture:
         if decoded.picture is not None and decoded.picture.is_corrupt and self._intact:
             self._intact = False
             log.warning("frame %d is damaged, and the decoder has guessed at part of it", decoded.frame)
-        image = None if decoded.picture is None else convert(decoded.picture)
-        if image is not None and (size := image.shape[1::-1]) != self.info.size:
+        if (stored := decoded.picture) is None:
+            return Picture(decoded.frame, decoded.time, None)
+        if (size := convert.size_of(stored)) != self.info.size:
             raise FootageError("the size changes from {} x {} to {} x {}".format(*self.info.size, *size))
-        return Picture(decoded.frame, decoded.time, image, decoded.picture if self._precise else None)
+        if planar and (planes := convert.planes(stored)):
+            return PlanarPicture(decoded, planes, lambda: copy(convert)(stored))
+        return Picture(decoded.frame, decoded.time, convert(stored), stored if self._precise else None)
 
 
 @contextmanager

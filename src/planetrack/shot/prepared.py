@@ -1,30 +1,29 @@
 """The work on a picture that does not depend on where any plane is, and so can be done ahead on another core."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
-from planetrack.footage.reader import Picture
+from planetrack.footage.reader import Picture, PlanarPicture
 from planetrack.measure.features import Features
 from planetrack.measure.frame import Frame
 from planetrack.measure.patches import smoothed
 from planetrack.trackers.optics import Optics
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Prepared(Picture):
-    measured: Frame  # Its image, with what has been derived from it.
-
-
-def prepared(pictures: Iterable[Picture], optics: Optics, *, with_features: bool) -> Iterator[Picture]:
-    """The pictures undistorted. A plane that starts on the first then finds its features and pyramid ready."""
+def prepared(
+    pictures: Iterable[Picture], optics: Optics, *, with_features: bool
+) -> Iterator[tuple[Picture, Frame | None]]:
+    """Each picture with its undistorted frame. A plane that starts on the first finds its features ready."""
     features = None
     for picture in pictures:
-        if picture.image is None:
-            yield picture
+        if isinstance(picture, PlanarPicture):
+            frame = Frame(picture.planes)
+        elif picture.image is not None:
+            frame = optics.frame(picture.image)
+        else:
+            yield picture, None
             continue
-        frame = optics.frame(picture.image)
         if with_features:
             features = Features.detect(frame) if features is None else features.followed(frame)
             for level in range(features.level):
                 smoothed(frame, level)
-        yield Prepared(picture.frame, picture.time, frame.image, measured=frame)
+        yield picture, frame

@@ -18,7 +18,7 @@ from planetrack.shot.assembly import keys_of, result_of
 from planetrack.shot.checkpoint import Checkpoint
 from planetrack.shot.fingerprint import Thumbnailer
 from planetrack.shot.holdout import Holdouts
-from planetrack.shot.prepared import Prepared, prepared
+from planetrack.shot.prepared import prepared
 from planetrack.shot.repair import ReferencePatch
 from planetrack.shot.schedule import Schedule
 from planetrack.shot.track import Track
@@ -102,8 +102,9 @@ class Sweeper:
         step, ends = tracklets[0].step, [each.end for each in tracklets if each.end is not None]
         number = step * min(step * each.next_frame for each in tracklets)
         end = step * max(step * end for end in ends) if len(ends) == len(tracklets) else None
-        decoded = self.clip.frames(number, end) if step > 0 else self.clip.frames(end, number, backwards=True)
-        views = prepared(self.thumbnailer.watch(decoded), self.optics, with_features=self.options.method == "auto")
+        is_auto, (first, last) = self.options.method == "auto", (number, end)[::step]
+        decoded = self.clip.frames(first, last, backwards=step < 0, planar=is_auto and not self.optics.distorts)
+        views = prepared(self.thumbnailer.watch(decoded), self.optics, with_features=is_auto)
         with (
             closing(decoded),
             closing(ReadAhead(views, PREPARED_FRAMES)) as pictures,
@@ -111,8 +112,9 @@ class Sweeper:
         ):
             while active := [each for each in tracklets if each.next_frame == number and not each.finished]:
                 try:
-                    if (picture := next(pictures, None)) is not None:
-                        self._track(picture, active, pool)
+                    picture, frame = next(pictures, (None, None))
+                    if picture is not None:
+                        self._track(picture, frame, active, pool)
                 except (FootageError, ModelError) as error:
                     picture, self.failure = None, self.failure or error
                     self.checkpoint.stop()
@@ -124,11 +126,10 @@ class Sweeper:
                     break
                 self.checkpoint.save_if_due()
                 for each in active:
-                    self._report(picture, each)
+                    self._report(picture, each, is_missing=frame is None)
                 number += step
 
-    def _track(self, picture: Picture, tracklets: Sequence[Tracklet], pool: Executor) -> None:
-        shared = picture.measured if isinstance(picture, Prepared) else None
+    def _track(self, picture: Picture, shared: Frame | None, tracklets: Sequence[Tracklet], pool: Executor) -> None:
         frames = [shared and self._with_holdouts(shared, picture.frame, each.plan) for each in tracklets]
 
         def track(tracklet: Tracklet, frame: Frame | None) -> None:
@@ -177,14 +178,14 @@ class Sweeper:
             )
         return self._references[plan.name]
 
-    def _report(self, picture: Picture, tracklet: Tracklet) -> None:
+    def _report(self, picture: Picture, tracklet: Tracklet, *, is_missing: bool) -> None:
         self.done += 1
         if self.progress is None:
             return
         plan, sample, tracker = tracklet.plan, tracklet.samples[picture.frame], tracklet.tracker
 
         def support() -> Support | None:
-            if tracker is None or not isinstance(picture, Prepared) or (held := tracker.support()) is None:
+            if tracker is None or is_missing or (held := tracker.support()) is None:
                 return None
             return replace(held, landmarks=distorted(plan.lens, held.landmarks), edges=distorted(plan.lens, held.edges))
 

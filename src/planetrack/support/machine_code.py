@@ -67,7 +67,7 @@ def load(file: Path) -> Callable[..., Any]:
     environment.consts.extend(constants)
     ctypes.c_void_p.from_address(engine.get_global_value_address(environment_name)).value = id(environment)
     entry = engine.get_function_address(entry_name)
-    return dynfunc.make_function(sys.modules[__name__], file.stem, "", entry, environment, (engine,))
+    return dynfunc.make_function(sys.modules[__name__], file.stem.rsplit(".", 2)[1], "", entry, environment, (engine,))
 
 
 @cache

@@ -2,7 +2,6 @@
 
 from pkgutil import resolve_name
 
-import cv2
 import numpy as np
 
 from planetrack.measure.frame import Frame
@@ -32,7 +31,7 @@ def check_flow(flow: Flow | None, options: Options) -> None:
 
 def start_method(reference: Frame, quad: np.ndarray, options: Options, flow: Flow | None = None) -> Method:
     """Begin to follow a checked quad."""
-    if max(np.ptp(channel) for channel in cv2.split(reference.image)) <= BLANK_RANGE_LEVELS:
+    if max(map(np.ptp, (reference.grey(0), *reference.chroma(1)))) <= BLANK_RANGE_LEVELS:
         raise InputError("the frame is blank: put the quad on one that shows the target")
     method = resolve_name(CLASSES[options.method])
     return method(reference, quad, options) if flow is None else method(reference, quad, options, flow)
