@@ -10,7 +10,7 @@ import numpy as np
 
 from planetrack.geometry.homography import project, warp_points
 from planetrack.measure.frame import Frame
-from planetrack.measure.patches import AREA, TEMPLATE, align, cornerness, prepare, read_window, smoothed, workspace
+from planetrack.measure.patches import AREA, align, cornerness, smoothed, template_at, workspace
 from planetrack.support.compiled import compiled
 
 # Features are followed on the pyramid level that is at most this wide, with about one in each of this many cells.
@@ -153,18 +153,17 @@ def _follow(
     starts: np.ndarray,
 ) -> np.ndarray:
     """For each point: its move (2) near a start, and its correlation on the fine and on the coarse level; 0 if lost."""
-    found, (template, work) = np.zeros((len(points), 4)), workspace()
+    found, (work, pixels) = np.zeros((len(points), 4)), workspace()
     for i in range(len(points)):
         x, y = points[i, 0], points[i, 1]
         to_x, to_y = x + starts[i, 0], y + starts[i, 1]
-        read_window(coarse_before, x / 2 - 0.25, y / 2 - 0.25, TEMPLATE, template.ravel())
-        u, v, wide, _, _ = align(coarse_after, to_x / 2 - 0.25, to_y / 2 - 0.25, work, prepare(template, work))
+        moments = template_at(coarse_before, x / 2 - 0.25, y / 2 - 0.25, work, pixels)
+        u, v, wide, _, _ = align(coarse_after, to_x / 2 - 0.25, to_y / 2 - 0.25, moments, work, pixels)
         if wide > 0.7:
             to_x, to_y = 2 * u + 0.5, 2 * v + 0.5
-        read_window(before, x, y, TEMPLATE, template.ravel())
-        moments = prepare(template, work)
+        moments = template_at(before, x, y, work, pixels)
         _, _, xx, xy, yy = moments
-        to_x, to_y, correlation, _, _ = align(after, to_x, to_y, work, moments)
+        to_x, to_y, correlation, _, _ = align(after, to_x, to_y, moments, work, pixels)
         is_corner = xx * yy - xy * xy > (xx + yy) * max(0.2 * AREA * MIN_GRADIENT**2, 0.015 * (xx + yy))
         inside = 5 <= to_x < after.shape[1] - 6 and 5 <= to_y < after.shape[0] - 6
         if is_corner and inside and correlation > MIN_CORRELATION:

@@ -12,7 +12,7 @@ import numpy as np
 from planetrack.geometry.fit import Constraints
 from planetrack.geometry.homography import project, quad_from_square
 from planetrack.measure.frame import is_visible
-from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, align, prepare, warp_template, workspace
+from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, align, warped_template, workspace
 from planetrack.support.compiled import compiled
 
 PATCH = 36  # The side of a stored patch: a window, with room to turn and to be blurred.
@@ -124,7 +124,7 @@ def match_landmarks(
     `level_from_plane` is (2, 3, 3): at mid-exposure, and a quarter of an exposure later.
     Those long missing from the surroundings take turns, from 0 to `TURNS`. With a turn of -1, none outside is tried.
     """
-    count, (template, work), margin = 0, workspace(), WINDOW / 2
+    count, (work, pixels), margin = 0, workspace(), WINDOW / 2
     full, tried = np.zeros(CELLS, np.bool_), np.full(CELLS, -1, np.int16)
     for i in range(len(landmarks)):
         landmark = landmarks[i]
@@ -144,12 +144,12 @@ def match_landmarks(
         if not is_visible(size, held_out, (x + 0.5) * pixel - 0.5, (y + 0.5) * pixel - 0.5, (margin - 1) * pixel):
             continue
         later_x, later_y, _ = project(level_from_plane[1], u, v)
-        blur = 4 * math.hypot(later_x - x, later_y - y) + 1e-6
+        blur = 4 * math.sqrt((later_x - x) ** 2 + (later_y - y) ** 2) + 1e-6
         added = 4 * min(math.sqrt(max(blur**2 - landmark["blur"] ** 2, 0.0)), 1.5 * WINDOW) / blur
-        warp_template(patches[i], linear, added * (later_x - x), added * (later_y - y), template)
-        energy, _, xx, xy, yy = moments = prepare(template, work)
-        x, y, correlation, gain, defocus = align(image, x, y, work, moments)
-        angle, spread = 0.5 * math.atan2(2 * xy, xx - yy), math.hypot(xy, (xx - yy) / 2)
+        moments = warped_template(patches[i], linear, added * (later_x - x), added * (later_y - y), work, pixels)
+        energy, _, xx, xy, yy = moments
+        x, y, correlation, gain, defocus = align(image, x, y, moments, work, pixels)
+        angle, spread = 0.5 * math.atan2(2 * xy, xx - yy), math.sqrt(xy**2 + (xx - yy) ** 2 / 4)
         # What little an edge seems to say along itself is noise.
         strong = (xx + yy) / 2 + spread + 1e-3
         weak = max((xx + yy) / 2 - spread - 0.03 * strong, 1e-4 * strong)

@@ -27,10 +27,10 @@ class _Loop:
 
     def __call__(self, *arguments: Any) -> Any:
         types = _types(arguments)
-        if types not in self._versions:
+        if (version := self._versions.get(types)) is None:
             with _lock:
-                self._versions[types] = self._versions.get(types) or self._version(types, arguments)
-        return self._versions[types](*arguments)
+                version = self._versions[types] = self._versions.get(types) or self._version(types, arguments)
+        return version(*arguments)
 
     def _version(self, types: Hashable, arguments: tuple[Any, ...]) -> Callable[..., Any]:
         from planetrack.support import machine_code  # LLVM takes a while to load, and many commands need no loop.

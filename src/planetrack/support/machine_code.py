@@ -58,9 +58,9 @@ def save(dispatcher: Any, arguments: tuple[Any, ...], file: Path) -> None:
 def load(file: Path) -> Callable[..., Any]:
     code, (entry_name, environment_name), constants = pickle.loads(file.read_bytes())
     dynfunc = _runtime()
-    engine = llvm.create_mcjit_compiler(
-        llvm.parse_assembly(""), llvm.Target.from_default_triple().create_target_machine()
-    )
+    module = llvm.parse_assembly("declare void @numba_unpickle()")
+    engine = llvm.create_mcjit_compiler(module, llvm.Target.from_default_triple().create_target_machine())
+    engine.add_global_mapping(module.get_function("numba_unpickle"), ctypes.cast(_unpickle, ctypes.c_void_p).value)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     environment = dynfunc.Environment({})
@@ -95,7 +95,6 @@ def _runtime() -> Any:
     for prefix, module in (("numba_", helpers), ("numba_", dynfunc), ("NRT_", memory)):
         for name, address in module.c_helpers.items():
             llvm.add_symbol(name if module is memory and name.startswith("_") else prefix + name, address)
-    llvm.add_symbol("numba_unpickle", ctypes.cast(_unpickle, ctypes.c_void_p).value)
     return dynfunc
 
 
@@ -105,10 +104,8 @@ def _c_module(name: str) -> Any:
     return sys.modules.get(spec.name) or module_from_spec(spec)
 
 
-_unpickled = cache(pickle.loads)
-
-
 @ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
+@cache
 def _unpickle(address: int, size: int, _digest: int) -> object:
     """Compiled code asks this for the class of each array that it returns. Numba's own would import Numba."""
-    return _unpickled(ctypes.string_at(address, size))
+    return pickle.loads(ctypes.string_at(address, size))

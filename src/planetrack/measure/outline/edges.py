@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from planetrack.geometry.homography import UNIT_SQUARE, project, quad_from_square, warp_points
 from planetrack.geometry.quad import extent, sides
 from planetrack.measure.frame import Frame, is_visible
-from planetrack.measure.patches import bilinear
+from planetrack.measure.patches import interpolate
 from planetrack.support.compiled import compiled
 
 SAMPLES = 32
@@ -29,7 +29,7 @@ _TAPS = 3
 _NOISE = 1.5
 # Colours are Y, (R - Y) / 2 and (B - Y) / 2. Video keeps the last two at half resolution, so they count for less.
 _OPPONENT = np.array([[0.299, 0.587, 0.114], [0.35, -0.293, -0.057], [-0.15, -0.293, 0.443]], np.float32)
-_RED_SCALE, _BLUE_SCALE = 0.701, 0.886  # The same from Cr and Cb.
+_CHROMA_SCALES = 0.701, 0.886  # The same from Cr and Cb.
 _ON_SIDES = UNIT_SQUARE[:, None] + ALONG[:, None] * sides(UNIT_SQUARE)[:, None]
 _OUTWARD = sides(UNIT_SQUARE) @ np.array([[0.0, -1.0], [1.0, 0.0]])
 
@@ -119,45 +119,46 @@ def opponent(rgb: np.ndarray) -> np.ndarray:
 
 
 def profiles_across(frame: Frame, probes: Probes, step_px: np.ndarray, half: int, gain: float) -> np.ndarray:
-    """(4 sides, 3 channels, 2 * half + 1 steps from inside to outside, SAMPLES)."""
+    """(3 channels, 4 sides, 2 * half + 1 steps from inside to outside, SAMPLES)."""
     level = frame.level_for(min(step_px.tolist()))
     coarser = frame.chroma_level(level)
-    images = frame.grey(level), *frame.chroma(coarser), 0.5**level, 0.5**coarser
-    return _profiles(*images, probes.points, probes.normal, probes.stretch, step_px, half, gain)
+    profiles = np.empty((3, 4, 2 * half + 1, SAMPLES), np.float32)
+    lines = probes.points, probes.normal, probes.stretch, step_px
+    _sample(frame.grey(level), 0.5**level, *lines, _TAPS, gain, 0, profiles[0])
+    for image, scale, out in zip(frame.chroma(coarser), _CHROMA_SCALES, profiles[1:], strict=True):
+        _sample(image, 0.5**coarser, *lines, 1, gain * scale, 128, out)
+    return profiles
 
 
 @compiled
-def _profiles(
-    grey: np.ndarray,
-    red: np.ndarray,
-    blue: np.ndarray,
-    grey_scale: float,
-    chroma_scale: float,
+def _sample(
+    image: np.ndarray,
+    scale: float,
     points: np.ndarray,
     normal: np.ndarray,
     stretch: np.ndarray,
     step_px: np.ndarray,
-    half: int,
+    taps: int,
     gain: float,
-) -> np.ndarray:
-    profiles = np.empty((4, 3, 2 * half + 1, SAMPLES), np.float32)
+    zero: int,
+    out: np.ndarray,
+) -> None:
+    """Fill one channel of the profiles, from an image that has `scale` pixels for each of the frame's."""
+    steps = out.shape[1]
+    at, pixels = np.empty((2, steps * SAMPLES), np.float32), np.empty((5, steps * SAMPLES), np.int32)
     for side in range(4):
-        for sample in range(SAMPLES):
-            along_x, along_y = _tangent(points, side, sample)
-            for step in range(2 * half + 1):
-                out_px = (step - half) * step_px[side] * stretch[side, sample]
-                x = points[side, sample, 0] + 0.5 + out_px * normal[side, 0]
-                y = points[side, sample, 1] + 0.5 + out_px * normal[side, 1]
-                total = 0.0
-                for tap in range(_TAPS):
-                    aside = (tap - (_TAPS - 1) / 2) / _TAPS
-                    tap_x, tap_y = x + aside * along_x, y + aside * along_y
-                    total += bilinear(grey, tap_x * grey_scale - 0.5, tap_y * grey_scale - 0.5)
-                x, y = x * chroma_scale - 0.5, y * chroma_scale - 0.5
-                profiles[side, 0, step, sample] = gain / _TAPS * total
-                profiles[side, 1, step, sample] = gain * _RED_SCALE * (bilinear(red, x, y) - 128)
-                profiles[side, 2, step, sample] = gain * _BLUE_SCALE * (bilinear(blue, x, y) - 128)
-    return profiles
+        values = out[side].reshape(steps * SAMPLES)
+        for k in range(len(values)):
+            values[k] = -gain * zero
+        for tap in range(taps):
+            for sample in range(SAMPLES):
+                along, out_px = _tangent(points, side, sample), step_px[side] * stretch[side, sample]
+                for axis in range(2):
+                    middle = (points[side, sample, axis] + 0.5 + (tap - (taps - 1) / 2) / taps * along[axis]) * scale
+                    stride = out_px * normal[side, axis] * scale
+                    for step in range(steps):
+                        at[axis, step * SAMPLES + sample] = middle - 0.5 + (step - steps // 2) * stride
+            interpolate(image, at[0], at[1], gain / taps, values, pixels)
 
 
 def find_edges(
@@ -210,11 +211,11 @@ def _find(profiles: np.ndarray, half: int, ramp: np.ndarray, bezel: np.ndarray, 
     for side in range(4):
         clear = exact and abs(bezel[side]) > ramp[side] + max(2.0, 0.2 * ramp[side])
         basis, window = _model(ramp[side], bezel[side], half)
-        parts, strength, quality = _responses(profiles[side], basis, window)
+        parts, strength, quality = _responses(profiles, side, basis, window)
         bare_strength, bare_quality = strength, quality
         if clear:
             bare, bare_window = _model(ramp[side], 0.0, half)
-            _, bare_strength, bare_quality = _responses(profiles[side], bare, bare_window)
+            _, bare_strength, bare_quality = _responses(profiles, side, bare, bare_window)
         # A lone edge is placed best by its strength. With a bezel that would favour the stronger of the two edges.
         peaked, depth = quality if bezel[side] else strength, int(_flank(ramp[side]) + 4)
         least = 0.05 + 0.02 * min(max(ramp[side] - 3, 0), 3)
@@ -236,7 +237,7 @@ def _find(profiles: np.ndarray, half: int, ramp: np.ndarray, bezel: np.ndarray, 
                 edge["quality"] = edge["score"] = quality[place, sample]
                 edge["sigma_px"] = math.sqrt(least**2 + 0.25**2 * (1 / sharpness - 1))
                 for channel in range(3):
-                    edge["deeper"][channel] = profiles[side, channel, place + half - depth, sample]
+                    edge["deeper"][channel] = profiles[channel, side, place + half - depth, sample]
                     for region in range(3):
                         colour = 0.0
                         for part in range(3):
@@ -277,9 +278,9 @@ def _model(ramp: float, bezel: float, half: int) -> tuple[np.ndarray, np.ndarray
 
 
 @compiled
-def _responses(profiles: np.ndarray, basis: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, ...]:
+def _responses(profiles: np.ndarray, side: int, basis: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, ...]:
     """At each place along one side's profiles: the basis's weights, the contrast that they explain, and its share."""
-    places = profiles.shape[1] - len(window) + 1
+    places = profiles.shape[2] - len(window) + 1
     parts = np.zeros((places, 3, 4, SAMPLES), np.float32)  # The fourth is the mean square.
     strength, quality = np.empty((places, SAMPLES)), np.empty((places, SAMPLES))
     for place in range(places):
@@ -288,7 +289,7 @@ def _responses(profiles: np.ndarray, basis: np.ndarray, window: np.ndarray) -> t
                 weight = np.float32(window[k])
                 first, second = np.float32(weight * basis[1, k]), np.float32(weight * basis[2, k])
                 for sample in range(SAMPLES if weight else 0):
-                    value = profiles[channel, place + k, sample]
+                    value = profiles[channel, side, place + k, sample]
                     parts[place, channel, 0, sample] += weight * value
                     parts[place, channel, 1, sample] += first * value
                     parts[place, channel, 2, sample] += second * value

@@ -81,7 +81,7 @@ class Strips:
         score, steps, beside = np.zeros(shape), np.zeros(shape), np.zeros((*shape, 2, 3), np.float32)
         at = edges["side"], edges["sample"], np.rint(edges["steps"]).astype(int) + reach
         score[at], steps[at], beside[at] = edges["score"], edges["steps"], edges["colours"][:, [INSIDE, OUTSIDE]]
-        profiles = profiles_across(frame, probes, step_px, 2 * reach, gain).transpose(0, 3, 2, 1).copy()
+        profiles = profiles_across(frame, probes, step_px, 2 * reach, gain).transpose(1, 3, 2, 0).copy()
         starts = _peaks(line_votes(edges, reach, max(4, reach // 5)))
         step_depth = step_px / probes.depth_px
         return Strips(score, steps, beside, profiles, frame.contains(probes.points, 3), starts, step_depth, gain)
