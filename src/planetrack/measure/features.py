@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from planetrack.geometry.homography import project, warp_points
+from planetrack.geometry.quad import extent
 from planetrack.measure.frame import Frame
 from planetrack.measure.patches import AREA, align, cornerness, smoothed, template_at, workspace
 from planetrack.support.compiled import compiled
@@ -27,6 +28,26 @@ OVERLAY_SHIFT_PX = 1.5
 
 
 @dataclass(frozen=True, eq=False)
+class Moves:
+    """How the features moved into one frame."""
+
+    starts: np.ndarray  # (N, 2) in the frame before.
+    steps: np.ndarray  # (N, 2)
+    scene: np.ndarray | None  # (3, 3) this frame from that one, for most of the picture.
+
+    def moved(self, quad: np.ndarray) -> np.ndarray:
+        """A quad of the frame before, moved as the features on it did, or else as the scene did."""
+        on_quad = np.abs(self.starts - quad.mean(0)).max(1) < 0.6 * extent(quad)
+        by_scene = quad if self.scene is None else warp_points(self.scene, quad)
+        if np.count_nonzero(on_quad) < 3:
+            return by_scene
+        return by_scene + np.median(self.steps[on_quad], axis=0) - (by_scene - quad).mean(0)
+
+
+_STILL = Moves(np.zeros((0, 2)), np.zeros((0, 2)), None)
+
+
+@dataclass(frozen=True, eq=False)
 class Features:
     """The features of one frame. The first `len(origins)` were followed from the frame before, and the rest are new."""
 
@@ -36,7 +57,7 @@ class Features:
     passed_px: np.ndarray  # (N,) how far the scene has moved while each stood still.
     origins: np.ndarray  # Their rows in the features of the frame before.
     survival: float = 1.0  # The share of that frame's features that were followed.
-    scene: np.ndarray | None = None  # (3, 3) this frame from that one, for most of the picture.
+    moves: Moves = _STILL
     age: int = 0  # How many frames they have been followed through.
 
     @staticmethod
@@ -61,7 +82,7 @@ class Features:
 
     def scene_move(self, points: np.ndarray) -> np.ndarray:
         """How far the scene moved (N, 2) points into this frame; 0 if that is not known."""
-        return np.zeros_like(points) if self.scene is None else warp_points(self.scene, points) - points
+        return np.zeros_like(points) if self.moves.scene is None else warp_points(self.moves.scene, points) - points
 
     def _into(self, frame: Frame, gap: int) -> tuple[Any, ...]:
         """The fields of the next frame's features, after the first."""
@@ -81,13 +102,13 @@ class Features:
         before, moves = self.points[origins], moves[origins] * 2**level
         points = before + moves
         scene, passed_px = _scene_motion(before, points, self.passed_px[origins], 2.0**level)
-        survival = len(origins) / max(len(self.points), 1)
+        followed, survival = Moves(before, moves, scene), len(origins) / max(len(self.points), 1)
         if (self.age + 1) % DETECT_EVERY == 0 or survival < 0.8:
             new = _corners(frame, points)
             speeds = moves[nearest(new, points)] if len(points) else np.zeros_like(new)
             points, moves = np.vstack([points, new]), np.vstack([moves, speeds])
             passed_px = np.concatenate([passed_px, np.zeros(len(new))])
-        return points, moves / gap, passed_px, origins, survival, scene, self.age + 1
+        return points, moves / gap, passed_px, origins, survival, followed, self.age + 1
 
 
 @compiled

@@ -43,7 +43,9 @@ def workspace() -> tuple[np.ndarray, np.ndarray]:
 
 
 @compiled
-def interpolate(image: np.ndarray, x: np.ndarray, y: np.ndarray, weight: float, out: np.ndarray, pixels: np.ndarray) -> None:
+def interpolate(
+    image: np.ndarray, x: np.ndarray, y: np.ndarray, weight: float, out: np.ndarray, pixels: np.ndarray
+) -> None:
     """Add the image's weighted values at float32 points to `out`. Past the image, its border repeats.
 
     The points are overwritten, and `pixels` is (5, N) scratch. Only the second loop cannot be vectorised.
@@ -57,7 +59,12 @@ def interpolate(image: np.ndarray, x: np.ndarray, y: np.ndarray, weight: float, 
     for k in range(len(out)):
         above, one = np.uint64(pixels[4, k]), np.uint64(1)
         below = above + np.uint64(width)
-        pixels[0, k], pixels[1, k], pixels[2, k], pixels[3, k] = flat[above], flat[above + one], flat[below], flat[below + one]
+        pixels[0, k], pixels[1, k], pixels[2, k], pixels[3, k] = (
+            flat[above],
+            flat[above + one],
+            flat[below],
+            flat[below + one],
+        )
     for k in range(len(out)):
         out[k] += np.float32(weight) * _mixed(pixels[0, k], pixels[1, k], pixels[2, k], pixels[3, k], x[k], y[k])
 

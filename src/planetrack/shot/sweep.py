@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
@@ -23,6 +23,7 @@ from planetrack.shot.repair import ReferencePatch
 from planetrack.shot.schedule import Schedule
 from planetrack.shot.track import Track
 from planetrack.shot.tracklet import Tracklet
+from planetrack.support.blas import one_opencv_thread
 from planetrack.support.cores import usable_cores
 from planetrack.support.errors import FootageError, ModelError, PlanetrackError
 from planetrack.support.options import Options
@@ -106,6 +107,7 @@ class Sweeper:
         decoded = self.clip.frames(first, last, backwards=step < 0, planar=is_auto and not self.optics.distorts)
         views = prepared(self.thumbnailer.watch(decoded), self.optics, with_features=is_auto)
         with (
+            one_opencv_thread() if is_auto else nullcontext(),
             closing(decoded),
             closing(ReadAhead(views, PREPARED_FRAMES)) as pictures,
             ThreadPoolExecutor(usable_cores(), "planetrack-plane") as pool,

@@ -1,39 +1,55 @@
-"""Keeping OpenBLAS to one thread while the library works, in a process whose settings are the caller's."""
+"""Keeping OpenBLAS and OpenCV to one thread while the library works, in a process whose settings are the caller's."""
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any
 
-# The limit is the whole process's, so of calls that overlap the first sets it and the last takes it away.
-_lock, _limit, _calls = Lock(), ExitStack(), 0
+
+class _Shared:
+    """A setting of the whole process. Of calls that overlap, the first makes it and the last undoes it."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._setting, self._lock, self._undo, self.calls = setting, Lock(), ExitStack(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self.calls:
+                self._undo.enter_context(self._setting())
+            self.calls += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.calls -= 1
+                if not self.calls:
+                    self._undo.close()
+
+
+@contextmanager
+def _opencv_limit() -> Iterator[None]:
+    import cv2
+
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
+
+
+# Context managers and decorators. The libraries' idle threads spin on the cores that decode and track.
+one_blas_thread, one_opencv_thread = _Shared(lambda: _pools().limit(limits=1)), _Shared(_opencv_limit)
 
 
 def keep_one_blas_thread() -> None:
     """For good, in a process that is ours alone. Before NumPy is loaded, this spares the 10 ms of finding OpenBLAS."""
-    global _calls
     if os.environ.setdefault("OPENBLAS_NUM_THREADS", "1") == "1" and "numpy" not in sys.modules:
-        _calls += 1
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Our matrices are tiny, and OpenBLAS's idle threads spin on the cores that decode and track. Also a decorator."""
-    global _calls
-    with _lock:
-        if not _calls:
-            _limit.enter_context(_pools().limit(limits=1))
-        _calls += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _calls -= 1
-            if not _calls:
-                _limit.close()
+        one_blas_thread.calls += 1
 
 
 @cache

@@ -50,10 +50,10 @@ class CameraMotion:
         if jumped:
             return replace(self, cut=cut)
         points = _GRID * previous.size
-        if features.scene is None:
+        if features.moves.scene is None:
             moved = points + np.median(dense_flow(previous, features.frame, points), axis=0)
         else:
-            moved = warp_points(features.scene, points)
+            moved = warp_points(features.moves.scene, points)
         before, after = (rays(each - self.principal_point, self.focal_px) for each in (points, moved))
         left, _, right = np.linalg.svd(before.T @ after)
         return replace(

@@ -1,5 +1,6 @@
 """Searching the whole picture for the plane, by keypoints and by line segments: when, and how."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 from planetrack.detect.keypoints import Keypoints, keypoint_proposals, scene_proposal, view_keypoints
 from planetrack.detect.segments import segment_proposals
 from planetrack.geometry.quad import extent
-from planetrack.measure.features import Features
+from planetrack.measure.features import Features, Moves
 from planetrack.measure.frame import Frame
 from planetrack.support.blas import one_blas_thread
 from planetrack.trackers.auto.config import Config
@@ -20,6 +21,8 @@ from planetrack.trackers.auto.state import State
 Proposal = tuple[np.ndarray, bool]
 # So many searches run in consecutive frames after a loss, as between photographs.
 EAGER_SEARCHES = 3
+# The most frames through which a background search catches up.
+MAX_BACKLOG = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,28 +66,29 @@ class Search:
 
 
 class BackgroundSearch(Search):
-    """Searches on another thread, and moves its proposals with the scene through the frames that came meanwhile."""
+    """Searches on another thread, and moves its proposals with the features through the frames that came meanwhile."""
 
     def __init__(self, reference: View, config: Config) -> None:
         super().__init__(reference, config)
         self._worker = ThreadPoolExecutor(1, "planetrack-search")
         self._job: Future[list[Proposal]] | None = None
-        self._since: list[Features] = []
+        self._since = deque[Moves](maxlen=MAX_BACKLOG)
 
     def rest(self) -> None:
         super().rest()
-        self._job, self._since = None, []
+        self._job = None
 
     def proposals(self, before: State, features: Features, *, lost: bool) -> Iterable[Proposal]:
         found: list[Proposal] = []
         if self._job is not None:
-            self._since = [*self._since[-15:], features]
+            self._since.append(features.moves)
             if not self._job.done():
                 return ()
             found = self._job.result()
             for each in self._since:
-                found = [(quad + each.scene_move(quad), is_outline) for quad, is_outline in found]
-        self._job, self._since = None, []
+                found = [(each.moved(quad), is_outline) for quad, is_outline in found]
+        self._job = None
+        self._since.clear()
         if lost:
             self._next_index = 0
         if due := super().proposals(before, features, lost=lost):

@@ -18,7 +18,7 @@ from planetrack.trackers.auto.plane_map import blur_length
 from planetrack.trackers.auto.scoring import Score, chance
 from planetrack.trackers.auto.shutter import Shutter
 
-UNCONFIRMED = 0.5  # The most confidence that a find has until then.
+UNCONFIRMED = 0.5  # The most confidence that a find has until it is confirmed, and a frame that was hurried.
 SURE = Score(12.0, 12.0, 12.0)
 
 
@@ -37,6 +37,7 @@ class State:
     confirmed: bool = True  # False from a find until a frame has shown enough that no side can be on a wrong line.
     winner: Hypothesis | None = None  # None in the reference frame, and while lost.
     camera: CameraMotion | None = None  # Only while lost.
+    hurried: bool = False  # Whether a deadline left proposals untried, one of which may have been better.
     gap: int = 1  # Frame periods until the next frame: more than one if some were dropped.
 
     @property
@@ -67,7 +68,11 @@ class State:
 
     @property
     def confidence(self) -> float:
-        return 0.0 if self.lost else min(chance(self.score.near), 1.0 if self.confirmed else UNCONFIRMED)
+        return (
+            0.0
+            if self.lost
+            else min(chance(self.score.near), UNCONFIRMED if self.hurried or not self.confirmed else 1.0)
+        )
 
     def move_to(self, quad: np.ndarray) -> np.ndarray:
         """The corners' speed at the middle of the next exposure, if that finds them at this quad."""
@@ -79,7 +84,7 @@ class State:
         features = replace(self.features, velocities=-self.features.velocities)
         return replace(self, features=features, motion=self.motion.reversed(), velocity=-self.velocity)
 
-    def advanced(self, features: Features, best: Hypothesis) -> "State | None":
+    def advanced(self, features: Features, best: Hypothesis, *, hurried: bool) -> "State | None":
         """The next frame's state; None if the filter can make nothing of this hypothesis."""
         refiner, config = best.refiner, best.refiner.config
         if refiner.flow is None:
@@ -93,7 +98,7 @@ class State:
         if not is_view_of(motion.gaussian.quad, self.quad) or motion.gaussian.error_px > extent(motion.gaussian.quad):
             return None
         outline, gain = refiner.outline, best.score.right - self.usual_score
-        if best.edges is not None and chance(best.score.near) > config.learning:
+        if best.edges is not None and not hurried and chance(best.score.near) > config.learning:
             outline = outline.updated(best.edges, best.quad)
         return replace(
             self,
@@ -107,6 +112,7 @@ class State:
             confirmed=(self.confirmed and not best.found) or best.whole,
             winner=best,
             camera=None,
+            hurried=hurried,
             gap=1,
         )
 

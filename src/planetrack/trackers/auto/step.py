@@ -38,6 +38,7 @@ class Step:
         self.best: Hypothesis | None = None
         self._followed: Hypothesis | None = None
         self._nearby: Nearby | None = None
+        self._hurried = False
         self._refiner = Refiner(
             frame=frame,
             plane_map=plane_map,
@@ -82,6 +83,7 @@ class Step:
             ):
                 break
             if self.score > 0 and perf_counter() > deadline:
+                self._hurried = True
                 break
         self._followed = self.best
 
@@ -106,10 +108,11 @@ class Step:
         if best is not None and self._nearby is not None and not best.found and chance(self.score) > config.lost:
             state = replace(state, shutter=state.shutter.updated(best, state.move_to(best.quad)))
             best = self._polished(best, self._nearby, state.shutter.share * state.move_to(best.quad))
-        new = state.advanced(self.features, best) if best is not None and chance(self.score) > config.lost else None
+        is_lost = best is None or chance(self.score) <= config.lost
+        new = None if best is None or is_lost else state.advanced(self.features, best, hurried=self._hurried)
         if new is None or best is None:
             return replace(state, features=self.features, winner=None, camera=self._camera, gap=1)
-        if chance(best.score.right) > config.learning:
+        if chance(best.score.right) > config.learning and not self._hurried:
             textured, shown = best.cues.reference > 0.3, best.cues.inside + best.cues.outline
             self._map.observe(best.matches, best.quad, textured=textured, blurred=best.blurred, shown=shown)
             if self._map.is_due(self._frame, blur_length(new.velocity)):

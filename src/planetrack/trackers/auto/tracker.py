@@ -1,6 +1,7 @@
 """The default method: when to follow, when to search, and what to report."""
 
 import math
+from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
@@ -12,6 +13,7 @@ from planetrack.measure.frame import Frame
 from planetrack.measure.outline.model import Outline
 from planetrack.measure.outline.shape import snapped
 from planetrack.support.options import Options
+from planetrack.trackers.auto.clock import Clock
 from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.distortion import Distortion
 from planetrack.trackers.auto.hypotheses import History, Hypothesis
@@ -52,15 +54,20 @@ class Auto(Method):
         self._distortion = Distortion(own, reference.size)
         self._search = (BackgroundSearch if options.mode == "live" else Search)(View(reference, own), config)
         self._patience_s = config.live_patience_s if options.mode == "live" else math.inf
+        self._clock = None if options.mode == "file" else Clock(reference.time)
         self._smoother = Smoother(self.state, self._followed, config) if options.mode == "file" else None
 
     def update(self, frame: Frame) -> Estimate:
-        before, config, deadline = self.state, self._config, perf_counter() + self._patience_s
+        before, config = self.state, self._config
+        # A frame after one that was cut short gets all the work that it needs, so that an error cannot build up.
+        deadline = math.inf if before.hurried else perf_counter() + self._patience_s
+        if self._clock is not None and (gap := self._clock.gap(frame.time)) > 1:
+            before = replace(before, gap=gap)
         step = Step(before, frame, self._map, self._repeats, config)
         step.follow(deadline)
         if frame.index == 1 and step.best and self._map.allow_for_blur((step.best.quad - before.quad).mean(0)):
             step = Step(before, frame, self._map, self._repeats, config)
-            step.follow(deadline)
+            step.follow()
         if before.lost and step.best is not None:
             self._search.rest()  # The scene is back, so a search is worth while at once.
         if in_doubt := step.best is None or self._is_doubtful(step.best):
@@ -74,7 +81,7 @@ class Auto(Method):
         self.state = state = state if self._smoother is None else self._smoother.add(state)
         if state.winner is None:
             return LOST
-        acceleration = (state.velocity - before.velocity) * (state.followed and before.followed)
+        acceleration = (state.velocity - before.velocity) * (state.followed and before.followed) / before.gap
         corners = self.users_corners(at_mid_exposure(state.quad, acceleration, state.shutter.share))
         if state.confidence > config.learning:
             self._distortion.observe(state.winner.matches, state.quad)
