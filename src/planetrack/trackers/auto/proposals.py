@@ -38,7 +38,7 @@ class Nearby:
         # A side that was covered, or has slipped to its bezel's other edge, may lie further off than the filter thinks.
         elif refiner.outline.clean and refiner.frame.index % 4 == 0 and (best := best_of(fits)).cues.weakest_side < 0.4:
             reach_px = (0.01 + np.abs(refiner.outline.shape.bezel).max() / 2) * extent(best.quad)
-            wider = Gaussian.around(best.quad, reach_px)
+            wider = Gaussian(best.quad, 4 * best.fit.covariance + reach_px**2 * np.eye(8))
             fits += refiner.refined(refiner.located(wider, best.blur), wider, best.blur)
         yield fits
         yield self.refined(ahead)

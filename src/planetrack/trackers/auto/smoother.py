@@ -1,5 +1,6 @@
 """Better estimates for earlier frames of a file: smoothing along a track, and following it back into a loss."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from itertools import count
 
 import numpy as np
 
+from planetrack.geometry.quad import corner_error
 from planetrack.measure.frame import Frame
 from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.motion_filter import MotionFilter
@@ -18,6 +20,8 @@ KEPT_PIXELS, KEPT_FRAMES, LARGEST_PIXELS = 100_000_000, 120, 2_400_000
 SETTLED = 4
 # The smoother sees at least this many frames ahead.
 LAG = 10
+# The distance that a confidence speaks of.
+NEAR_PX = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,24 @@ class Sample:
         return Sample(state.frame.index, state.motion, state.confidence, state.shutter.share)
 
 
+@dataclass(frozen=True, eq=False)
+class Revision:
+    quad: np.ndarray
+    confidence: float
+    error_px: float
+    both_ways: bool  # Whether the frame has been followed backwards too.
+
+    def fused(self, other: "Revision") -> "Revision":
+        """With what the other direction made of the same frame."""
+        best, worse = sorted((self, other), key=lambda each: -each.confidence)
+        apart_px, confidence, quad = corner_error(self.quad, other.quad), best.confidence, best.quad
+        if apart_px < 3 * math.hypot(self.error_px, other.error_px):
+            quad = quad + (worse.quad - quad) * best.error_px**2 / (best.error_px**2 + worse.error_px**2)
+        if apart_px > NEAR_PX:  # At most one of them is right.
+            confidence *= (1 - worse.confidence) / (1 - confidence * worse.confidence)
+        return Revision(quad, confidence, best.error_px, True)
+
+
 class Smoother:
     """`step` follows a state into a neighbouring frame."""
 
@@ -45,8 +67,8 @@ class Smoother:
         self._doubtful: deque[Frame] = deque(maxlen=min(kept, KEPT_FRAMES))
         self._run, self._last, self._sure = [Sample.of(first)], first, 0
         self._before = first
-        self._confidences: dict[int, float] = {}  # Of the frames that may yet be revised again.
-        self._revised: dict[int, tuple[np.ndarray, float]] = {}
+        self._known: dict[int, Revision] = {}  # Of the frames that may yet be revised again.
+        self._revised: dict[int, Revision] = {}
 
     def add(self, state: State) -> State:
         """Take note of a frame's state, and return it, perhaps improved."""
@@ -76,24 +98,25 @@ class Smoother:
             self._follow_back()
         self._offer(self._run)
 
-    def revisions(self) -> dict[int, tuple[np.ndarray, float]]:
-        """Quads with their confidences, by frame, that were found since the last call."""
+    def revisions(self) -> dict[int, Revision]:
+        """Those found since the last call, by frame."""
         revised, self._revised = self._revised, {}
         if revised:
-            oldest = max(self._confidences) - KEPT_FRAMES - 4 * LAG
-            self._confidences = {index: score for index, score in self._confidences.items() if index >= oldest}
+            oldest = max(self._known) - KEPT_FRAMES - 4 * LAG
+            self._known = {index: each for index, each in self._known.items() if index >= oldest}
         return revised
 
     def _follow_back(self) -> None:
+        self._offer(self._run)
         state = self._last.reversed()
         run = [Sample.of(state)]
         while self._doubtful and not (state := self._step(state, self._doubtful.pop())).lost:
             run.append(Sample.of(state))
         self._doubtful.clear()
-        self._offer(run)
+        self._offer(run, backwards=True)
 
-    def _offer(self, run: list[Sample]) -> None:
-        """Smooth a run, and keep each of its quads that is as sure as the one before."""
+    def _offer(self, run: list[Sample], *, backwards: bool = False) -> None:
+        """Smooth a run, and revise its frames."""
         run = list(run)
         for at in reversed(range(len(run) - 1)):
             run[at] = replace(run[at], motion=run[at].motion.smoothed(run[at + 1].motion))
@@ -106,11 +129,11 @@ class Smoother:
                 and max(gaussians[at - 1].error_px, gaussians[at + 1].error_px) < 1 + 4 * gaussians[at].error_px
             ):
                 quad = at_mid_exposure(quad, gaussians[at - 1].quad - 2 * quad + gaussians[at + 1].quad, sample.shutter)
-            if sample.index > 0 and sample.confidence >= self._confidences.get(sample.index, 0):
-                self._confidences[sample.index], self._revised[sample.index] = (
-                    sample.confidence,
-                    (quad, sample.confidence),
-                )
+            new, old = Revision(quad, sample.confidence, gaussians[at].error_px, backwards), self._known.get(sample.index)
+            if old is not None and old.both_ways and not backwards:
+                continue
+            if sample.index > 0:
+                self._known[sample.index] = self._revised[sample.index] = new.fused(old) if old and backwards else new
 
 
 def at_mid_exposure(quad: np.ndarray, acceleration: np.ndarray, shutter: float) -> np.ndarray:

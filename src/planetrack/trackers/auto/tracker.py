@@ -91,7 +91,7 @@ class Auto(Method):
 
     def revisions(self) -> dict[int, Estimate]:
         revised = {} if self._smoother is None else self._smoother.revisions()
-        return {index: self._estimate(self.users_corners(quad), sure) for index, (quad, sure) in revised.items()}
+        return {index: self._estimate(self.users_corners(new.quad), new.confidence) for index, new in revised.items()}
 
     def support(self) -> Support | None:
         if (winner := self.state.winner) is None:
