@@ -31,29 +31,31 @@ class Sample:
     index: int
     motion: MotionFilter
     confidence: float
+    reliability: float
     shutter: float
 
     @staticmethod
     def of(state: State) -> "Sample":
-        return Sample(state.frame.index, state.motion, state.confidence, state.shutter.share)
+        return Sample(state.frame.index, state.motion, state.confidence, state.reliability, state.shutter.share)
 
 
 @dataclass(frozen=True, eq=False)
 class Revision:
     quad: np.ndarray
     confidence: float
+    reliability: float
     error_px: float
     both_ways: bool  # Whether the frame has been followed backwards too.
 
     def fused(self, other: "Revision") -> "Revision":
         """With what the other direction made of the same frame."""
-        best, worse = sorted((self, other), key=lambda each: -each.confidence)
+        best, worse = sorted((self, other), key=lambda each: -each.reliability)
         apart_px, confidence, quad = corner_error(self.quad, other.quad), best.confidence, best.quad
         if apart_px < 3 * math.hypot(self.error_px, other.error_px):
             quad = quad + (worse.quad - quad) * best.error_px**2 / (best.error_px**2 + worse.error_px**2)
         if apart_px > NEAR_PX:  # At most one of them is right.
-            confidence *= (1 - worse.confidence) / (1 - confidence * worse.confidence)
-        return Revision(quad, confidence, best.error_px, True)
+            confidence *= (1 - worse.reliability) / (1 - confidence * worse.reliability)
+        return Revision(quad, confidence, best.reliability, best.error_px, True)
 
 
 class Smoother:
@@ -129,7 +131,10 @@ class Smoother:
                 and max(gaussians[at - 1].error_px, gaussians[at + 1].error_px) < 1 + 4 * gaussians[at].error_px
             ):
                 quad = at_mid_exposure(quad, gaussians[at - 1].quad - 2 * quad + gaussians[at + 1].quad, sample.shutter)
-            new, old = Revision(quad, sample.confidence, gaussians[at].error_px, backwards), self._known.get(sample.index)
+            new, old = (
+                Revision(quad, sample.confidence, sample.reliability, gaussians[at].error_px, backwards),
+                self._known.get(sample.index),
+            )
             if old is not None and old.both_ways and not backwards:
                 continue
             if sample.index > 0:

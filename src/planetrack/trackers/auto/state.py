@@ -19,6 +19,7 @@ from planetrack.trackers.auto.scoring import Score, chance
 from planetrack.trackers.auto.shutter import Shutter
 
 UNCONFIRMED = 0.5  # The most confidence that a find has until it is confirmed, and a frame that was hurried.
+BEYOND_DOUBT = 0.9
 SURE = Score(12.0, 12.0, 12.0)
 
 
@@ -37,6 +38,7 @@ class State:
     confirmed: bool = True  # False from a find until a frame has shown enough that no side can be on a wrong line.
     winner: Hypothesis | None = None  # None in the reference frame, and while lost.
     camera: CameraMotion | None = None  # Only while lost.
+    lowest_before: float = 1.0  # `reliability` in the frame before.
     hurried: bool = False  # Whether a deadline left proposals untried, one of which may have been better.
     gap: int = 1  # Frame periods until the next frame: more than one if some were dropped.
 
@@ -73,6 +75,11 @@ class State:
             if self.lost
             else min(chance(self.score.near), UNCONFIRMED if self.hurried or not self.confirmed else 1.0)
         )
+
+    @property
+    def reliability(self) -> float:
+        """The lowest confidence since the track was last beyond doubt: an error made then may have lasted."""
+        return self.confidence if self.confidence > BEYOND_DOUBT else min(self.confidence, self.lowest_before)
 
     def move_to(self, quad: np.ndarray) -> np.ndarray:
         """The corners' speed at the middle of the next exposure, if that finds them at this quad."""
@@ -112,6 +119,7 @@ class State:
             confirmed=(self.confirmed and not best.found) or best.whole,
             winner=best,
             camera=None,
+            lowest_before=1.0 if best.found else self.reliability,
             hurried=hurried,
             gap=1,
         )
