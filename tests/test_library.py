@@ -92,7 +92,8 @@ def test_a_tracker_agrees_with_the_whole_clip_call_even_from_one_reused_buffer(p
                 result = tracker.update(buffer, picture.time)
                 buffer[:] = 0
                 assert (result.frame, result.time) == (picture.frame, picture.time)
-                np.testing.assert_array_equal(result.corners, whole.at(result.frame).corners)
+                # A movie is tracked from its own luma and chroma, and these images have been rounded to RGB.
+                np.testing.assert_allclose(result.corners, whole.at(result.frame).corners, atol=0.03)
     with pytest.raises(InputError, match="closed"):
         tracker.update(buffer)
 

@@ -30,3 +30,40 @@ def inverse(matrix: np.ndarray) -> tuple[np.ndarray, float]:
                 left[row, j] -= amount * left[i, j]
                 right[row, j] -= amount * right[i, j]
     return right, log_determinant
+
+
+@compiled
+def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """a @ b, quickly where `a` has many zeros."""
+    out = np.zeros((len(a), b.shape[1]))
+    for i in range(len(a)):
+        for k in range(len(b)):
+            factor = a[i, k]
+            for j in range(b.shape[1] if factor else 0):
+                out[i, j] += factor * b[k, j]
+    return out
+
+
+@compiled
+def transposed(a: np.ndarray) -> np.ndarray:
+    out = np.empty((a.shape[1], len(a)))
+    for i in range(len(a)):
+        for j in range(a.shape[1]):
+            out[j, i] = a[i, j]
+    return out
+
+
+@compiled
+def mapped(matrix: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """matrix @ covariance @ matrix.T"""
+    return product(matrix, transposed(product(matrix, covariance)))
+
+
+@compiled
+def applied(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """matrix @ vector"""
+    out = np.zeros(len(matrix))
+    for i in range(len(matrix)):
+        for j in range(len(vector)):
+            out[i] += matrix[i, j] * vector[j]
+    return out

@@ -155,13 +155,24 @@ def _corners(frame: Frame, taken: np.ndarray) -> np.ndarray:
     """The best corner of each cell that holds none of the points `taken`."""
     level, (width, height) = _level(frame), frame.size
     cell = max(math.sqrt(width * height / CELLS), 8.0)
-    empty = np.ones((int(height / cell) + 1, int(width / cell) + 1), bool)
-    empty[tuple((taken / cell).astype(int).T[::-1])] = False
-    tried = (np.argwhere(empty)[:, None, ::-1] + (np.argwhere(np.ones((4, 4))) + 0.5) / 4) * cell
-    found = cornerness(smoothed(frame, level), (tried / 2**level).reshape(-1, 2)).reshape(-1, 16, 4)
-    best = found[np.arange(len(found)), found[..., 1].argmax(1)]
-    best = best[(best[:, 1] > MIN_GRADIENT**2) & (best[:, 1] > 0.04 * best[:, 0])]
-    return (best[:, 2:] + 0.5) * 2**level - 0.5
+    full = np.zeros((int(height / cell) + 1, int(width / cell) + 1), bool)
+    full[tuple((taken / cell).astype(int).T[::-1])] = True
+    return (_best_corners(smoothed(frame, level), full, cell / 2**level) + 0.5) * 2**level - 0.5
+
+
+@compiled
+def _best_corners(image: np.ndarray, full: np.ndarray, cell: float) -> np.ndarray:
+    points, count = np.empty((full.size, 2)), 0
+    for row in range(full.shape[0]):
+        for column in range(full.shape[1]):
+            best = 0.0, 0.0, 0.0, 0.0
+            for k in range(0 if full[row, column] else 16):
+                found = cornerness(image, (column + (k // 4 + 0.5) / 4) * cell, (row + (k % 4 + 0.5) / 4) * cell)
+                if found[1] > best[1]:
+                    best = found
+            if best[1] > max(MIN_GRADIENT**2, 0.04 * best[0]):
+                points[count, 0], points[count, 1], count = best[2], best[3], count + 1
+    return points[:count]
 
 
 @compiled

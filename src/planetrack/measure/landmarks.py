@@ -12,7 +12,7 @@ import numpy as np
 from planetrack.geometry.fit import Constraints
 from planetrack.geometry.homography import project, quad_from_square
 from planetrack.measure.frame import is_visible
-from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, align, warped_template, workspace
+from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, align, cornerness, warped_template, workspace
 from planetrack.support.compiled import compiled
 
 PATCH = 36  # The side of a stored patch: a window, with room to turn and to be blurred.
@@ -93,17 +93,39 @@ def cut_patches(image: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def in_empty_cells(
-    level_from_plane: np.ndarray, plane: np.ndarray, distance: np.ndarray, grid: Grid, full: np.ndarray, fill: bool
+def distance_outside(u: float, v: float, stretch: float) -> float:
+    """How far outside the quad a point of its unit square lies, in quad sizes; negative inside.
+
+    `stretch` is the square root of the quad's aspect ratio.
+    """
+    return max((abs(u - 0.5) - 0.5) * stretch, (abs(v - 0.5) - 0.5) / stretch)
+
+
+@compiled
+def best_points(
+    image: np.ndarray,
+    tried: np.ndarray,
+    plane_from_level: np.ndarray,
+    stretch: float,
+    grid: Grid,
+    full: np.ndarray,
+    min_gradient: float,
 ) -> np.ndarray:
-    """Which points of the plane lie in cells that are not `full`. With `fill`, each then fills its own."""
-    empty = np.zeros(len(plane), np.bool_)
-    for i in range(len(plane)):
-        x, y, depth = project(level_from_plane, plane[i, 0], plane[i, 1])
-        if depth > 0 and 0 < x < 1e5 and 0 < y < 1e5:
-            cell = _cell(x, y, distance[i], grid)
-            empty[i], full[cell] = not full[cell], full[cell] or fill
-    return empty
+    """For each cell that is not `full`, the best place for a landmark near the (N, 2) points: its x, y and merit."""
+    best = np.zeros((CELLS, 3))
+    for i in range(len(tried)):
+        u, v, depth = project(plane_from_level, tried[i, 0], tried[i, 1])
+        if depth <= 0 or full[_cell(tried[i, 0], tried[i, 1], distance_outside(u, v, stretch), grid)]:
+            continue
+        strong, weak, x, y = cornerness(image, tried[i, 0], tried[i, 1])
+        # A corner is worth most, but an edge fixes one direction. A patch's middle lies between pixels.
+        x, y, merit = math.floor(x) + 0.5, math.floor(y) + 0.5, weak + 0.03 * strong
+        u, v, depth = project(plane_from_level, x, y)
+        cell = _cell(x, y, distance_outside(u, v, stretch), grid)
+        shown = WINDOW / 2 <= x < image.shape[1] - 1 - WINDOW / 2 and WINDOW / 2 <= y < image.shape[0] - 1 - WINDOW / 2
+        if strong > 4 * min_gradient**2 and shown and depth > 0 and not full[cell] and merit > best[cell, 2]:
+            best[cell, 0], best[cell, 1], best[cell, 2] = x, y, merit
+    return best
 
 
 @compiled

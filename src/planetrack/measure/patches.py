@@ -199,28 +199,21 @@ def align(
 
 
 @compiled
-def cornerness(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """For (N, 2) points: the larger and smaller mean squared gradient about each, and (x, y) of their centroid.
+def cornerness(image: np.ndarray, x: float, y: float) -> tuple[float, float, float, float]:
+    """The larger and the smaller mean squared gradient about a point, and the gradients' centroid.
 
-    A point whose window leaves the image has zeros.
+    The first two are 0 if its window leaves the image.
     """
-    found = np.zeros((len(points), 4))
-    for i in range(len(points)):
-        if not (WINDOW / 2 <= points[i, 0] < image.shape[1] - WINDOW / 2 - 1):
-            continue
-        if not (WINDOW / 2 <= points[i, 1] < image.shape[0] - WINDOW / 2 - 1):
-            continue
-        left, top = int(points[i, 0]) - 4, int(points[i, 1]) - 4
-        xx = xy = yy = mean_x = mean_y = np.float32(0)
-        for row in range(0, 10, 2):
-            y = np.uint64(top + row)
-            for column in range(row // 2 % 2, 10, 2):
-                x, one = np.uint64(left + column), np.uint64(1)
-                dx = np.float32(image[y, x + one]) - np.float32(image[y, x - one])
-                dy = np.float32(image[y + one, x]) - np.float32(image[y - one, x])
-                xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
-                mean_x, mean_y = mean_x + (dx * dx + dy * dy) * column, mean_y + (dx * dx + dy * dy) * row
-        spread, total = math.sqrt(xy * xy + (xx - yy) ** 2 / 4), xx + yy + 1e-3
-        found[i, 0], found[i, 1] = (total / 2 + spread) / 100, (total / 2 - spread) / 100
-        found[i, 2], found[i, 3] = left + mean_x / total, top + mean_y / total
-    return found
+    if not (WINDOW / 2 <= x < image.shape[1] - WINDOW / 2 - 1 and WINDOW / 2 <= y < image.shape[0] - WINDOW / 2 - 1):
+        return 0.0, 0.0, x, y
+    left, top = int(x) - 4, int(y) - 4
+    xx = xy = yy = mean_x = mean_y = 0
+    for row in range(0, 10, 2):
+        for column in range(row // 2 % 2, 10, 2):
+            i, j, one = np.uint64(top + row), np.uint64(left + column), np.uint64(1)
+            dx = np.int64(image[i, j + one]) - np.int64(image[i, j - one])
+            dy = np.int64(image[i + one, j]) - np.int64(image[i - one, j])
+            xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
+            mean_x, mean_y = mean_x + (dx * dx + dy * dy) * column, mean_y + (dx * dx + dy * dy) * row
+    spread, total = math.sqrt(xy * xy + (xx - yy) ** 2 / 4), xx + yy + 1e-3
+    return (total / 2 + spread) / 100, (total / 2 - spread) / 100, left + mean_x / total, top + mean_y / total

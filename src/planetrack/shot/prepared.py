@@ -22,6 +22,7 @@ def prepared(
         else:
             yield picture, None
             continue
+        frame.time = picture.time
         if with_features:
             features = Features.detect(frame) if features is None else features.followed(frame)
             for level in range(features.level):

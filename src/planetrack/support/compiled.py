@@ -13,7 +13,7 @@ import numpy as np
 log = logging.getLogger(__name__)
 
 _OPTIONS: Any = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_LAYOUT_FLAGS = 0x503  # NumPy's bits for C order, Fortran order, aligned and writeable.
+_LAYOUT = 0x503  # NumPy's bits for C order, Fortran order, aligned and writeable.
 _lock = RLock()
 
 
@@ -72,16 +72,13 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 def _types(values: tuple[Any, ...]) -> tuple[object, ...]:
     """All that Numba's code takes for granted about its arguments."""
-    return tuple(
-        [
-            (each.dtype, each.ndim, each.flags.num & _LAYOUT_FLAGS)
-            if isinstance(each, np.ndarray)
-            else (type(each), _types(each))
-            if isinstance(each, tuple)
-            else type(each)
-            for each in values
-        ]
-    )
+    return tuple([(v.dtype, v.ndim, v.flags.num & _LAYOUT) if type(v) is np.ndarray else _type(v) for v in values])
+
+
+def _type(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        return _types((np.asarray(value),))[0]
+    return _types(value) if isinstance(value, tuple) else type(value)
 
 
 @cache

@@ -57,17 +57,14 @@ def save(dispatcher: Any, arguments: tuple[Any, ...], file: Path) -> None:
 
 def load(file: Path) -> Callable[..., Any]:
     code, (entry_name, environment_name), constants = pickle.loads(file.read_bytes())
-    dynfunc = _runtime()
-    module = llvm.parse_assembly("declare void @numba_unpickle()")
-    engine = llvm.create_mcjit_compiler(module, llvm.Target.from_default_triple().create_target_machine())
-    engine.add_global_mapping(module.get_function("numba_unpickle"), ctypes.cast(_unpickle, ctypes.c_void_p).value)
+    engine, dynfunc = _runtime()
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     environment = dynfunc.Environment({})
     environment.consts.extend(constants)
     ctypes.c_void_p.from_address(engine.get_global_value_address(environment_name)).value = id(environment)
     entry = engine.get_function_address(entry_name)
-    return dynfunc.make_function(sys.modules[__name__], file.stem.rsplit(".", 2)[1], "", entry, environment, (engine,))
+    return dynfunc.make_function(sys.modules[__name__], file.stem.rsplit(".", 2)[1], "", entry, environment, ())
 
 
 @cache
@@ -85,8 +82,8 @@ def _machine() -> tuple[object, ...]:
 
 
 @cache
-def _runtime() -> Any:
-    """Give LLVM the addresses of what compiled code calls, and return the module that makes functions of it."""
+def _runtime() -> tuple[Any, Any]:
+    """A linker that knows the addresses of what compiled code calls, and the module that makes functions of it."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     helpers, dynfunc, memory = map(_c_module, ("_helperlib", "_dynfunc", "core.runtime._nrt_python"))
@@ -95,7 +92,10 @@ def _runtime() -> Any:
     for prefix, module in (("numba_", helpers), ("numba_", dynfunc), ("NRT_", memory)):
         for name, address in module.c_helpers.items():
             llvm.add_symbol(name if module is memory and name.startswith("_") else prefix + name, address)
-    return dynfunc
+    declared = llvm.parse_assembly("declare void @numba_unpickle()")
+    engine = llvm.create_mcjit_compiler(declared, llvm.Target.from_default_triple().create_target_machine())
+    engine.add_global_mapping(declared.get_function("numba_unpickle"), ctypes.cast(_unpickle, ctypes.c_void_p).value)
+    return engine, dynfunc
 
 
 def _c_module(name: str) -> Any:

@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from planetrack.geometry import rigid
 from planetrack.geometry.fit import Fit, Gaussian
-from planetrack.geometry.matrices import inverse
+from planetrack.geometry.matrices import applied, inverse, mapped, product, transposed
+from planetrack.geometry.rigid import project_with_jacobian
 from planetrack.support.compiled import compiled
 
 # The state: a rigid view, the speeds of its moving part, and the corners' slack. The slack is whatever no rigid
@@ -32,65 +34,23 @@ NOISE_MODES = np.array(
 # What each larger mode must gain in twice the log-likelihood.
 MODE_COST = 3.0
 
-_IDENTITY, _STEP = np.eye(STATE), np.eye(STATE)
+_STEP = np.eye(STATE)
 _STEP[MOVING, SPEED] = np.eye(7)
 _STEP[SPEED, SPEED][rigid.FOCAL] *= ZOOM_KEPT
 _STEP[SLACK, SLACK] *= SLACK_KEPT
-# The covariance that a unit variance adds, for each of the 7 accelerations, the slack, and the shape.
-_NOISES = np.zeros((9, STATE, STATE))
-for _axis in range(7):
-    _NOISES[_axis][np.ix_(*[[_axis, SPEED.start + _axis]] * 2)] = 1
-_NOISES[7, SLACK, SLACK], _NOISES[8, rigid.SHAPE, rigid.SHAPE] = np.eye(8), np.eye(4)
 _LOOSE_SHAPE = np.diag(np.r_[np.zeros(7), LOOSE**2, np.zeros(15)])
-_LOOSE_SLACK = 3.0**2 * _NOISES[7]
-_SLACK_COLUMNS = np.eye(8, STATE, SLACK.start)
+_LOOSE_SLACK = np.diag(np.r_[np.zeros(18), np.full(8, 3.0**2)])
+_SPEED, _SLACK = SPEED.start, SLACK.start  # Compiled loops take no slices.
 # How far a view may stray from the usual one. The lens runs from 100 degrees across to under 3.
-_BOUNDS = np.r_[np.inf, np.inf, 7, np.inf, 2, 2, 2, 6, 3, 0.9, 0.9, np.full(15, np.inf)]
+_BOUNDS = np.r_[1e9, 1e9, 7, 1e9, 2, 2, 2, 6, 3, 0.9, 0.9, np.full(15, 1e9)]
 
 
-@compiled
-def _likeliest(covariances: np.ndarray, innovation: np.ndarray) -> tuple[int, np.ndarray, float]:
-    """The noise mode that best explains an innovation, with its inverse; and the squared distance under the first."""
-    best, least, kept, first = 0, 1e300, np.zeros(covariances.shape[1:]), 0.0
-    for mode in range(len(covariances)):
-        (inverted, log_determinant), distance = inverse(covariances[mode]), 0.0
-        for i in range(len(innovation)):
-            for j in range(len(innovation)):
-                distance += innovation[i] * inverted[i, j] * innovation[j]
-        if mode == 0:
-            first = distance
-        cost = distance + log_determinant + MODE_COST * mode
-        if cost < least:
-            best, least, kept = mode, cost, inverted
-    return best, kept, first
-
-
-@dataclass(frozen=True, eq=False)
-class _Point:
+class _Point(NamedTuple):
     """A state, with its corners and their derivatives."""
 
     state: np.ndarray
     corners: np.ndarray  # (8,) from the principal point.
     jacobian: np.ndarray  # (8, STATE)
-
-    @staticmethod
-    def at(state: np.ndarray) -> "_Point":
-        corners, by_view = rigid.project_with_jacobian(state[VIEW])
-        jacobian = _SLACK_COLUMNS.copy()
-        jacobian[:, VIEW] = by_view
-        return _Point(state, corners + state[SLACK], jacobian)
-
-    def moved_to(self, state: np.ndarray, size: tuple[int, int]) -> "tuple[_Point, float]":
-        """Take a linear step, and say by how many pixels it missed.
-
-        The miss goes into the slack, so the corners land where meant even if no rigid view explains them.
-        """
-        meant = self.corners + self.jacobian @ (state - self.state)
-        usual = np.zeros(STATE)
-        usual[rigid.SIZE], usual[rigid.FOCAL] = 7, np.log(3 * max(size))
-        reached = _Point.at(np.minimum(np.maximum(state, usual - _BOUNDS), usual + _BOUNDS))
-        missed = meant - reached.corners
-        return _Point(reached.state + missed @ _SLACK_COLUMNS, meant, reached.jacobian), float(np.abs(missed).max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,9 +72,9 @@ class MotionFilter:
         state[rigid.FOCAL], sigma[rigid.FOCAL] = np.log(max(size)), 0.45
         sigma[rigid.SHAPE] = RECTANGLE if outlined else RECTANGLE + LOOSE / 2
         covariance = np.diag(sigma**2)
-        return MotionFilter(size, _Point.at(state), covariance, np.zeros(7), covariance, np.zeros(STATE)).placed_at(
-            quad, sigma_px=0.2, give=_LOOSE_SHAPE
-        )
+        return MotionFilter(
+            size, _Point(state, *_linearised(state)), covariance, np.zeros(7), covariance, np.zeros(STATE)
+        ).placed_at(quad, sigma_px=0.2, give=_LOOSE_SHAPE)
 
     @property
     def state(self) -> np.ndarray:
@@ -135,23 +95,21 @@ class MotionFilter:
 
     @cached_property
     def gaussian(self) -> Gaussian:
-        jacobian = self.point.jacobian
-        return Gaussian(
-            self.point.corners.reshape(4, 2) + self.principal_point, jacobian @ self.covariance @ jacobian.T
-        )
+        _, corners, jacobian = self.point
+        return Gaussian(corners.reshape(4, 2) + self.principal_point, mapped(jacobian, self.covariance))
 
     def placed_at(self, quad: np.ndarray, sigma_px: float, give: np.ndarray = _LOOSE_SLACK) -> "MotionFilter":
         """The same plane and lens at a new place, with unknown speed.
 
         `give` is the covariance that may be added if no rigid view fits.
         """
-        accelerations, centred = self._in_pixels(UNKNOWN), quad - self.principal_point
+        accelerations, centred = _in_pixels(UNKNOWN, math.hypot(*self.size)), quad - self.principal_point
         state, covariance = np.zeros(STATE), np.zeros((STATE, STATE))
         state[VIEW] = rigid.view_of(centred, self.state[rigid.FOCAL], self.state[rigid.SHAPE])
         lasting = slice(rigid.FOCAL, rigid.PARAMETERS)
         covariance[lasting, lasting] = self.covariance[lasting, lasting]
         covariance += np.diag(np.r_[1e3, 1e3, 1, 1, 1, 1, 0.1, np.zeros(4), 2 * accelerations, np.full(8, 0.2)] ** 2)
-        placed = replace(self, point=_Point.at(state), process_noise=accelerations**2)
+        placed = replace(self, point=_Point(state, *_linearised(state)), process_noise=accelerations**2)
         priors = np.stack([covariance, covariance + give])
         return placed._conditioned(priors, np.eye(8) / sigma_px, centred.ravel() / sigma_px, rounds=8)
 
@@ -159,87 +117,195 @@ class MotionFilter:
         """With a first guess at the (2,) speed of the centre."""
         state = self.state.copy()
         state[SPEED][rigid.CENTRE] = velocity
-        return replace(self, point=replace(self.point, state=state))
+        return replace(self, point=self.point._replace(state=state))
 
     def reversed(self) -> "MotionFilter":
         """The same moment, with time running the other way."""
         flip = np.ones(STATE)
         flip[SPEED] = -1
-        point = replace(self.point, state=self.state * flip)
+        point = self.point._replace(state=self.state * flip)
         return replace(self, point=point, covariance=self.covariance * np.outer(flip, flip))
 
     @cached_property
     def predicted(self) -> "MotionFilter":
         """One frame later, with nothing measured."""
-        return replace(self, point=_Point.at(_STEP @ self.state), covariance=self._ahead[0])
+        state = _STEP @ self.state
+        return replace(self, point=_Point(state, *_linearised(state)), covariance=self._priors[0])
 
     def corrected(self, fit: Fit, looseness: float = 1.0) -> "MotionFilter":
         """One frame later, with this measurement."""
-        strengths, axes = np.linalg.eigh(fit.information)
-        measured = strengths > 1e-4
-        axes, scales = axes[:, measured], np.sqrt(strengths[measured])
-        rows = (axes * scales).T
-        values = rows @ (fit.quad - self.principal_point).ravel() + fit.gradient @ axes / scales
-        motion = self.predicted._conditioned(self._ahead, rows, values, rounds=3)
+        rows, values = _whitened(fit.information, fit.gradient, (fit.quad - self.principal_point).ravel())
+        motion = self.predicted._conditioned(self._priors, rows, values, rounds=3)
         # A filter that stays far from its measurements has the wrong shape or lens, and must give way.
-        strained = np.square(values - rows @ motion.point.corners).sum() > MAX_RESIDUAL
-        looseness = max(looseness, self.looseness * (1.6 if strained else 0.95))
-        accelerations = 2 * np.square(motion.state - self.predicted.state)[SPEED]
-        # Quick to rise and slow to fall; the two axes of the centre and of the tilt are taken alike.
-        accelerations = (accelerations + accelerations[[1, 0, 2, 3, 5, 4, 6]]) / 2
-        process_noise = self.process_noise + np.where(accelerations > self.process_noise, 0.4, 0.2) * (
-            accelerations - self.process_noise
-        )
-        return replace(
-            motion,
-            looseness=min(looseness, MAX_LOOSENESS),
-            process_noise=np.minimum(process_noise, self._in_pixels(4 * UNKNOWN) ** 2),
-        )
+        residuals = values - rows @ motion.point.corners
+        looseness = max(looseness, self.looseness * (1.6 if residuals @ residuals > MAX_RESIDUAL else 0.95))
+        noise = _adapted(self.process_noise, motion.state - self.predicted.state, math.hypot(*self.size))
+        return replace(motion, looseness=min(looseness, MAX_LOOSENESS), process_noise=noise)
 
     def smoothed(self, following: "MotionFilter") -> "MotionFilter":
         """This moment in the light of the next one, itself smoothed (Rauch, Tung and Striebel)."""
         gain = np.linalg.solve(following.prior_covariance, _STEP @ self.covariance).T
-        step, point = gain @ following.correction, self.point
+        step, (state, corners, jacobian) = gain @ following.correction, self.point
         return replace(
             self,
-            point=_Point(point.state + step, point.corners + point.jacobian @ step, point.jacobian),
+            point=_Point(state + step, corners + jacobian @ step, jacobian),
             covariance=self.covariance + gain @ (following.covariance - following.prior_covariance) @ gain.T,
             correction=self.correction + step,
         )
 
     @cached_property
-    def _ahead(self) -> np.ndarray:
-        """The covariance one frame later, under each noise mode."""
-        state = self.state
-        variances = np.empty((len(NOISE_MODES), 9))
-        variances[:, :7] = self.process_noise + self._in_pixels(CALM) ** 2
-        variances[:, 7] = ((0.02 + 0.002 * np.hypot(*state[SPEED][rigid.CENTRE])) * self.looseness) ** 2
-        variances[:, :8] *= NOISE_MODES
-        # Slack that lasts means that the shape is wrong.
-        strained = min(np.abs(state[SLACK]).max() / np.exp(state[rigid.SIZE]), 0.03)
-        variances[:, 8] = (SHAPE_DRIFT + 20 * strained**2) ** 2
-        covariance = _STEP @ self.covariance @ _STEP.T
-        return covariance + (variances @ _NOISES.reshape(9, -1)).reshape(-1, STATE, STATE)
-
-    def _in_pixels(self, accelerations: np.ndarray) -> np.ndarray:
-        diagonal = math.hypot(*self.size)
-        return accelerations * [diagonal, diagonal, 1, 1, 1, 1, 1]
+    def _priors(self) -> np.ndarray:
+        return _priors(self.state, self.covariance, self.process_noise, self.looseness, math.hypot(*self.size))
 
     def _conditioned(self, priors: np.ndarray, rows: np.ndarray, values: np.ndarray, rounds: int) -> "MotionFilter":
         """Condition this state, under the likeliest prior covariance, on `rows @ corners = values` with unit noise."""
-        point = self.point
-        for _ in range(rounds):
-            jacobian = point.jacobian
-            by_state = rows @ jacobian
-            innovation = values - rows @ point.corners + by_state @ (point.state - self.state)
-            spreads = by_state @ priors @ by_state.T + _IDENTITY[: len(rows), : len(rows)]
-            best, inverted, distance = _likeliest(spreads, innovation)
-            gain = priors[best] @ by_state.T @ inverted
-            point, missed_px = point.moved_to(self.state + gain @ innovation, self.size)
-            if missed_px < 0.1:
-                break
-        kept = _IDENTITY - gain @ by_state
-        covariance = kept @ priors[best] @ kept.T + gain @ gain.T
-        # The covariance is true only to the derivatives that it was computed with.
-        point = _Point(point.state, point.corners, jacobian)
-        return MotionFilter(self.size, point, covariance, self.process_noise, priors[best], gain @ innovation, distance)
+        *point, covariance, mode, correction, distance = _conditioned(
+            *self.point, priors, rows, values, rounds, max(self.size)
+        )
+        return MotionFilter(
+            self.size, _Point(*point), covariance, self.process_noise, priors[mode], correction, distance
+        )
+
+
+@compiled
+def _in_pixels(accelerations: np.ndarray, diagonal_px: float) -> np.ndarray:
+    out = accelerations.copy()
+    out[0], out[1] = out[0] * diagonal_px, out[1] * diagonal_px
+    return out
+
+
+@compiled
+def _linearised(state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    corners, by_view = project_with_jacobian(state[: rigid.PARAMETERS])
+    jacobian = np.zeros((8, STATE))
+    for i in range(8):
+        corners[i], jacobian[i, _SLACK + i] = corners[i] + state[_SLACK + i], 1
+        for j in range(rigid.PARAMETERS):
+            jacobian[i, j] = by_view[i, j]
+    return corners, jacobian
+
+
+@compiled
+def _priors(
+    state: np.ndarray, covariance: np.ndarray, process_noise: np.ndarray, looseness: float, diagonal_px: float
+) -> np.ndarray:
+    """The covariance one frame later, under each noise mode."""
+    moved, calm, priors = (
+        mapped(_STEP, covariance),
+        _in_pixels(CALM, diagonal_px),
+        np.empty((len(NOISE_MODES), STATE, STATE)),
+    )
+    slack_px, lasting = (0.02 + 0.002 * math.hypot(state[_SPEED], state[_SPEED + 1])) * looseness, 0.0
+    for i in range(_SLACK, STATE):  # Slack that lasts means that the shape is wrong.
+        lasting = max(lasting, min(abs(state[i]) / math.exp(state[rigid.SIZE]), 0.03))
+    for mode in range(len(NOISE_MODES)):
+        for i in range(STATE):
+            for j in range(STATE):
+                priors[mode, i, j] = moved[i, j]
+                # An acceleration changes a parameter and its speed alike.
+                if i < _SLACK and j < _SLACK and i % _SPEED == j % _SPEED < len(CALM):
+                    priors[mode, i, j] += (process_noise[i % _SPEED] + calm[i % _SPEED] ** 2) * NOISE_MODES[
+                        mode, i % _SPEED
+                    ]
+            if len(CALM) <= i < _SPEED:
+                priors[mode, i, i] += (SHAPE_DRIFT + 20 * lasting**2) ** 2
+            elif i >= _SLACK:
+                priors[mode, i, i] += slack_px**2 * NOISE_MODES[mode, -1]
+    return priors
+
+
+@compiled
+def _whitened(information: np.ndarray, gradient: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A fit as `rows @ corners = values` with unit noise, by Cholesky's factors of its information."""
+    rows, values, solved = np.zeros((8, 8)), np.zeros(8), gradient.copy()
+    for i in range(8):
+        for j in range(i, 8):
+            left = information[i, j]
+            for k in range(i):
+                left -= rows[k, i] * rows[k, j]
+            rows[i, j] = math.sqrt(max(left, 0.0) + 1e-5) if j == i else left / rows[i, i]
+            values[i] += rows[i, j] * corners[j]
+        for k in range(i):
+            solved[i] -= rows[k, i] * solved[k]
+        solved[i] /= rows[i, i]
+        values[i] += solved[i]
+    return rows, values
+
+
+@compiled
+def _conditioned(
+    start: np.ndarray,
+    corners: np.ndarray,
+    jacobian: np.ndarray,
+    priors: np.ndarray,
+    rows: np.ndarray,
+    values: np.ndarray,
+    rounds: int,
+    width_px: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int, np.ndarray, float]:
+    """An iterated extended Kalman update: the new point, its covariance, the mode, the step, and its distance."""
+    state, step, remaining = start.copy(), np.zeros(STATE), rounds
+    while True:
+        by_state = product(rows, jacobian)
+        innovation, moved = applied(rows, corners), applied(by_state, step)
+        for i in range(8):
+            innovation[i] = values[i] - innovation[i] + moved[i]
+        mode, inverted, distance = _likeliest(priors, by_state, innovation)
+        gain = transposed(product(inverted, product(by_state, priors[mode])))
+        correction = applied(gain, innovation)
+        for i in range(STATE):
+            usual = 7.0 if i == rigid.SIZE else math.log(3 * width_px) if i == rigid.FOCAL else 0.0
+            state[i] = min(max(start[i] + correction[i], usual - _BOUNDS[i]), usual + _BOUNDS[i])
+            step[i] = correction[i] - step[i]
+        # What the linear step misses goes into the slack, so the corners land where meant even if no view explains it.
+        meant, missed_px = applied(jacobian, step), 0.0
+        reached, next_jacobian = _linearised(state)
+        for i in range(8):
+            meant[i] += corners[i]
+            state[_SLACK + i] += meant[i] - reached[i]
+            missed_px = max(missed_px, abs(meant[i] - reached[i]))
+        remaining -= 1
+        if missed_px < 0.1 or remaining == 0:
+            # Joseph's form. The covariance is true only to the derivatives that it was computed with.
+            kept, measured = product(gain, by_state), product(gain, transposed(gain))
+            for i in range(STATE):
+                kept[i, i] -= 1
+            covariance = mapped(kept, priors[mode])
+            for i in range(STATE):
+                for j in range(STATE):
+                    covariance[i, j] += measured[i, j]
+            return state, meant, jacobian, covariance, mode, correction, distance
+        corners, jacobian = meant, next_jacobian
+        for i in range(STATE):
+            step[i] = state[i] - start[i]
+
+
+@compiled
+def _likeliest(priors: np.ndarray, by_state: np.ndarray, innovation: np.ndarray) -> tuple[int, np.ndarray, float]:
+    """The noise mode that best explains an innovation, and its information; the squared distance under the first."""
+    best, least, kept, first = 0, 1e300, np.zeros((8, 8)), 0.0
+    for mode in range(len(priors)):
+        covariance, distance = mapped(by_state, priors[mode]), 0.0
+        for i in range(8):
+            covariance[i, i] += 1
+        inverted, log_determinant = inverse(covariance)
+        weighted = applied(inverted, innovation)
+        for i in range(8):
+            distance += innovation[i] * weighted[i]
+        if mode == 0:
+            first = distance
+        cost = distance + log_determinant + MODE_COST * mode
+        if cost < least:
+            best, least, kept = mode, cost, inverted
+    return best, kept, first
+
+
+@compiled
+def _adapted(process_noise: np.ndarray, correction: np.ndarray, diagonal_px: float) -> np.ndarray:
+    """The variances of the accelerations after one more correction: quick to rise, and slow to fall."""
+    adapted = _in_pixels(UNKNOWN, diagonal_px)
+    for i in range(len(adapted)):
+        twin = (1, 0, 2, 3, 5, 4, 6)[i]  # The two axes of the centre, and of the tilt, are taken alike.
+        change = correction[_SPEED + i] ** 2 + correction[_SPEED + twin] ** 2 - process_noise[i]
+        adapted[i] = min(process_noise[i] + (0.4 if change > 0 else 0.2) * change, (4 * adapted[i]) ** 2)
+    return adapted

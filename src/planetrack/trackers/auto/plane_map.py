@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from planetrack.geometry.homography import local_linear, quad_from_square, square_grid, warp_points
@@ -23,13 +24,14 @@ from planetrack.measure.landmarks import (
     TURNS,
     Grid,
     Matches,
+    best_points,
     cut_patches,
-    in_empty_cells,
+    distance_outside,
     match_landmarks,
     reject_odd_gains,
 )
 from planetrack.measure.motion_blur import find_motion_blur
-from planetrack.measure.patches import WINDOW, cornerness, smoothed
+from planetrack.measure.patches import WINDOW, smoothed
 from planetrack.measure.texture import Texture
 from planetrack.support.compiled import compiled
 from planetrack.trackers.auto.config import Config
@@ -53,7 +55,7 @@ class PlaneMap:
         self._far_cells, self._staleness = config.most_far_cells, 0.0
         self._softer = 0  # Levels by which defocus, in the reference or now, makes the working level coarser.
         lengths = side_lengths(quad)
-        self._stretch = ((lengths[0] + lengths[2]) / (lengths[1] + lengths[3])) ** np.array([0.5, -0.5])
+        self._stretch = math.sqrt((lengths[0] + lengths[2]) / (lengths[1] + lengths[3]))
         self.landmarks, self._patches = np.zeros(0, LANDMARK), np.zeros((0, PATCH, PATCH), np.uint8)
         # Dark footage has less noise, as well as less contrast.
         darkest, brightest = np.percentile(reference.grey(reference.level_for(max(reference.size) / 160)), [1, 99])
@@ -78,8 +80,7 @@ class PlaneMap:
 
     def distance(self, plane: np.ndarray) -> np.ndarray:
         """How far outside the quad (N, 2) points of its unit square lie, in quad sizes; negative inside."""
-        beyond = (np.abs(plane - 0.5) - 0.5) * self._stretch
-        return np.maximum(beyond[:, 0], beyond[:, 1])
+        return _distances(plane, self._stretch)
 
     def level_for(self, frame: Frame, quad: np.ndarray, blur: np.ndarray | None = None) -> int:
         """The pyramid level to match on. `blur` is how far the (4, 2) corners move while the shutter is open."""
@@ -183,20 +184,18 @@ class PlaneMap:
         image, grid = smoothed(frame, level), self._grid(frame, quad, level)
         level_from_plane = level_from_frame(level) @ quad_from_square(quad)
         plane_from_level = np.linalg.inv(level_from_plane)
-        tried = np.vstack([_NEAR, warp_points(plane_from_level, _PICTURE * image.shape[::-1])])
-        tried = tried[in_empty_cells(level_from_plane, tried, self.distance(tried), grid, full, False)]
-        found = cornerness(image, warp_points(level_from_plane, tried))
-        found = found[found[:, 0] > 4 * self._min_gradient**2]
-        # A corner is worth most, but an edge fixes one direction. A patch's middle lies between pixels.
-        points = np.floor(found[np.argsort(-found[:, 1] - 0.03 * found[:, 0]), 2:]) + 0.5
+        tried = np.concatenate(
+            [cv2.perspectiveTransform(_NEAR[None], level_from_plane)[0], _PICTURE * image.shape[::-1]]
+        )
+        best = best_points(image, tried, plane_from_level, self._stretch, grid, full, self._min_gradient)
+        best = best[best[:, 2] > 0]
+        points = best[np.argsort(-best[:, 2]), :2]
         points = points[frame.contains((points + 0.5) * 2**level - 0.5, WINDOW / 2 * 2**level)]
-        plane = warp_points(plane_from_level, points)
-        first = in_empty_cells(level_from_plane, plane, self.distance(plane), grid, full, True)
-        new = np.zeros(np.count_nonzero(first), LANDMARK)
-        new["plane"], new["distance"] = plane[first], self.distance(plane[first])
-        new["patch_from_plane"] = local_linear(level_from_plane, plane[first])
+        new, plane = np.zeros(len(points), LANDMARK), warp_points(plane_from_level, points)
+        new["plane"], new["distance"] = plane, self.distance(plane)
+        new["patch_from_plane"] = local_linear(level_from_plane, plane)
         new["inside"] = new["distance"] * extent(quad) < -WINDOW / 3 * 2**level
-        return points[first], new
+        return points, new
 
     def _append(self, new: np.ndarray, patches: np.ndarray) -> None:
         self.landmarks = np.concatenate([self.landmarks, new], dtype=LANDMARK)
@@ -216,6 +215,14 @@ class PlaneMap:
         near = max(min(extent(quad) / self._config.cells_across / 2**level, 0.7 * far, 6 * WINDOW), 0.6 * WINDOW)
         x, y = ((quad[0] + quad[2]) / 2 ** (level + 1)).tolist()
         return x, y, near * scale, far * scale
+
+
+@compiled
+def _distances(plane: np.ndarray, stretch: float) -> np.ndarray:
+    distances = np.empty(len(plane))
+    for i in range(len(plane)):
+        distances[i] = distance_outside(plane[i, 0], plane[i, 1], stretch)
+    return distances
 
 
 @compiled

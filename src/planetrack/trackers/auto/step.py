@@ -120,7 +120,7 @@ class Step:
                 error_px = math.hypot(best.drift_px, best.fit.error_px + 0.05)
                 features = self.features.points, odds
                 self._map.add_keyframe(self._frame, best.quad, best.blur, best.matches, error_px, features)
-                if new.confidence > config.tracked and not best.blurred and self._map.keyframes % 2:
+                if new.confidence > config.tracked and not best.blurred and self._map.keyframes % 8 == 1:
                     new = replace(new, outline=new.outline.completed(self._frame, new.quad))
         return new
 
