@@ -61,3 +61,32 @@ def test_a_second_process_compiles_nothing_until_the_source_changes(tmp_path):
         (tmp_path / "callee.py").write_text(CALLEE.format(30))
         assert run() == "[30. 30.] 2 True"
         assert len(list((tmp_path / "__pycache__").iterdir())) == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="uses a POSIX timer")
+@pytest.mark.parametrize("own_cache", [True, False])
+def test_ctrl_c_inside_compiled_code_is_a_keyboard_interrupt(tmp_path, own_cache):
+    (tmp_path / "loop.py").write_text(f"""
+import signal, numpy as np
+from planetrack.support import compiled, machine_code
+machine_code.NEWEST_NUMBA = machine_code.NEWEST_NUMBA if {own_cache} else (0, 0)
+
+@compiled.compiled
+def sines(count):
+    out = np.empty(count)
+    for i in range(count):
+        out[i] = np.sin(i)
+    return out, out
+
+sines(1)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for _ in range(50):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.001)
+        while True:
+            sines(20000)
+    except KeyboardInterrupt:
+        pass
+""")
+    done = subprocess.run([sys.executable, tmp_path / "loop.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

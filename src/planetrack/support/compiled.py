@@ -30,7 +30,13 @@ class _Loop:
         if (version := self._versions.get(types)) is None:
             with _lock:
                 version = self._versions[types] = self._versions.get(types) or self._version(types, arguments)
-        return version(*arguments)
+        try:
+            return version(*arguments)
+        except SystemError as error:  # Numba's own loader wraps a Ctrl-C that comes while it returns an array.
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            raise cause or error from None
 
     def _version(self, types: Hashable, arguments: tuple[Any, ...]) -> Callable[..., Any]:
         from planetrack.support import machine_code  # LLVM takes a while to load, and many commands need no loop.

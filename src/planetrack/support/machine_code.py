@@ -25,6 +25,21 @@ from planetrack.support.stamps import digest_of, stamp_of
 # Raise this once tests/support/test_compiled.py and the tracker's tests pass with a newer Numba.
 NEWEST_NUMBA = (0, 68)
 
+# Compiled code unpickles the class of each array that it returns, and Numba's routine for that would import Numba.
+# This one runs no Python, in which Ctrl-C could raise.
+_loads = cache(pickle.loads)
+_UNPICKLE = f"""
+declare i8* @PyBytes_FromStringAndSize(i8*, i64)
+declare i8* @PyObject_CallOneArg(i8*, i8*)
+declare void @Py_DecRef(i8*)
+define i8* @numba_unpickle(i8* %data, i32 %size) {{
+  %length = sext i32 %size to i64
+  %bytes = call i8* @PyBytes_FromStringAndSize(i8* %data, i64 %length)
+  %object = call i8* @PyObject_CallOneArg(i8* inttoptr (i64 {id(_loads)} to i8*), i8* %bytes)
+  call void @Py_DecRef(i8* %bytes)
+  ret i8* %object
+}}"""
+
 
 def is_supported() -> bool:
     import numba
@@ -92,9 +107,9 @@ def _runtime() -> tuple[Any, Any]:
     for prefix, module in (("numba_", helpers), ("numba_", dynfunc), ("NRT_", memory)):
         for name, address in module.c_helpers.items():
             llvm.add_symbol(name if module is memory and name.startswith("_") else prefix + name, address)
-    declared = llvm.parse_assembly("declare void @numba_unpickle()")
-    engine = llvm.create_mcjit_compiler(declared, llvm.Target.from_default_triple().create_target_machine())
-    engine.add_global_mapping(declared.get_function("numba_unpickle"), ctypes.cast(_unpickle, ctypes.c_void_p).value)
+    machine = llvm.Target.from_default_triple().create_target_machine(opt=0)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(_UNPICKLE), machine)
+    engine.finalize_object()
     return engine, dynfunc
 
 
@@ -102,10 +117,3 @@ def _c_module(name: str) -> Any:
     spec = PathFinder.find_spec(f"numba.{name}", [str(_numba_folder().joinpath(*name.split(".")[:-1]))])
     assert spec is not None
     return sys.modules.get(spec.name) or module_from_spec(spec)
-
-
-@ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
-@cache
-def _unpickle(address: int, size: int, _digest: int) -> object:
-    """Compiled code asks this for the class of each array that it returns. Numba's own would import Numba."""
-    return pickle.loads(ctypes.string_at(address, size))
