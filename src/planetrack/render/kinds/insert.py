@@ -149,7 +149,7 @@ class Insert(Covering):
 
     def _defocus_for(self, moment: Moment, lighting: Lighting, shutter: float) -> float:
         """The blur to add: the survey's, or this frame's own loss of detail if that is more."""
-        if self.options.defocus is not None or not self.options.match:
+        if self.options.defocus is not None or not self.options.match or not self.survey.surface.keeps_picture:
             return self._defocus_px(moment.frame)
         canvas, clean = self.survey.canvas, self._meter.clean.moment
         step, base = canvas.step_px(moment.quad), self.survey.defocus_px(clean.frame)

@@ -36,9 +36,10 @@ class Glass:
         self._scale, plane, ratios = 1.0, canvas.plane(3), []
         for view in views:
             if (where := (plane & view.seen)[::2, ::2]).any():
-                light = largest(blurred(view.tone, 1)[::2, ::2]) ** 2
-                glare = cv2.resize(largest(self.glare(view)), light.shape[::-1])
-                ratios.append(np.quantile((light / (glare + 1e-6))[where], 0.005))
+                light = blurred(view.tone, 1)[::2, ::2] ** 2
+                ratio = (light / (cv2.resize(self.glare(view), light.shape[1::-1]) + 1e-6))[where]
+                # Compression can empty one channel of a small vivid detail, so that needs more pixels to count.
+                ratios += [np.quantile(largest(ratio), 0.005), np.quantile(ratio, 0.02, axis=0).min()]
         self._scale = min(float(np.min(ratios, initial=1)), 1)
 
     def glare(self, view: View) -> np.ndarray:

@@ -49,8 +49,8 @@ class Lighting:
 class LightMeter:
     def __init__(self, survey: Survey, clean: View) -> None:
         self._survey, self.clean, self._plane = survey, clean, survey.canvas.plane(BORDER_PX)
-        has_picture = survey.surface.kind in ("print", "still")
-        self._blurs = [np.sqrt(blurred(clean.tone**2, sigma)) for sigma in BLURS_PX] if has_picture else []
+        sigmas = BLURS_PX if survey.surface.keeps_picture else ()
+        self._blurs = [np.sqrt(blurred(clean.tone**2, sigma)) for sigma in sigmas]
         self._details = [[_details(grey(tone), step) for tone in self._blurs] for step in (1, 2)]
 
     def read(self, view: View, hidden: np.ndarray | None) -> Lighting:

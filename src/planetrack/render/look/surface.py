@@ -54,6 +54,10 @@ class Surface:
         return self.kind != "print"
 
     @property
+    def keeps_picture(self) -> bool:
+        return self.kind in ("print", "still")
+
+    @property
     def is_key(self) -> bool:
         return self.kind in ("green", "blue")
 
