@@ -28,8 +28,9 @@ MISMATCH_RATIO, MIN_SHADING = 3.0, 0.012
 GHOST_SHARE = 0.4
 TINT_CELLS = 6
 # A veil shows only on a picture whose dark parts have less than this share of the light of its bright parts.
-# It is at most this share of that light.
-MAX_DARK_SHARE, MAX_VEIL_SHARE = 0.25, 0.3
+MAX_DARK_SHARE = 0.25
+# As shares of that light. Below the least, the estimate is noise and would make the insert's blacks flicker.
+MIN_VEIL_SHARE, MAX_VEIL_SHARE = 0.007, 0.3
 # A reflection on a lit screen counts for half when it adds this much to the tone.
 MIN_REFLECTION = 0.02
 
@@ -120,7 +121,7 @@ def _veil(tone: np.ndarray, clean: np.ndarray, visible: np.ndarray) -> float:
         steps = residual * slope / (slope * slope + 1e-9)
         step = np.quantile(steps, 0.5, weights=np.abs(slope) + 1e-9, method="inverted_cdf")
         veil = float(np.clip(veil + step, -0.8 * dark, MAX_VEIL_SHARE * bright))
-    return veil
+    return veil**3 / (veil**2 + (MIN_VEIL_SHARE * bright) ** 2)
 
 
 def shading_between(tone: np.ndarray, clean: np.ndarray, visible: np.ndarray) -> np.ndarray:
