@@ -34,13 +34,13 @@ class Render(ABC):
         inputs: The files that it reads, which no output may replace.
     """
 
-    # Its pictures are float32 measures, such as a matte, and no colour curve applies to them.
+    # It makes float32 data, such as a matte, to which no colour curve applies.
     is_data = False
-    # They have the footage's own depth and colours, and not those of an 8-bit view of it.
+    # It keeps the footage's own depth and colours. Otherwise it draws on an 8-bit view.
     is_precise = True
-    # They are the footage, changed only in places. `_draw` then leaves the picture's own image as it is.
+    # It changes the footage only in places. `_draw` must then draw on a copy of the picture's image.
     is_retouch = False
-    # They are the footage, resampled. `_draw` then takes a float image too, whatever its values stand for.
+    # It resamples the footage. `_draw` must then take a float image too, and keep values outside 0 to 1.
     is_warp = False
     # Whether `_draw` looks at the footage.
     reads_footage = True

@@ -15,6 +15,8 @@ from planetrack.footage.reader import Footage
 from planetrack.support.errors import InputError
 
 STEPS = 2**16
+# `take` copies its indices to 64 bits. Those of this many rows stay in the processor's cache.
+BAND_ROWS = 16
 BUILT_IN_CONFIG = "ocio://studio-config-latest"
 LINEAR_BT709 = "lin_rec709_srgb"
 CURVES: dict[int, Curve] = {ColorTrc.SMPTE2084: "pq", ColorTrc.ARIB_STD_B67: "hlg"}
@@ -74,12 +76,16 @@ class Space:
         """From the square root of light, whose even steps are fine enough in the shadows."""
         if dtype == np.float32:
             return self.stored(root * np.abs(root), dtype)
-        peak, rows = float(self._table[-1]), root.reshape(len(root), -1)
+        peak = float(self._table[-1])
         if dtype not in self._codes:
             signal = np.interp(np.linspace(0, 1, STEPS) ** 2 * peak, self._table, np.linspace(0, 1, STEPS))
             self._codes[dtype] = from_fraction(signal, dtype)
-        steps: np.ndarray = cv2.addWeighted(rows, (STEPS - 1) / peak**0.5, rows, 0, 0, dtype=cv2.CV_16U)
-        return self._codes[dtype].take(steps, mode="clip").reshape(root.shape)
+        codes = np.empty(root.shape, dtype)
+        for top in range(0, len(root), BAND_ROWS):
+            rows = root[top : top + BAND_ROWS].reshape(-1, root[0].size)
+            steps: np.ndarray = cv2.addWeighted(rows, (STEPS - 1) / peak**0.5, rows, 0, 0, dtype=cv2.CV_16U)
+            self._codes[dtype].take(steps, out=codes[top : top + BAND_ROWS].reshape(rows.shape), mode="clip")
+        return codes
 
     @cached_property
     def _table(self) -> np.ndarray:

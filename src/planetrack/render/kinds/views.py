@@ -23,7 +23,7 @@ MAX_ZOOM = 2.0
 EDGE_PX = 1.0
 
 
-class View(Render):
+class WarpedFootage(Render):
     """The footage, warped. Where there is no picture to show, it is black."""
 
     is_warp = True
@@ -86,15 +86,15 @@ class View(Render):
         return width, height
 
 
-class Stabilize(View):
+class Stabilize(WarpedFootage):
     warp_name = "stabilize"
 
 
-class Unwarp(View):
+class Unwarp(WarpedFootage):
     warp_name = "unwarp"
 
 
-class StMap(View):
+class StMap(WarpedFootage):
     """Red and green are the place to read, from 0 at the source's left and bottom edges to 1. Alpha is its coverage."""
 
     is_data, is_warp, reads_footage = True, False, False

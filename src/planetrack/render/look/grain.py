@@ -1,4 +1,4 @@
-"""The footage's grain: its strength in each colour and its size, and more of the same."""
+"""Measuring the footage's grain, by its covariance between colours and its size, and synthesising it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ import numpy as np
 
 from planetrack.render.canvas import blurred, grey, largest, near
 
-# Grain is what differs between two frames, finer than this, where they differ least: in the patches that have no more
-# than this many times the energy of the quietest share. All else has moved, or is misaligned detail.
+# Grain is the difference of two frames, finer than this, averaged over patches of this side.
 COARSEST_PX, PATCH_PX = 2.0, 7
+# Patches with over this many times the energy of the quietest share hold motion or misaligned detail, and are left out.
 QUIET_RATIO, QUIET_SHARE = 1.8, 0.04
 # Less than this, in tone, cannot be seen.
 MIN_SIGMA = 0.0005
@@ -56,15 +56,15 @@ def _measured(first: np.ndarray, second: np.ndarray) -> Grain | None:
     if flat.sum() < MIN_PIXELS or difference[flat].std() < MIN_SIGMA:
         return None
     white = np.random.default_rng(0).standard_normal((96, 96), np.float32)
-    likenesses = [_likeness(_fine(blurred(white, each)), np.ones(white.shape, bool)) for each in SIZES_PX]
-    return Grain(np.cov(difference[flat].T), float(np.interp(_likeness(difference, flat), likenesses, SIZES_PX)))
+    correlations = [_correlation(_fine(blurred(white, each)), np.ones(white.shape, bool)) for each in SIZES_PX]
+    return Grain(np.cov(difference[flat].T), float(np.interp(_correlation(difference, flat), correlations, SIZES_PX)))
 
 
 def _fine(values: np.ndarray) -> np.ndarray:
     return values - blurred(values, COARSEST_PX)
 
 
-def _likeness(noise: np.ndarray, where: np.ndarray) -> float:
+def _correlation(noise: np.ndarray, where: np.ndarray) -> float:
     """The correlation between neighbours in a row."""
     both = where[:, 1:] & where[:, :-1]
     left, right = noise[:, :-1][both].ravel(), noise[:, 1:][both].ravel()

@@ -1,4 +1,4 @@
-"""What a few frames from all through the shot say about the plane. Every frame's render then stands on its own."""
+"""Measurements of the plane from a few frames all through the shot, so that any frame can be rendered by itself."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -25,18 +25,18 @@ SAMPLES = 12
 GRAIN_EVERY, GRAIN_SIDE_PX = 4, 320
 # Added to both sides of an exposure's ratio, so that noise in the shadows does not set it.
 PEDESTAL = 0.01
-# A dark bezel changes with what it reflects, so only a margin with this share of this tone tells the exposure.
+# A dark bezel changes with what it reflects. To tell the exposure, this share of the margin must exceed this tone.
 MIN_WITNESS_SHARE, MIN_WITNESS_TONE = 0.15, 0.25
 # Glass over a black bezel has at most this share of the screen's white.
 MAX_GLASS_TONE = 0.45
 # A channel with less than this share of the strongest one says little of the light's colour.
 WEAK_CHANNEL = 0.6
-# Where this share of the samples agree with one another and not with the clear frame, that was covered or shaded.
+# The clear frame was covered or shaded where this share of the samples agree, to this tone, and it differs.
 AGREEING_SHARE, AGREEING_TONE = 0.7, 0.06
 # A sample takes the clear frame's place as the clean view if that is this many times as blurred,
 # and the sample shows this share of it.
 SHARPER_RATIO, MIN_SEEN_SHARE = 1.5, 0.7
-# Lines differ from their neighbours by this much, beside the next but one, if two fields are two moments.
+# Footage that is flagged as interlaced is taken to be so above this `comb_ratio`.
 COMBED_WITH_FLAG = 0.9
 
 
