@@ -29,6 +29,8 @@ from planetrack.support.options import Options
 # A span ends after this many frames, or once the mask's edge has moved by this many times the occluder's radius.
 MAX_SPAN_FRAMES, MAX_TRAVEL = 24, 3.5
 MIN_RADIUS_PX = 10.0  # On the canvas, as are all distances here.
+# Only colour holds the mask on a picture that has changed by this tone on average, so the span is then half as long.
+PLAYING_TONE = 0.05
 # It needs no key if its mask is still within this distance of the last key's, on average.
 RESTING_PX = 1.0
 # At a cut, these shares of the plane and of the occluder have no match. The frames on both sides become keys.
@@ -150,6 +152,9 @@ class OcclusionFinder:
             radius_px = max(radius_px, float(current.depth[self._plane].max()))
             is_clicked = any(click.frame == sample.frame for click in self._clicks)
             in_doubt = is_cut or is_clicked or travel_px > MAX_TRAVEL * radius_px or bool(self._unexplained(sample))
+            if len(span) == MAX_SPAN_FRAMES // 2 and self._has_moved(current.mask):
+                shown = (self._plane & ~current.mask & ~last.mask).view(np.uint8)
+                in_doubt |= max(cv2.mean(cv2.absdiff(sample.view.tone, last.view.tone), shown)) > PLAYING_TONE
             previous = current
             if not current.mask.any() and not self._clicks:
                 break
