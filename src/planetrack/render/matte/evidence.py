@@ -25,6 +25,7 @@ REPLACED_TONES = ((0.6, 0.8), (0.08, 0.24))
 MIN_CANDIDATE_SHARE = 0.001
 # A mask that lies along more unbroken rim than this, for each broken pixel, has taken in the bezel or the screen.
 MAX_WHOLE_PER_BROKEN = 1.0
+MAX_EDGE_TONE = 0.035
 
 
 class ScreenEvidence:
@@ -32,6 +33,7 @@ class ScreenEvidence:
 
     def __init__(self, view: View, survey: Survey, rim: Rim) -> None:
         self._seen, self._rim, self._plane, expected = view.seen, rim, survey.canvas.plane(), None
+        self._view = view
         if survey.bezel is None:
             expected = replace(survey.usual, tone=survey.usual.tone * exposure(view, survey.usual, survey.steady))
         self._broken, runs = rim.breaks(view, expected)
@@ -40,13 +42,14 @@ class ScreenEvidence:
     def supports(self, piece: np.ndarray) -> bool:
         """Whether a connected mask comes in from afar, across the broken rim or the picture's edge.
 
-        A lamp's reflection crosses the rim too, but it ends on the bezel.
+        A reflection crosses the rim too, but the screen's edge shows through it.
         """
-        if not (piece & outskirts(self._seen)).any():
+        seen, outside, inside = self._rim.at(self._seen), self._rim.at(piece), self._rim.at(piece, inside=True)
+        steps = self._rim.step(self._view)[seen & outside & inside]
+        if not (piece & outskirts(self._seen)).any() or (len(steps) > 8 and np.median(steps) > MAX_EDGE_TONE):
             return False
-        seen, outside = self._rim.at(self._seen), self._rim.at(piece)
         broken = (seen & outside & self._broken).sum()
-        whole = (seen & (outside | self._rim.at(piece, inside=True)) & ~self._broken).sum()
+        whole = (seen & (outside | inside) & ~self._broken).sum()
         leaves_picture = (near(piece & self._plane, 1) & ~self._seen).any()
         return bool(whole <= MAX_WHOLE_PER_BROKEN * broken and (broken > 0 or leaves_picture))
 

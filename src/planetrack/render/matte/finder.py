@@ -28,7 +28,7 @@ from planetrack.support.options import Options
 
 # A span ends after this many frames, or once the mask's edge has moved by this many times the occluder's radius.
 MAX_SPAN_FRAMES, MAX_TRAVEL = 24, 3.5
-MIN_RADIUS_PX = 10.0  # On the canvas, as are all distances here.
+RADIUS_RANGE_PX = (10.0, 30.0)  # On the canvas, as are all distances here.
 # Only colour holds the mask on a picture that has changed by this tone on average, so the span is then half as long.
 PLAYING_TONE = 0.05
 # It needs no key if its mask is still within this distance of the last key's, on average.
@@ -37,6 +37,7 @@ RESTING_PX = 1.0
 CUT_SHARES = (0.04, 0.5)
 # Where the masks from a span's two ends meet, they may differ by this share of the plane before that frame is a key.
 SPLIT_SHARE = 0.002
+PASSES_SHARE = 0.015  # The same, between them and the first pass, in any frame.
 MIN_SPLIT_FRAMES = 4
 # A candidate that proved to be nothing is passed over for this many frames, unless it changes by this tone.
 DISMISSED_FRAMES, DISMISSED_TONE = 120, 0.1
@@ -138,7 +139,7 @@ class OcclusionFinder:
     def _span_after(self, last: _Sample) -> list[_Sample]:
         appearance, previous = Appearance(self._keys, self._plane), Labelled(last.colours, last.mask)
         span: list[_Sample] = []
-        travel_px, radius_px, in_doubt = 0.0, MIN_RADIUS_PX, False
+        travel_px, radius_px, in_doubt = 0.0, RADIUS_RANGE_PX[0], False
         while len(span) < MAX_SPAN_FRAMES and not in_doubt:
             if (moment := self._moment_at(last.frame + len(span) + 1)) is None:
                 break
@@ -149,7 +150,7 @@ class OcclusionFinder:
                 break
             span.append(sample)
             travel_px += self._distance_px(previous.mask, current.mask)
-            radius_px = max(radius_px, float(current.depth[self._plane].max()))
+            radius_px = float(np.clip(current.depth[self._plane].max(), radius_px, RADIUS_RANGE_PX[1]))
             is_clicked = any(click.frame == sample.frame for click in self._clicks)
             in_doubt = is_cut or is_clicked or travel_px > MAX_TRAVEL * radius_px or bool(self._unexplained(sample))
             if len(span) == MAX_SPAN_FRAMES // 2 and self._has_moved(current.mask):
@@ -159,16 +160,17 @@ class OcclusionFinder:
             if not current.mask.any() and not self._clicks:
                 break
         if span and (in_doubt or self._has_moved(span[-1].mask)):
+            forward = [sample.mask for sample in (last, *span)]
             self._keys = [self._make_key(span[-1]), *self._keys][:KEYS_KEPT]
-            self._fill([last, *span], self._keys)
+            self._fill([last, *span], self._keys, forward)
         return span
 
     def _has_moved(self, mask: np.ndarray) -> bool:
         """With clicks, an empty mask is in doubt too: nothing else would show that what was clicked has come."""
-        return not mask.any() or self._distance_px(self._keys[0].mask, mask) > RESTING_PX
+        return (bool(self._clicks) and not mask.any()) or self._distance_px(self._keys[0].mask, mask) > RESTING_PX
 
-    def _fill(self, span: list[_Sample], keys: list[Labelled]) -> None:
-        """Give masks to the samples between a span's two ends."""
+    def _fill(self, span: list[_Sample], keys: list[Labelled], forward: Sequence[np.ndarray] = ()) -> None:
+        """Give masks to the samples between a span's two ends. `forward` are those that were carried all through it."""
         if len(span) < 3:
             return
         appearance, middle, met = Appearance(keys, self._plane), len(span) // 2, []
@@ -177,8 +179,13 @@ class OcclusionFinder:
             for sample in others:
                 previous, _ = self._step(previous, sample, appearance)
             met.append(previous.mask)
-        differs = ~near((met[0] == met[1]) | ~self._plane, 1)
-        if len(span) > MIN_SPLIT_FRAMES and differs.sum() > SPLIT_SHARE * self._plane.sum():
+        doubt = self._difference(*met) / SPLIT_SHARE
+        if forward:
+            # Whichever pass is wrong, the two should not differ by more than the forward one did from the key.
+            differences = [self._difference(mask, sample.mask) for mask, sample in zip(forward, span, strict=True)]
+            if (excess := (max(differences) - 2 * differences[-1]) / PASSES_SHARE) > max(doubt, 1):
+                doubt, middle = excess, int(np.argmax(differences))
+        if len(span) > MIN_SPLIT_FRAMES and doubt > 1:
             keys = [self._make_key(span[middle]), *keys][:KEYS_KEPT]
             self._fill(span[: middle + 1], keys)
             self._fill(span[middle:], keys)
@@ -200,7 +207,7 @@ class OcclusionFinder:
         frame, mask = sample.crop(), np.zeros_like(self._plane)
         try:
             if sample.evidence is not None:
-                mask = self._segmenter.found(frame, sample.view, sample.evidence, follow=bool(self._keys))
+                mask = self._segmenter.found(frame, sample.view, sample.evidence, sample.mask, follow=bool(self._keys))
             sample.mask = self._segmenter.with_clicks(frame, mask)
         except ModelError as error:
             raise ModelError(f"{error} (to render without it, give --no-occlusion or --matte)") from error
@@ -225,7 +232,11 @@ class OcclusionFinder:
         explained = near(sample.mask, 3) | (unchanged & (self._dismissed_until > sample.frame))
         return [pixels for pixels in sample.evidence.candidates if share_in(explained, pixels) < 0.5]
 
+    def _difference(self, first: np.ndarray, second: np.ndarray) -> float:
+        """The share of the plane on which two masks differ by more than a thin line."""
+        return float((~near((first == second) | ~self._plane, 1)).sum() / self._plane.sum())
+
     def _distance_px(self, first: np.ndarray, second: np.ndarray) -> float:
         """The mean distance between two masks' edges on the plane."""
         length = sum((near(mask, 1) & ~mask & self._plane).sum() for mask in (first, second)) / 2
-        return float(((first != second) & self._plane).sum() / max(length, 20))
+        return float(((first != second) & self._plane).sum() / max(length, 60))

@@ -14,14 +14,14 @@ from planetrack.detect.segmentation import PROMPTED_SIZE_PX, Segmenter, masks_ho
 from planetrack.geometry.homography import homography_between, warp_points
 from planetrack.measure.frame import Frame
 from planetrack.render.canvas import Canvas, View, blurred, near
-from planetrack.render.matte.evidence import Evidence
+from planetrack.render.matte.evidence import Evidence, ScreenEvidence
 from planetrack.render.placement import Moment
 from planetrack.render.warp import Warp, Window
 from planetrack.shot.marks import MatteClick
 from planetrack.support.options import Options
 
-# Of the segmenter's input, on each side of the plane.
-MARGIN_SHARE = 0.16
+# Of the segmenter's input: its margin round the plane, and the outer part of that, which an occluder reaches.
+MARGIN_SHARE, REACHED_SHARE = 0.16, 0.04
 MAX_PROMPTS, MAX_PIECES = 6, 8
 MIN_QUALITY = 0.45
 # Added to a mask's quality: for each doubling of its area, and if all its colours are foreign.
@@ -61,8 +61,12 @@ class KeyframeSegmenter:
 
         return frame
 
-    def found(self, frame: Frame, view: View, evidence: Evidence, *, follow: bool) -> np.ndarray:
-        """Those candidates that the segmenter bears out. With `follow`, also what the last call found."""
+    def found(self, frame: Frame, view: View, evidence: Evidence, carried: np.ndarray, *, follow: bool) -> np.ndarray:
+        """Those candidates that the segmenter bears out. With `follow`, also what the last call found.
+
+        The segmenter may take a patterned occluder for several things and miss one, so parts of the `carried` mask that
+        the evidence supports by themselves are kept.
+        """
         found, square = np.zeros_like(self._plane), np.zeros((self._side, self._side), bool)
         if follow and self._follower and (mask := self._follower.segment(frame, remember=False).mask) is not None:
             found, square = self._supported(self._on_canvas(mask) & view.seen, evidence), mask
@@ -73,14 +77,16 @@ class KeyframeSegmenter:
             guesses = [
                 (quality + self._score(supported, view), supported, mask)
                 for mask, quality in masks_holding(frame, points, self._options)
-                if quality > MIN_QUALITY
+                if quality > MIN_QUALITY and self._reaches_out(mask, view, evidence)
                 and share_in(supported := self._supported(self._on_canvas(mask) & view.seen, evidence), pixels) > 0.5
             ]
             if guesses:
                 _, supported, mask = max(guesses, key=lambda guess: guess[0])
                 found, square = found | supported, square | mask
-        # What the evidence refused is not remembered.
-        square &= ~self._on_square(near(self._on_canvas(square) & ~found, 2) & ~found)
+        missed = self._supported(near(~near(~carried | found, 2), 2), evidence)
+        found = found | (near(missed, 3) & carried)
+        # On the canvas it is this mask that is remembered, and beyond it the segmenter's own.
+        square = np.where(self._on_square(np.ones_like(found)), self._on_square(found), square)
         self._follower = Segmenter(frame, square, self._options, size=self._side, memories=1) if found.any() else None
         return found
 
@@ -91,6 +97,13 @@ class KeyframeSegmenter:
             if own is not None:
                 mask = mask | self._on_canvas(own) if each.in_front else mask & ~near(self._on_canvas(own), 2)
         return near(~near(~mask, 1), 1)
+
+    def _reaches_out(self, mask: np.ndarray, view: View, evidence: Evidence) -> bool:
+        """What covers a screen is held from well outside it. A lamp's reflection ends on the bezel."""
+        inner = round(REACHED_SHARE * self._side)
+        if not isinstance(evidence, ScreenEvidence) or mask.sum() > mask[inner:-inner, inner:-inner].sum():
+            return True
+        return bool((self._on_canvas(mask) & near(~view.seen, 2)).any())
 
     def _on_canvas(self, mask: np.ndarray) -> np.ndarray:
         smooth = blurred(mask.astype(np.float32), self._side / 200)

@@ -26,8 +26,9 @@ MATCH_LEVELS, MATCH_SLOPE = 5.0, 0.35
 LOCAL_REACH_PX, LOCAL_STEP_PX, LOCAL_LEVELS = 12, 4, 12.0
 # The global one is a histogram with these bins of luma and the two chromas, and another of fine detail.
 BINS, DETAIL_BINS = (16, 64, 64), 16
-# They learn the surface from this far around the occluder.
-SURROUND_PX = 40
+# They learn the surface from this far around the occluder. The rest of it counts for this share.
+SURROUND_PX, FAR_SHARE = 40, 0.15
+UNSEEN_COUNT = 0.3
 # A pixel has changed, or has no match, at these differences. An edge is at rest while under this share of it changes.
 CHANGED_LEVELS, UNMATCHED_LEVELS, RESTING_SHARE = 14.0, 40.0, 0.02
 # The most that each cue adds to the log-odds. First the label that the flow carries, and more if its patch matches.
@@ -96,6 +97,8 @@ class Appearance:
         bins, detail = np.stack([key.colours.bins for key in keys]), np.stack([key.colours.detail for key in keys])
         sides = self.depths > 1.5, plane & (self.depths < -2) & (self.depths > -SURROUND_PX)
         colours = [_histogram(bins[side]) for side in sides]
+        # A colour that no key shows is likelier the surface's, which may play.
+        colours[1] += FAR_SHARE * _histogram(bins[plane & (self.depths <= -SURROUND_PX)]) + UNSEEN_COUNT
         details = [np.bincount(detail[side], minlength=DETAIL_BINS) + 20 for side in sides]
         details = [counts / counts.sum() for counts in details]
         # Colours are counted, and not normalised: a small patch of the surface may have the occluder's very colour.
@@ -241,7 +244,7 @@ def _log_odds(
             u = min(max(int(x + flow[y, x, 0] + 0.5), 1), width - 2)
             carried = depth[v, u]
             unmatched += carried > 2 and _gap(image, y, x, previous, v, u) > UNMATCHED_LEVELS**2
-            if not -GROWTH_PX < carried < SHRINKAGE_PX:
+            if carried < -GROWTH_PX or (carried > SHRINKAGE_PX and colour_odds[y, x] > 0):
                 odds[y, x] = CERTAIN if carried > 0 else -CERTAIN
                 continue
             tolerance = _tolerance(image, y, x)

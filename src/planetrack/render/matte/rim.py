@@ -15,7 +15,9 @@ BEZEL_SHARE, BEZEL_TONE = 0.6, 0.075
 DARK_BEZEL_TONE, MIN_SHADOW_GAIN = 0.3, 0.7
 # What crosses the rim is the same thing on both sides, to within this tone.
 CONTINUOUS_TONE = 0.1
-MIN_BREAK_SHARE = 0.008
+MIN_BREAK_SHARE, MIN_BREAK_PX = 0.008, 7
+# Depths, in pixels, on both sides of the plane's own edge.
+ACROSS_PX = (7.5, 2.5, -2.5, -7.5)
 
 
 class Rim:
@@ -28,9 +30,10 @@ class Rim:
             np.linspace(start, end, count, endpoint=False)
             for start, end, count in zip(corners, corners[NEXT], counts, strict=True)
         ]
+        places, normals = np.concatenate(sides), np.repeat(outwards, counts, 0)
+        self._across = (places + np.array(ACROSS_PX)[:, None, None] * normals).astype(np.float32)
         depths = unit * np.array([*OUTSIDE, -INSIDE])[:, None, None]
-        self._places = (np.concatenate(sides) + depths * np.repeat(outwards, counts, 0)).astype(np.float32)
-        self._sides = [slice(end - count, end) for end, count in zip(np.cumsum(counts), counts, strict=True)]
+        self._places = (places + depths * normals).astype(np.float32)
         self.outside, self.inside = self._places[2], self._places[-1]
 
     def at(self, mask: np.ndarray, *, inside: bool = False) -> np.ndarray:
@@ -52,7 +55,7 @@ class Rim:
         tones, seen = self._tones(view), self.at(view.seen)
         if not seen.any():
             return seen, []
-        usual = self._bezel_tones(tones[:-1], seen) if expected is None else self._tones(expected)[:-1]
+        usual = np.median(tones[:-1, seen], axis=1)[:, None] if expected is None else self._tones(expected)[:-1]
         # A hand's shadow may darken a bezel by some share, and take away all that a black one reflects.
         least = np.where(largest(usual) < DARK_BEZEL_TONE, 0, MIN_SHADOW_GAIN)
         usual = usual * np.clip(grey(tones[:-1]) / (grey(usual) + 1e-4), least, 1)[..., None]
@@ -61,17 +64,13 @@ class Rim:
         crossing = broken & (largest(np.abs(tones[-1] - tones[1:3].mean(0))) < CONTINUOUS_TONE)
         order = np.roll(np.arange(len(broken)), -broken.argmin())
         runs = (run[broken[run]] for run in np.split(order, np.flatnonzero(np.diff(broken[order])) + 1))
-        shortest = max(MIN_BREAK_SHARE * len(broken), 4)
+        shortest = max(MIN_BREAK_SHARE * len(broken), MIN_BREAK_PX)
         return broken, [run[crossing[run]] for run in runs if crossing[run].sum() >= shortest]
 
-    def _bezel_tones(self, tones: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        """Each side reflects something else, so it has its own median, unless that is far from the whole rim's."""
-        whole = np.median(tones[:, seen][:, ::4], axis=1)
-        usual = np.empty_like(tones)
-        for side in self._sides:
-            own = np.median(tones[:, side][:, seen[side]][:, ::2], axis=1) if seen[side].any() else whole
-            usual[:, side] = np.where(largest(np.abs(own - whole))[:, None] < 2 * BEZEL_TONE, own, whole)[:, None]
-        return usual
+    def step(self, view: View) -> np.ndarray:
+        """How much the tone rises inwards at the plane's edge, beyond its slope on either side."""
+        rises = np.diff(cv2.remap(view.grey, self._across, None, cv2.INTER_LINEAR), axis=0)
+        return rises[1] - np.maximum(np.maximum(rises[0], rises[2]), 0)
 
     def _tones(self, view: View) -> np.ndarray:
         return cv2.blur(cv2.remap(view.tone, self._places, None, cv2.INTER_LINEAR), (3, 1))
