@@ -32,9 +32,9 @@ class ScreenEvidence:
     """`candidates` are (N, 2) integer pixels of the canvas, one array for each thing that may be an occluder."""
 
     def __init__(self, view: View, survey: Survey, rim: Rim) -> None:
-        self._seen, self._rim, self._plane, expected = view.seen, rim, survey.canvas.plane(), None
-        self._view = view
-        if survey.bezel is None:
+        self._view, self._seen, self._rim, self._plane = view, view.seen, rim, survey.canvas.plane()
+        expected: View | np.ndarray | None = survey.bezel
+        if expected is None:
             expected = replace(survey.usual, tone=survey.usual.tone * exposure(view, survey.usual, survey.steady))
         self._broken, runs = rim.breaks(view, expected)
         self.candidates = [np.rint(rim.outside[run]).astype(int) for run in runs]

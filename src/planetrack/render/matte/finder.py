@@ -125,7 +125,7 @@ class OcclusionFinder:
         if self._clicks or self._unexplained(sample):
             if last is not None:  # It shows the surface that is now being covered.
                 self._keys = [Labelled(last.colours, last.mask)]
-            self._keys = [self._make_key(sample), *self._keys][:KEYS_KEPT]
+            self._add_key(sample)
         return sample
 
     def _second_field(self, moment: Moment, first: _Sample) -> _Sample:
@@ -161,7 +161,7 @@ class OcclusionFinder:
                 break
         if span and (in_doubt or self._has_moved(span[-1].mask)):
             forward = [sample.mask for sample in (last, *span)]
-            self._keys = [self._make_key(span[-1]), *self._keys][:KEYS_KEPT]
+            self._add_key(span[-1])
             self._fill([last, *span], self._keys, forward)
         return span
 
@@ -202,6 +202,10 @@ class OcclusionFinder:
         sample.mask = pieces(pieces(mask & sample.view.seen, anchor), self._plane)
         return Labelled(sample.colours, sample.mask), unmatched
 
+    def _add_key(self, sample: _Sample) -> None:
+        key = self._make_key(sample)
+        self._keys = [key, *self._keys][:KEYS_KEPT]
+
     def _make_key(self, sample: _Sample) -> Labelled:
         """Give a sample its mask from the segmenter."""
         frame, mask = sample.crop(), np.zeros_like(self._plane)
@@ -214,6 +218,7 @@ class OcclusionFinder:
         self.key_frames.add(sample.frame)
         key = Labelled(sample.colours, sample.mask)
         if key.mask.any():
+            self._keys = [each for each in self._keys if not each.overlooked(key)]
             sample.mask = pieces(refine(key, Appearance([key, *self._keys][:KEYS_KEPT], self._plane)), key.mask)
             key = Labelled(sample.colours, sample.mask)
         for pixels in self._unexplained(sample):

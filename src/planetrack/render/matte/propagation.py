@@ -82,6 +82,11 @@ class Labelled:
     def _edge(self) -> np.ndarray:
         return np.flatnonzero(np.abs(self.depth) < 4)
 
+    def overlooked(self, other: "Labelled") -> bool:
+        """Whether most of another frame's occluder is in this one too, unlabelled."""
+        alike = largest(cv2.absdiff(self.colours.values, other.colours.values)) < CHANGED_LEVELS
+        return bool((alike & other.mask & ~self.mask).sum() > other.mask.sum() / 2)
+
     def rests_in(self, colours: Colours) -> bool:
         """Whether another view is the same along the mask's edge."""
         ours, theirs = (each.values.reshape(-1, 3)[self._edge] for each in (self.colours, colours))

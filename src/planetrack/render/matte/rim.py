@@ -12,6 +12,8 @@ INSIDE = 0.014
 MIN_DEPTH_UNIT_PX = 200
 # A bezel is this share of the rim, all of one tone to within this much.
 BEZEL_SHARE, BEZEL_TONE = 0.6, 0.075
+# An even one is broken by less: by this many times its own spread, and at least this tone. A candidate needs more.
+SPREADS, MIN_BREAK_TONE, CANDIDATE_RATIO = 8.0, 0.025, 1.8
 DARK_BEZEL_TONE, MIN_SHADOW_GAIN = 0.3, 0.7
 # What crosses the rim is the same thing on both sides, to within this tone.
 CONTINUOUS_TONE = 0.1
@@ -50,22 +52,29 @@ class Rim:
         shares = (largest(np.abs(tones[:, seen] - usual[:, None])) < BEZEL_TONE).mean(1)
         return usual[shares.argmax()] if shares.max() > BEZEL_SHARE else None
 
-    def breaks(self, view: View, expected: View | None) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Where the rim is not as expected, or else unlike the rest of it; and the runs of that which go on inside."""
+    def breaks(self, view: View, expected: View | np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Where the rim is unlike a view, or the bezel of about a (3,) tone; and the runs of that which go on inside."""
         tones, seen = self._tones(view), self.at(view.seen)
         if not seen.any():
             return seen, []
-        usual = np.median(tones[:-1, seen], axis=1)[:, None] if expected is None else self._tones(expected)[:-1]
+        if isinstance(expected, View):
+            usual = self._tones(expected)[:-1]
+        else:  # The exposure may have changed, and a hand may cover half of the rim.
+            samples = tones[:-1, seen][:, ::2]
+            nearest = np.argsort(largest(np.abs(samples - expected)).min(0))[: samples.shape[1] // 2 + 1]
+            usual = np.median(samples[:, nearest], axis=1)[:, None]
         # A hand's shadow may darken a bezel by some share, and take away all that a black one reflects.
         least = np.where(largest(usual) < DARK_BEZEL_TONE, 0, MIN_SHADOW_GAIN)
         usual = usual * np.clip(grey(tones[:-1]) / (grey(usual) + 1e-4), least, 1)[..., None]
         # A thin bezel shows at only some depths, and a fingertip's edge may be as dark as it at one.
-        broken = seen & (np.sort(largest(np.abs(tones[:-1] - usual)), axis=0)[:2].mean(0) > BEZEL_TONE)
+        residuals = np.sort(largest(np.abs(tones[:-1] - usual)), axis=0)[:2].mean(0)
+        tolerance = np.clip(SPREADS * np.quantile(residuals[seen][::4], 0.3), MIN_BREAK_TONE, BEZEL_TONE)
+        broken = seen & (residuals > min(CANDIDATE_RATIO * tolerance, BEZEL_TONE))
         crossing = broken & (largest(np.abs(tones[-1] - tones[1:3].mean(0))) < CONTINUOUS_TONE)
         order = np.roll(np.arange(len(broken)), -broken.argmin())
         runs = (run[broken[run]] for run in np.split(order, np.flatnonzero(np.diff(broken[order])) + 1))
         shortest = max(MIN_BREAK_SHARE * len(broken), MIN_BREAK_PX)
-        return broken, [run[crossing[run]] for run in runs if crossing[run].sum() >= shortest]
+        return seen & (residuals > tolerance), [run[crossing[run]] for run in runs if crossing[run].sum() >= shortest]
 
     def step(self, view: View) -> np.ndarray:
         """How much the tone rises inwards at the plane's edge, beyond its slope on either side."""
