@@ -26,7 +26,7 @@ from planetrack.render.sources import Companion, matte_values
 from planetrack.render.texture import FILTER_SIGMA_PX, Texture
 from planetrack.support.errors import InputError
 
-# Without a measure of the shot's own.
+# As a share of a frame's time, where the shot's own is not measured.
 USUAL_SHUTTER = 0.5
 MIN_SURVEYED_SHARE = 0.5
 MAX_OUTLINE_PX = 1024
@@ -38,11 +38,10 @@ KEY_REACH_PX = 4.0
 class Cover:
     """Where the surface shows, over an exposure's window."""
 
-    share: np.ndarray
+    share: np.ndarray  # Of each pixel, from 0 to 1.
     area: np.ndarray  # The same, were nothing in front.
-    hidden: np.ndarray | None = None  # What stands in front, roughly, on the canvas.
     keyed: Keyed | None = None
-    garbage: np.ndarray | None = None  # Where the key applies.
+    garbage: np.ndarray | None = None  # The garbage matte: where the key applies.
 
 
 class Covering(Render):
@@ -55,8 +54,8 @@ class Covering(Render):
             self._matte = self._open(Companion(options.matte, self.track, is_matte=True))
             if not is_same_shape(own := self._matte.info.size, self.size):
                 raise InputError("the matte is {} x {}, and the footage {} x {}".format(*own, *self.size))
-        self._looks_ahead = options.occlusion and (options.matte is None or options.matte_mode != "replace")
-        if self._looks_ahead:
+        self._is_automatic = options.occlusion and (options.matte is None or options.matte_mode != "replace")
+        if self._is_automatic:
             check_device(options.device)
 
     @cached_property
@@ -133,7 +132,7 @@ class Covering(Render):
         """The plane from the front, if anything needs it, and what stands in front of it there."""
         if self._finder:
             return self._finder.sight(moment)
-        return self.survey.canvas.view(moment) if self.options.match or self._looks_ahead else None, None
+        return self.survey.canvas.view(moment) if self.options.match or self._is_automatic else None, None
 
     def _exposure(self, moment: Moment, defocus_px: float, shutter: float) -> Exposure | None:
         margin_px = 3 * defocus_px + (2 * KEY_REACH_PX if self._key else 0)
@@ -150,24 +149,26 @@ class Covering(Render):
             garbage = np.minimum(6 * blurred(area, KEY_REACH_PX / 1.5), 1) ** 2 if self.options.shape is None else area
             share = garbage * keyed.screen
         if self._finder and hidden is not None:
-            share = share * (visible := self._finder.visible(moment, window))
+            # A plane that hardly moves shows no shutter, although a finger in front of it is blurred.
+            shutter = max(self._shutter, USUAL_SHUTTER) if self.options.shutter is None else self.options.shutter
+            share = share * (visible := self._finder.visible(moment, window, shutter))
             garbage = None if garbage is None else garbage * visible
         if self._matte is not None:
             own = window.of(cv2.resize(matte_values(self._matte.image(moment.frame)), self.size))
             share = np.maximum(share, area * own) if self.options.matte_mode == "add" else share * own
             if garbage is not None and self.options.matte_mode != "add":
                 garbage = garbage * own
-        return Cover(share, area, hidden, keyed, garbage)
+        return Cover(share, area, keyed, garbage)
 
     @cached_property
     def _key(self) -> Key | None:
-        if not self._looks_ahead or not self.survey.surface.is_key:
+        if not self._is_automatic or not self.survey.surface.is_key:
             return None
         return Key(self.survey.surface.kind, self.survey.usual, self.survey.canvas)
 
     @cached_property
     def _finder(self) -> OcclusionFinder | None:
-        if not self._looks_ahead or (self._key and not self.track.matte_clicks):
+        if not self._is_automatic or (self._key and not self.track.matte_clicks):
             return None
         options = self.options.for_segmenter()
         return OcclusionFinder(
@@ -180,7 +181,7 @@ class Covering(Render):
 
     @cached_property
     def _bounds(self) -> np.ndarray:
-        """The rectangle of places that is drawn on."""
+        """The (4, 2) rectangle that is drawn on, where the quad is the unit square."""
         polygon = self._polygon
         if polygon is not None:
             return polygon.min(0) + UNIT_SQUARE * np.ptp(polygon, axis=0)

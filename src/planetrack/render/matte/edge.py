@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from planetrack.render.canvas import Canvas, blurred
-from planetrack.render.matte.propagation import signed_distance
 from planetrack.render.placement import Moment
 from planetrack.render.warp import Window
 from planetrack.support.compiled import compiled
@@ -22,18 +21,17 @@ STEPS = 4
 
 
 def visible_share(
-    mask: np.ndarray, before: np.ndarray | None, canvas: Canvas, moment: Moment, window: Window, shutter: float
+    depth: np.ndarray, before: np.ndarray | None, canvas: Canvas, moment: Moment, window: Window, shutter: float
 ) -> np.ndarray:
     """float32 over a window of the footage: 0 where the plane is covered, and 1 where it shows.
 
-    `mask` is the occluder on the canvas, and `before` is the previous frame's, which gives its motion blur.
+    `depth` is the signed distance of the occluder's mask on the canvas. `before` is the previous frame's, which gives
+    the motion blur.
     """
     assert moment.image is not None
     step_px = canvas.step_px(moment.quad)
-    depth = blurred(signed_distance(mask), SMOOTH_PX)
-    speed = np.zeros_like(depth)
-    if before is not None:
-        speed = cv2.blur(np.minimum(np.abs(depth - signed_distance(before)), MAX_SPEED_PX), (11, 11))
+    speed = cv2.blur(np.minimum(cv2.absdiff(depth, depth if before is None else before), MAX_SPEED_PX), (11, 11))
+    depth = blurred(depth, SMOOTH_PX)
     width = cv2.magnitude(shutter * step_px * speed, np.full_like(depth, max(SHARP_PX, step_px)))
     depth, width = (canvas.onto(each, moment.quad, window) for each in (step_px * depth, width))
     visible = (depth < 0).astype(np.float32)

@@ -12,13 +12,12 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from planetrack.measure.frame import Frame
 from planetrack.render.canvas import View, largest, near, pieces
 from planetrack.render.look.survey import Survey
 from planetrack.render.matte.edge import visible_share
 from planetrack.render.matte.evidence import Evidence, PrintEvidence, ScreenEvidence, outskirts
-from planetrack.render.matte.keyframes import KeyframeSegmenter, share_in
-from planetrack.render.matte.propagation import Appearance, Colours, Labelled, propagate, refine
+from planetrack.render.matte.keyframes import KeyframeSegmenter, normalising_gain, share_in
+from planetrack.render.matte.propagation import Appearance, Colours, Labelled, propagate, refine, signed_distance
 from planetrack.render.matte.rim import Rim
 from planetrack.render.placement import Moment
 from planetrack.render.warp import Window
@@ -48,7 +47,6 @@ KEYS_KEPT = 3
 class _Sample:
     view: View
     evidence: Evidence | None
-    crop: Callable[[], Frame]
     gain: float
     mask: np.ndarray
 
@@ -81,12 +79,13 @@ class OcclusionFinder:
         self._survey, self._clicks, self._moment_at, self._automatic = survey, clicks, moment_at, automatic
         self._segmenter = KeyframeSegmenter(survey.canvas, clicks, moment_at, options)
         self._rim, self._plane = Rim(survey.canvas), survey.canvas.plane()
-        self._gain = 1 / float(np.clip(np.quantile(largest(survey.clear.tone), 0.99), 0.3, 2))
+        self._gain = normalising_gain(survey.clear.tone)
         self._dismissed_tone = np.zeros_like(survey.clear.tone)
         self._dismissed_until = np.zeros(self._plane.shape, np.int64)
         self._keys: list[Labelled] = []  # The latest first.
         self._ahead: list[_Sample] = []
         self._last: _Sample | None = None
+        self._depths: tuple[np.ndarray, np.ndarray | None] | None = None  # Of the last two masks.
         self.key_frames: set[int] = set()
 
     def sight(self, moment: Moment) -> tuple[View, np.ndarray | None]:
@@ -102,15 +101,17 @@ class OcclusionFinder:
             sample = self._last = self._ahead.pop(0) if self._ahead else self._alone(moment, last)
         view, mask = replace(sample.view, moment=moment), sample.mask
         if not (mask & self._plane).any():
+            self._depths = None
             return view, None
         if sample.evidence is not None and not self._clicks:
             mask = sample.evidence.corrected(mask)
-        self._masks = mask, None if last is None else last.mask
+        self._depths = signed_distance(mask), None if last is None or self._depths is None else self._depths[0]
         return view, mask
 
-    def visible(self, moment: Moment, window: Window) -> np.ndarray:
+    def visible(self, moment: Moment, window: Window, shutter: float) -> np.ndarray:
         """For the last `sight` of something: float32 over a window of the footage, 0 where the plane is covered."""
-        return visible_share(*self._masks, self._survey.canvas, moment, window, self._survey.shutter)
+        assert self._depths is not None
+        return visible_share(*self._depths, self._survey.canvas, moment, window, shutter)
 
     def _sample(self, moment: Moment) -> _Sample:
         survey, evidence = self._survey, None
@@ -118,7 +119,7 @@ class OcclusionFinder:
         if self._automatic:
             is_screen = survey.surface.is_screen
             evidence = ScreenEvidence(view, survey, self._rim) if is_screen else PrintEvidence(view, survey)
-        return _Sample(view, evidence, self._segmenter.cropped(moment), self._gain, np.zeros_like(self._plane))
+        return _Sample(view, evidence, self._gain, np.zeros_like(self._plane))
 
     def _alone(self, moment: Moment, last: _Sample | None) -> _Sample:
         sample = self._sample(moment)
@@ -148,6 +149,8 @@ class OcclusionFinder:
             is_cut = unmatched > max(CUT_SHARES[0] * self._plane.sum(), CUT_SHARES[1] * previous.mask.sum())
             if is_cut and span:
                 break
+            if span:  # Whole frames would fill the memory.
+                span[-1].view = replace(span[-1].view, moment=replace(span[-1].view.moment, image=None))
             span.append(sample)
             travel_px += self._distance_px(previous.mask, current.mask)
             radius_px = float(np.clip(current.depth[self._plane].max(), radius_px, RADIUS_RANGE_PX[1]))
@@ -208,7 +211,9 @@ class OcclusionFinder:
 
     def _make_key(self, sample: _Sample) -> Labelled:
         """Give a sample its mask from the segmenter."""
-        frame, mask = sample.crop(), np.zeros_like(self._plane)
+        moment = sample.view.moment if sample.view.moment.image is not None else self._moment_at(sample.frame)
+        assert moment is not None
+        frame, mask = self._segmenter.cropped(moment), np.zeros_like(self._plane)
         try:
             if sample.evidence is not None:
                 mask = self._segmenter.found(frame, sample.view, sample.evidence, sample.mask, follow=bool(self._keys))

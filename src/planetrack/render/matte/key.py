@@ -11,32 +11,33 @@ from planetrack.render.matte.outline import centred_on_a_side
 from planetrack.render.warp import Window
 from planetrack.support.errors import InputError
 
-# Each is 0 for greys, and as near to 0 as it can be for skin.
+# Weights of red, green and blue. Each difference is 0 for greys, and as near to 0 as it can be for skin.
 DIFFERENCES = {"green": np.array([[-0.35, 1, -0.65]], np.float32), "blue": np.array([[0, -1, 1]], np.float32)}
 CHANNELS = {"green": 1, "blue": 2}
-# A screen's own channel has this many times the light of the others, and this much light, over this much of it.
-MIN_DOMINANCE, MIN_LIGHT, MIN_SHARE = 2.2, 0.03, 0.7
-# And most of it is alike, to this share of its difference. A lawn or a picture of the sky is not.
+# A pure pixel's key channel has this many times the light of the others, and at least this much.
+MIN_DOMINANCE, MIN_LIGHT = 2.2, 0.03
+MIN_PURE_SHARE = 0.7
+# Half the interquartile range of a screen's difference, over its median. A lawn or a picture of the sky has more.
 MAX_SPREAD = 0.3
-# Markers are small and few. A sign's lettering is more.
+# Shares of the plane, for one tracking marker and for all of them. A sign's lettering covers more.
 MAX_MARKER_SHARE, MAX_MARKED_SHARE = 0.02, 0.06
 # Shares of the screen's difference: under the first is spill and noise, and over the second is screen.
 CLIP = (0.04, 0.94)
 
 
 def key_colour_of(views: Sequence[View], canvas: Canvas) -> str | None:
-    """ "green" or "blue", if the plane is a screen of that colour."""
+    """The plane's colour, if it is a green or a blue screen."""
     for name, channel in CHANNELS.items():
         votes = []
         for view in views:
             light, shown = view.tone[canvas.inside][::2, ::2] ** 2, view.seen[canvas.inside][::2, ::2]
             own = light[..., channel]
             pure = shown & (own > MIN_DOMINANCE * np.delete(light, channel, -1).max(-1)) & (own > MIN_LIGHT)
-            if pure.sum() <= MIN_SHARE * shown.sum():
+            if pure.sum() <= MIN_PURE_SHARE * shown.sum():
                 votes.append(False)
                 continue
             low, middle, high = np.quantile(cv2.transform(light, DIFFERENCES[name])[pure], (0.25, 0.5, 0.75))
-            lettering = ~pure & shown & ~pieces(~pure, _border(pure.shape, 1))
+            lettering = ~pure & shown & ~pieces(~pure, _border(pure.shape))
             votes.append(high - low < 2 * MAX_SPREAD * middle and lettering.mean() < MAX_MARKED_SHARE)
         if np.mean(votes) > 0.5:
             return name
@@ -45,7 +46,7 @@ def key_colour_of(views: Sequence[View], canvas: Canvas) -> str | None:
 
 @dataclass(frozen=True, eq=False)
 class Keyed:
-    """Over a window of the footage, but for the last two, which are on the canvas."""
+    """`screen` and `front` are over a window of the footage. `shading` and `reflection` are on the canvas."""
 
     screen: np.ndarray  # How much of each pixel is screen.
     front: np.ndarray  # The light of the rest, without the screen's: premultiplied.
@@ -66,20 +67,19 @@ class Key:
         self._floor = float(
             np.quantile(cv2.transform(light, self._others)[shown & (difference > self._level / 2)], 0.2)
         )
+        self._marks = near(np.pad(self._markers(light, difference), canvas.margin), 2)
 
-        odd = (difference < 0.75 * cv2.dilate(blurred(difference, 1), np.ones((15, 15), np.uint8))) | (
-            difference < self._level / 3
-        )
-        odd = odd[canvas.inside]
-        marks = odd & ~pieces(
-            odd, _border(odd.shape, 1) | centred_on_a_side(odd & (largest(light[canvas.inside]) < self._level / 4))
-        )
+    def _markers(self, light: np.ndarray, difference: np.ndarray) -> np.ndarray:
+        """A mask of the plane: small patches that are not screen, and are neither at the border nor a notch."""
+        inside, surround = self._canvas.inside, cv2.dilate(blurred(difference, 1), np.ones((15, 15), np.uint8))
+        odd = (difference < np.maximum(0.75 * surround, self._level / 3))[inside]
+        notch = centred_on_a_side(odd & (largest(light[inside]) < self._level / 4))
+        marks = odd & ~pieces(odd, _border(odd.shape) | notch)
         labels = cv2.connectedComponents(marks.astype(np.uint8))[1]
-        marks &= (np.bincount(labels.ravel()) < MAX_MARKER_SHARE * marks.size)[labels]
-        self._marks = near(np.pad(marks, canvas.margin), 2)
+        return marks & (np.bincount(labels.ravel()) < MAX_MARKER_SHARE * marks.size)[labels]
 
     def pull(self, view: View, light: np.ndarray, window: Window) -> Keyed:
-        """`light` is the window's."""
+        """`light` is (H, W, 3) linear RGB over the window."""
         canvas, quad, flat = self._canvas, view.moment.quad, view.tone**2
         # The screen's own colour at each place, from where it is clear in this very frame.
         difference = cv2.transform(flat, self._weights)
@@ -108,5 +108,5 @@ class Key:
         return Keyed(screen, front, cv2.merge([np.sqrt(strength)] * 3), cv2.merge([reflection] * 3))
 
 
-def _border(shape: tuple[int, ...], px: int) -> np.ndarray:
-    return np.pad(np.zeros(np.subtract(shape, 2 * px), bool), px, constant_values=True)
+def _border(shape: tuple[int, ...]) -> np.ndarray:
+    return np.pad(np.zeros(np.subtract(shape, 2), bool), 1, constant_values=True)

@@ -51,15 +51,10 @@ class KeyframeSegmenter:
         self._square_from_canvas = homography_between(canvas.corners, self._square.corners)
         self._follower: Segmenter | None = None
 
-    def cropped(self, moment: Moment) -> Callable[[], Frame]:
-        """What makes the segmenter's input for a moment."""
-
-        def frame() -> Frame:
-            tone = self._square.view(moment).tone
-            gain = 255 / np.clip(np.quantile(tone[::8, ::8], 0.99), 0.3, 2)
-            return Frame(cv2.convertScaleAbs(tone, alpha=gain), moment.frame)
-
-        return frame
+    def cropped(self, moment: Moment) -> Frame:
+        """The segmenter's input."""
+        tone = self._square.view(moment).tone
+        return Frame(cv2.convertScaleAbs(tone, alpha=255 * normalising_gain(tone)), moment.frame)
 
     def found(self, frame: Frame, view: View, evidence: Evidence, carried: np.ndarray, *, follow: bool) -> np.ndarray:
         """Those candidates that the segmenter bears out. With `follow`, also what the last call found.
@@ -77,7 +72,8 @@ class KeyframeSegmenter:
             guesses = [
                 (quality + self._score(supported, view), supported, mask)
                 for mask, quality in masks_holding(frame, points, self._options)
-                if quality > MIN_QUALITY and self._reaches_out(mask, view, evidence)
+                if quality > MIN_QUALITY
+                and self._reaches_out(mask, view, evidence)
                 and share_in(supported := self._supported(self._on_canvas(mask) & view.seen, evidence), pixels) > 0.5
             ]
             if guesses:
@@ -96,7 +92,7 @@ class KeyframeSegmenter:
             own = each.mask if each.frame == frame.index else each.segmenter.segment(frame, remember=False).mask
             if own is not None:
                 mask = mask | self._on_canvas(own) if each.in_front else mask & ~near(self._on_canvas(own), 2)
-        return near(~near(~mask, 1), 1)
+        return near(~near(~mask, 1), 1)  # Without the slivers that a subtraction leaves.
 
     def _reaches_out(self, mask: np.ndarray, view: View, evidence: Evidence) -> bool:
         """What covers a screen is held from well outside it. A lamp's reflection ends on the bezel."""
@@ -138,7 +134,7 @@ class KeyframeSegmenter:
         """One for each frame's clicks of each kind."""
         clicked = []
         for moment in filter(None, map(self._moment_at, sorted({click.frame for click in self._clicks}))):
-            frame, own = self.cropped(moment)(), [click for click in self._clicks if click.frame == moment.frame]
+            frame, own = self.cropped(moment), [click for click in self._clicks if click.frame == moment.frame]
             points = self._square.warp(moment.quad).inverse().points(np.array([click.position for click in own]))
             points, fronts = np.rint(points).clip(0, self._side - 1).astype(int), np.array([it.in_front for it in own])
             for in_front in set(fronts.tolist()):
@@ -158,6 +154,11 @@ class KeyframeSegmenter:
             if quality > best / 2 and not too_large and not mask[others[:, 1], others[:, 0]].any():
                 return mask
         return masks[-1][0]
+
+
+def normalising_gain(tone: np.ndarray) -> float:
+    """What brings a view's highlights to about 1."""
+    return 1 / float(np.clip(np.quantile(tone[::8, ::8], 0.99), 0.3, 2))
 
 
 def share_in(mask: np.ndarray, pixels: np.ndarray) -> float:

@@ -8,15 +8,15 @@ import numpy as np
 
 from planetrack.render.canvas import Canvas, View, blurred, largest, near
 
-# A place is part of the screen if it is ever this far from the bezel's tone.
+# A pixel is part of the screen if it is this far from the bezel's tone in two of the views.
 LIT_TONE = 0.12
 # Of the shorter side.
 MAX_RADIUS = 0.25
 MIN_RADIUS_PX = 3.0
-# A notch or a camera's hole lies this near the middle of a side and this near to it, and is no larger than this.
+# Of a notch or a camera's hole, as shares of the plane: its offset from the middle of a side, its depth, its width.
 NOTCH_OFF_CENTRE, NOTCH_DEPTH, NOTCH_WIDTHS = 0.04, 0.09, (0.03, 0.7)
-# One that has this much more of the same beside it is part of a picture.
-MAX_NOTCH_COMPANY = 0.7
+# With more dark pixels beside it than this share of its own, it is a part of the screen's picture.
+MAX_DARK_BESIDE_NOTCH = 0.7
 # How far past the quad a screen's light is looked for, in pixels of the canvas.
 MAX_SPILL_PX = 4
 # A quad that is less than this inside the screen's edge is left as it is.
@@ -36,7 +36,7 @@ def rounded(size: tuple[int, int], radius_px: float, feather_px: float = 0.0) ->
 
 @dataclass(frozen=True, eq=False)
 class ScreenShape:
-    reach: np.ndarray  # (2, 2): how far its left and top, and its right and bottom, lie past the quad, as places.
+    reach: np.ndarray  # (2, 2): how far its left and top, and its right and bottom, lie past the quad, in sides.
     glow_px: float  # How far beyond that its light often shows, on the canvas.
     radius: float  # Of its corners, as a share of the shorter side.
     notch: np.ndarray  # A map of the screen, which is 0 in a notch.
@@ -92,7 +92,7 @@ def centred_on_a_side(mask: np.ndarray) -> np.ndarray:
         fits &= (boxes[:, 4] > 0.6 * boxes[:, 2] * boxes[:, 3]) & (np.arange(count) > 0)
         notch = fits[labels]
         band = np.s_[3 : np.flatnonzero(notch.any(1)).max(initial=3) + 1, turned.shape[1] // 8 : -turned.shape[1] // 8]
-        if (turned & ~notch)[band].sum() < MAX_NOTCH_COMPANY * notch.sum():
+        if (turned & ~notch)[band].sum() < MAX_DARK_BESIDE_NOTCH * notch.sum():
             notch[:3] = notch[3] & turned[:3]
             np.rot90(found, turns)[notch] = True
     return found

@@ -15,7 +15,7 @@ BEZEL_SHARE, BEZEL_TONE = 0.6, 0.075
 # An even one is broken by less: by this many times its own spread, and at least this tone. A candidate needs more.
 SPREADS, MIN_BREAK_TONE, CANDIDATE_RATIO = 8.0, 0.025, 1.8
 DARK_BEZEL_TONE, MIN_SHADOW_GAIN = 0.3, 0.7
-# What crosses the rim is the same thing on both sides, to within this tone.
+# An occluder has the same tone on both sides of the plane's edge, to within this.
 CONTINUOUS_TONE = 0.1
 MIN_BREAK_SHARE, MIN_BREAK_PX = 0.008, 7
 # Depths, in pixels, on both sides of the plane's own edge.
@@ -23,7 +23,7 @@ ACROSS_PX = (7.5, 2.5, -2.5, -7.5)
 
 
 class Rim:
-    """Places once round the plane, clockwise, on a canvas."""
+    """Sample points once round the plane, clockwise, at several depths on a canvas."""
 
     def __init__(self, canvas: Canvas) -> None:
         corners, unit = canvas.corners, max(extent(canvas.corners), MIN_DEPTH_UNIT_PX)
@@ -53,7 +53,7 @@ class Rim:
         return usual[shares.argmax()] if shares.max() > BEZEL_SHARE else None
 
     def breaks(self, view: View, expected: View | np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Where the rim is unlike a view, or the bezel of about a (3,) tone; and the runs of that which go on inside."""
+        """Where the rim is unlike a view, or a bezel of about a (3,) tone; and the runs of that which go on inside."""
         tones, seen = self._tones(view), self.at(view.seen)
         if not seen.any():
             return seen, []

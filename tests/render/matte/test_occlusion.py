@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
-from filmed import INSIDE, X, filmed, finger, picture, rendered, saved, wall_with
+from filmed import INSIDE, X, Y, filmed, finger, picture, rendered, saved, wall_with
 from known_tracks import sequence, track_of
 from media import write_images
 from planetrack import ModelError, open_render, with_click
 from planetrack.demo.scene import Scene
+from planetrack.measure.frame import Frame
 
 SIZE = (640, 360)
 NO_MODEL = {"sam_model": "/no/such/model"}
@@ -71,6 +72,32 @@ def test_a_thumb_that_is_always_on_a_playing_screen_stays_in_front_and_does_not_
     mattes = rendered(track, "matte", mask_size=224)[:, *INSIDE]
     assert min(overlap(1 - matte, ~clear[INSIDE]) for matte in mattes) > 0.9
     assert (np.abs(np.diff(mattes, axis=0)) > 0.3).sum((1, 2)).max() < 30
+
+
+def test_a_swiping_finger_is_followed_between_a_few_key_frames(tmp_path, monkeypatch):
+    segmented, init = [], Frame.__init__
+    tips = [(190 + 30 * np.cos(t / 4), 100 + 20 * np.sin(t / 4)) for t in range(20)]
+    page = picture(10, (160, 160)) * np.float32([0.6, 0.9, 1])
+    track = filmed(
+        tmp_path, [finger(wall_with(page[3 * t :][:100], True), *tip) for t, tip in enumerate(tips)], grain=2
+    )
+    monkeypatch.setattr(Frame, "__init__", lambda self, *given: (segmented.append(given[1]), init(self, *given))[1])
+    for matte, tip in zip(rendered(track, "matte", mask_size=224, shutter=0), tips, strict=True):
+        assert overlap(1 - matte[INSIDE], np.hypot(np.minimum(X - tip[0], 0), Y - tip[1])[INSIDE] < 14) > 0.9
+    assert 0 < len(segmented) <= 5
+
+
+def test_a_dim_hand_over_much_of_a_black_bezel_stays_in_front(tmp_path):
+    hand = np.hypot(np.minimum(X - 250, 0), Y - 100) < 75
+    light = np.where(hand[..., None], np.float32([0.017, 0.008, 0.005]), wall_with(picture(10), bezel=True))
+    track = filmed(tmp_path, [wall_with(picture(11), bezel=True), light], grain=0.5)
+    assert overlap(1 - rendered(track, "matte", mask_size=224, surface="screen")[1][INSIDE], hand[INSIDE]) > 0.9
+
+
+def test_a_lamps_reflection_across_the_bezel_is_no_occluder(tmp_path):
+    lamp = 0.5 * ((np.abs(X - 160) < 14) & (np.abs(Y - 53) < 12))[..., None]
+    track = filmed(tmp_path, [wall_with(0.02 * picture(10 + t), bezel=True) + t * lamp for t in range(2)])
+    assert rendered(track, "matte", mask_size=224, surface="screen")[1, 54:70, 140:180].min() > 0.99
 
 
 def test_clicks_are_carried_both_ways(tmp_path):
