@@ -36,6 +36,7 @@ CATCH_UP_FRAMES, MAX_BACKLOG = (6, 3, 2), 12
 class _Found:
     tracker: PlaneTracker
     find: Estimate
+    beats_held: bool  # It was compared with a track that matched, and is better.
 
 
 class PictureTracker:
@@ -141,20 +142,27 @@ class PictureTracker:
         for count in CATCH_UP_FRAMES:
             for later in backlog.take(count):
                 tracker.update(later)
-        return _Found(tracker, find)
+        return _Found(tracker, find, held is not None)
 
     def _adopt(self, found: _Found) -> None:
         assert found.find.quad is not None
+        if not (self._unmatched or found.beats_held):  # The track has recovered by itself during the search.
+            self._retire(found.tracker)
+            return
         self._stop_tracker()
         self._tracker, self._reference_px = found.tracker, extent(found.find.quad) * is_whole(found.find)
         self._unmatched = GRACE_FRAMES + 1 if self._unmatched else 0
 
     def _stop_tracker(self) -> None:
-        if self._tracker is not None and self._worker is not None:
-            self._worker.submit(self._tracker.close)  # It may wait for the method's own search.
-        elif self._tracker is not None:
-            self._tracker.close()
+        if self._tracker is not None:
+            self._retire(self._tracker)
         self._tracker = self._quad = None
+
+    def _retire(self, tracker: PlaneTracker) -> None:
+        if self._worker is None:
+            tracker.close()
+        else:
+            self._worker.submit(tracker.close)  # It may wait for the method's own search.
 
 
 class _Backlog:
