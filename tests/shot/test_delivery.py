@@ -37,6 +37,8 @@ def guessed(plate, statuses, off=(), confidence=0.3, **details):
         ("tcc", {}, [1, 2]),
         ("t" + "c" * 16 + "t", {}, list(range(1, 17))),
         ("tcclcclcct", {"confidence": 0.7}, [4, 5]),
+        ("tcc", {"in_view": 0.4}, []),
+        ("tcc", {"in_view": 0.4, "confidence": 0.1}, [1, 2]),
         ("tcc", {"filled": True}, []),
     ],
 )

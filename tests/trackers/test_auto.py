@@ -177,6 +177,7 @@ def test_the_same_frames_give_the_same_output():
     images = [draw((POSTER, quad)) for quad in ORBIT]
     images[5:8] = [draw()] * 3
     first, second = ([each.quad for each in follow(images, ORBIT[0]) if each.quad is not None] for _ in range(2))
+    assert len(first) >= 16
     np.testing.assert_array_equal(first, second)
 
 

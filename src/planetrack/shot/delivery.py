@@ -71,7 +71,8 @@ def _likely(track: Track, run: Range) -> Iterator[int]:
     for neighbour, onwards in ((run[0] - 1, frames), (run[1] + 1, frames[::-1])):
         if _tracked_quad(track, neighbour) is not None:
             for frame in onwards:
-                if track.at(frame).confidence <= LIKELY_CONFIDENCE:
+                # The confidence is of all four corners, and those outside the picture do not show.
+                if track.at(frame).confidence <= LIKELY_CONFIDENCE * (track.at(frame).in_view or 1):
                     break
                 yield frame
 

@@ -1,5 +1,6 @@
 """Passes over a clip. Each frame is decoded once for all the tracklets that need it, which run on parallel threads."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, nullcontext
@@ -33,8 +34,8 @@ from planetrack.trackers.plane_tracker import PlaneTracker
 from planetrack.trackers.result import Result
 from planetrack.trackers.woft.flow import Flow
 
-# How many frames are prepared ahead of the tracking, on another thread.
-PREPARED_FRAMES = 2
+# So many pixels are prepared ahead of the tracking, on another thread: 8 frames at 720p, and never under 2.
+PREPARED_PIXELS = 8_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -109,7 +110,7 @@ class Sweeper:
         with (
             one_opencv_thread() if is_auto else nullcontext(),
             closing(decoded),
-            closing(ReadAhead(views, PREPARED_FRAMES)) as pictures,
+            closing(ReadAhead(views, max(min(PREPARED_PIXELS // math.prod(self.optics.size), 16), 2))) as pictures,
             ThreadPoolExecutor(usable_cores(), "planetrack-plane") as pool,
         ):
             while active := [each for each in tracklets if each.next_frame == number and not each.finished]:

@@ -13,7 +13,8 @@ import numpy as np
 log = logging.getLogger(__name__)
 
 _OPTIONS: Any = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_LAYOUT = 0x503  # NumPy's bits for C order, Fortran order, aligned and writeable.
+# From NumPy's flags, those that Numba tells apart: writeable, aligned, and C order or else Fortran order.
+_LAYOUT = [flags & (0x501 if flags & 1 else 0x502) for flags in range(0x800)]
 _lock = RLock()
 
 
@@ -78,7 +79,9 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 def _types(values: tuple[Any, ...]) -> tuple[object, ...]:
     """All that Numba's code takes for granted about its arguments."""
-    return tuple([(v.dtype, v.ndim, v.flags.num & _LAYOUT) if type(v) is np.ndarray else _type(v) for v in values])
+    return tuple(
+        [(v.dtype, v.ndim, _LAYOUT[v.flags.num & 0x7FF]) if type(v) is np.ndarray else _type(v) for v in values]
+    )
 
 
 def _type(value: object) -> object:

@@ -48,9 +48,10 @@ def is_supported() -> bool:
 
 
 def cache_file(function: Callable[..., Any], types: str, sources: Collection[Path]) -> Path:
-    """It lies beside the bytecode, if that folder can be written. Its last suffix changes with the source."""
+    """It lies where Numba's own would: beside the bytecode, if that can be written. Its last suffix changes with the source."""
     folder = Path(function.__code__.co_filename).with_name("__pycache__")
     folder = folder if os.access(folder.parent, os.W_OK) else cache_folder() / "compiled"
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or folder)
     version, source = digest_of(types, _machine()), digest_of(*map(stamp_of, sorted(sources)))
     return folder / f"{function.__module__}.{function.__name__}.{version[:12]}.{source[:12]}"
 

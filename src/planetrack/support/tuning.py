@@ -13,5 +13,3 @@ def tune_process() -> None:
     keep_one_blas_thread()
     # Tracking makes many short-lived objects and few cycles, so looking for those so often is wasted time.
     gc.set_threshold(20_000)
-    # Once glibc has freed a block this large, it reuses memory for pictures and does not map fresh pages for each.
-    bytes(30_000_000)
