@@ -248,3 +248,16 @@ def test_a_board_as_wide_as_a_poster_does_not_carry_it_off():
     tracked = np.array([estimate.status == "tracked" for estimate in estimates])
     assert errors(estimates, [quad] * len(images))[tracked].max() < 2
     assert tracked[-3:].all()
+
+
+def test_stripes_that_do_not_fix_a_place_along_them_are_not_called_tracked():
+    stripes = np.broadcast_to(np.uint8(120 + 60 * np.sign(np.sin(np.arange(800) / 7)))[:, None], (600, 800, 3)).copy()
+    quads = [quad_at(i, 4 * i) for i in range(8)]
+    estimates = follow((draw((stripes, part(quad, -2, -2, 3, 3))) for quad in quads), quads[0])
+    assert statuses(estimates) == "c" * 7
+
+
+def test_after_a_cut_a_screen_of_the_same_shape_with_another_picture_is_not_the_target():
+    quad, other, green = quad_at(), quad_at(60, 20, 150), cv2.multiply(ELSEWHERE, (0.2, 1, 0.3, 0))
+    images = [draw(*screen(quad, POSTER))] * 6 + [draw(*screen(other, picture(7)), backdrop=green)] * 10
+    assert statuses(follow(images, quad)) == "t" * 5 + "l" * 10

@@ -5,6 +5,7 @@ A square of pixels is kept as one flat array with rows of `STRIDE`, because only
 """
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -211,8 +212,8 @@ def cornerness(image: np.ndarray, x: float, y: float) -> tuple[float, float, flo
     for row in range(0, 10, 2):
         for column in range(row // 2 % 2, 10, 2):
             i, j, one = np.uint64(top + row), np.uint64(left + column), np.uint64(1)
-            dx = np.int64(image[i, j + one]) - np.int64(image[i, j - one])
-            dy = np.int64(image[i + one, j]) - np.int64(image[i - one, j])
+            dx: Any = np.int64(image[i, j + one]) - np.int64(image[i, j - one])
+            dy: Any = np.int64(image[i + one, j]) - np.int64(image[i - one, j])
             xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
             mean_x, mean_y = mean_x + (dx * dx + dy * dy) * column, mean_y + (dx * dx + dy * dy) * row
     spread, total = math.sqrt(xy * xy + (xx - yy) ** 2 / 4), xx + yy + 1e-3

@@ -30,6 +30,14 @@ class _Shared:
                     self._undo.close()
 
 
+@cache
+def _pools() -> Any:
+    """NumPy's and OpenCV's, which every caller has loaded. Those on OpenMP share their limit with the networks."""
+    from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+    return ThreadpoolController().select(threading_layer="pthreads")
+
+
 @contextmanager
 def _opencv_limit() -> Iterator[None]:
     import cv2
@@ -50,11 +58,3 @@ def keep_one_blas_thread() -> None:
     """For good, in a process that is ours alone. Before NumPy is loaded, this spares the 10 ms of finding OpenBLAS."""
     if os.environ.setdefault("OPENBLAS_NUM_THREADS", "1") == "1" and "numpy" not in sys.modules:
         one_blas_thread.calls += 1
-
-
-@cache
-def _pools() -> Any:
-    """NumPy's and OpenCV's, which every caller has loaded. Those on OpenMP share their limit with the networks."""
-    from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
-
-    return ThreadpoolController().select(threading_layer="pthreads")

@@ -48,7 +48,7 @@ def is_supported() -> bool:
 
 
 def cache_file(function: Callable[..., Any], types: str, sources: Collection[Path]) -> Path:
-    """It lies where Numba's own would: beside the bytecode, if that can be written. Its last suffix changes with the source."""
+    """Where Numba's own would lie: beside the bytecode, if possible. Its last suffix changes with the source."""
     folder = Path(function.__code__.co_filename).with_name("__pycache__")
     folder = folder if os.access(folder.parent, os.W_OK) else cache_folder() / "compiled"
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or folder)

@@ -39,7 +39,9 @@ class Distortion:
         self._last, self._count = quad, self._count + 1
         if _residual(pairs) > MIN_RESIDUAL_PX or self._views:
             self._views.append(pairs)
-        if len(self._views) >= MIN_VIEWS and (self._count % 4 == 0 or len(self._views) < 2 * MIN_VIEWS):
+        if len(self._views) >= MIN_VIEWS and (
+            self._count % (4 if self.lens is None else MAX_VIEWS) == 0 or len(self._views) < 2 * MIN_VIEWS
+        ):
             self.lens = self._fitted()
 
     def corrected(self, corners: np.ndarray, matches: Matches) -> np.ndarray | None:
@@ -47,7 +49,7 @@ class Distortion:
         if self.lens is None or (pairs := self._pairs(matches)) is None:
             return None
         before, after = self.lens.undistort(pairs)
-        homography, _ = cv2.findHomography(before, after, cv2.LMEDS)
+        homography, _ = cv2.findHomography(before, after, cv2.LMEDS, maxIters=12)
         return None if homography is None else self.lens.distort(warp_points(homography, self.lens.undistort(corners)))
 
     def _pairs(self, matches: Matches) -> np.ndarray | None:

@@ -126,3 +126,14 @@ def built_up_drift(
             share = weight[i] / (1 + (residuals[i] / 3) ** 2) ** 2 / (drift_px[i] ** 2 + 0.3**2)
             squares, total = squares + share * drift_px[i] ** 2, total + share
     return math.sqrt(squares / total)
+
+
+@compiled
+def isotropy(table: np.ndarray, agreement: np.ndarray) -> float:
+    """How evenly the agreeing landmarks fix both directions: 1 for corners, and 0 for edges that are all parallel."""
+    xx, xy, yy = 1e-9, 0.0, 1e-9
+    for i in range(len(table)):
+        x, y, along = table[i]["axis"][0], table[i]["axis"][1], (table[i]["sigma"][0] / table[i]["sigma"][1]) ** 2
+        xx, yy = xx + agreement[i] * (x * x + along * y * y), yy + agreement[i] * (y * y + along * x * x)
+        xy += agreement[i] * x * y * (1 - along)
+    return 1 - math.sqrt((xx - yy) ** 2 + 4 * xy * xy) / (xx + yy)

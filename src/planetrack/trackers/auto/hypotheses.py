@@ -14,7 +14,13 @@ from planetrack.measure.frame import Frame
 from planetrack.measure.landmarks import Matches
 from planetrack.measure.outline.model import Outline, OutlineMatch
 from planetrack.trackers.auto.config import Config
-from planetrack.trackers.auto.evidence import built_up_drift, landmark_shares, landmark_trust, landmark_weights
+from planetrack.trackers.auto.evidence import (
+    built_up_drift,
+    isotropy,
+    landmark_shares,
+    landmark_trust,
+    landmark_weights,
+)
 from planetrack.trackers.auto.membership import PlaneFlow
 from planetrack.trackers.auto.plane_map import PlaneMap
 from planetrack.trackers.auto.scoring import Cues, Score
@@ -81,6 +87,13 @@ class Hypothesis:
     def whole(self) -> bool:
         """Whether so much agrees that no side can be on a wrong line."""
         return max(self.cues.reference, self.cues.weakest_side, self.cues.known_outside) > 0.35
+
+    @property
+    def slides(self) -> bool:
+        """Whether it rests on parallel edges alone, such as a railing's shadows, and could lie anywhere along them."""
+        if self.cues.pinned > 0.5:
+            return False
+        return isotropy(self.matches.table, self.matches.agreement(self.quad)) < self.refiner.config.min_isotropy
 
     @property
     def seen(self) -> bool:

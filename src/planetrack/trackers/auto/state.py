@@ -35,7 +35,7 @@ class State:
     shutter: Shutter = field(default_factory=Shutter)
     velocity: np.ndarray = field(default_factory=lambda: np.zeros((4, 2)))  # The corners' last move.
     usual_score: float = 4.0  # What recent frames have scored for being right.
-    confirmed: bool = True  # False from a find until a frame has shown enough that no side can be on a wrong line.
+    confirmed: bool = True  # False after a find or a slide, until a frame shows that no side is on a wrong line.
     winner: Hypothesis | None = None  # None in the reference frame, and while lost.
     camera: CameraMotion | None = None  # Only while lost.
     lowest_before: float = 1.0  # `reliability` in the frame before.
@@ -116,7 +116,7 @@ class State:
             history=self._history(best, self.gap * blur_length(velocity)),
             velocity=velocity,
             usual_score=self.usual_score + (0.5 if gain > 0 else 0.2) * gain,
-            confirmed=(self.confirmed and not best.found) or best.whole,
+            confirmed=((self.confirmed and not best.found) or best.whole) and not best.slides,
             winner=best,
             camera=None,
             lowest_before=1.0 if best.found else self.reliability,
