@@ -17,7 +17,7 @@ from planetrack import __version__
 from planetrack.cli.arguments import Parser, add_command, with_numbers_attached
 from planetrack.cli.process import Stopped, guarded_streams, stopping_on_signals
 from planetrack.support.errors import PlanetrackError
-from planetrack.support.tuning import tune_process
+from planetrack.support.threads import tune_process
 
 EXIT_FAILED = 1
 EXIT_SIGNALLED = 128  # Plus the signal's number, as shells report it.

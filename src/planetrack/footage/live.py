@@ -19,7 +19,7 @@ from planetrack.footage.feeds import Arrival, DroppedError, camera_feed, stalled
 from planetrack.footage.limits import check_size
 from planetrack.support.errors import FootageError, InputError
 from planetrack.support.outputs import PathLike
-from planetrack.support.tuning import SIGNAL_POLL_S
+from planetrack.support.threads import SIGNAL_POLL_S
 
 log = logging.getLogger(__name__)
 

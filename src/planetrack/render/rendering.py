@@ -21,9 +21,9 @@ from planetrack.render.writers.movie import CONTAINERS
 from planetrack.render.writers.writing import Progress, write_as_images, write_as_movie
 from planetrack.shot.delivery import delivered, delivery_notes
 from planetrack.shot.track import Track, check_deliverable, checked_track, checked_tracks
-from planetrack.support.blas import one_blas_thread
 from planetrack.support.errors import InputError
 from planetrack.support.outputs import PathLike, atomic_output, check_outputs, check_suffix
+from planetrack.support.threads import one_blas_thread
 
 log = logging.getLogger(__name__)
 

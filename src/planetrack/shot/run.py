@@ -22,11 +22,11 @@ from planetrack.shot.samples import Sample
 from planetrack.shot.schedule import Schedule
 from planetrack.shot.sweep import OnProgress, Progress, Sweeper
 from planetrack.shot.track import Track, checked_track, on_footage, saved_options, warn_if_partial
-from planetrack.support.blas import one_blas_thread
 from planetrack.support.errors import InputError, PlanetrackError
 from planetrack.support.options import Options
 from planetrack.support.outputs import PathLike
 from planetrack.support.ranges import Range
+from planetrack.support.threads import one_blas_thread
 from planetrack.trackers.base import LOST, Estimate
 from planetrack.trackers.calibration import LensLike, lens_for
 from planetrack.trackers.finder import Finder, is_whole

@@ -24,10 +24,10 @@ from planetrack.shot.repair import ReferencePatch
 from planetrack.shot.schedule import Schedule
 from planetrack.shot.track import Track
 from planetrack.shot.tracklet import Tracklet
-from planetrack.support.blas import one_opencv_thread
 from planetrack.support.cores import usable_cores
 from planetrack.support.errors import FootageError, ModelError, PlanetrackError
 from planetrack.support.options import Options
+from planetrack.support.threads import one_opencv_thread
 from planetrack.trackers.base import Support
 from planetrack.trackers.optics import Optics
 from planetrack.trackers.plane_tracker import PlaneTracker

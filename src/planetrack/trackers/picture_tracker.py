@@ -10,8 +10,8 @@ import numpy as np
 
 from planetrack.geometry.quad import corner_error, extent
 from planetrack.measure.frame import Frame
-from planetrack.support.blas import one_blas_thread
 from planetrack.support.errors import InputError
+from planetrack.support.threads import one_blas_thread
 from planetrack.trackers.base import LOST, Estimate, Status
 from planetrack.trackers.finder import Finder, is_whole
 from planetrack.trackers.plane_tracker import PlaneTracker

@@ -15,10 +15,10 @@ from planetrack.geometry.pose_filter import FRAME_S, PoseFilter, checked_plane_s
 from planetrack.geometry.quad import checked_quad, corner_error, extent, is_view_of
 from planetrack.geometry.region import checked_polygon, in_square
 from planetrack.measure.frame import Frame
-from planetrack.support.blas import one_blas_thread
 from planetrack.support.errors import InputError
 from planetrack.support.options import Options
 from planetrack.support.outputs import PathLike
+from planetrack.support.threads import one_blas_thread
 from planetrack.trackers.base import LOST, Estimate, given
 from planetrack.trackers.calibration import LensLike, lens_for
 from planetrack.trackers.finder import Finder

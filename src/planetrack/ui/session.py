@@ -18,8 +18,8 @@ from planetrack.shot.project import Project
 from planetrack.shot.run import IncompleteTrackError
 from planetrack.shot.sweep import Progress
 from planetrack.shot.track import Track
-from planetrack.support.blas import one_blas_thread
 from planetrack.support.errors import FootageError, InputError
+from planetrack.support.threads import one_blas_thread
 from planetrack.trackers.base import Support
 from planetrack.ui.job import Job, Stopped
 

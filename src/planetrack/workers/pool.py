@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Generic
 
-from planetrack.support.tuning import SIGNAL_POLL_S
+from planetrack.support.threads import SIGNAL_POLL_S
 from planetrack.workers.cluster import ClusterPool
 from planetrack.workers.local import LocalPool
 from planetrack.workers.options import Workers

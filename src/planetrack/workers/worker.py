@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from planetrack.support.errors import PlanetrackError
-from planetrack.support.tuning import tune_process
+from planetrack.support.threads import tune_process
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")

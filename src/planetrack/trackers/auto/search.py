@@ -13,7 +13,7 @@ from planetrack.detect.segments import segment_proposals
 from planetrack.geometry.quad import extent
 from planetrack.measure.features import Features, Moves
 from planetrack.measure.frame import Frame
-from planetrack.support.blas import one_blas_thread
+from planetrack.support.threads import one_blas_thread
 from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.state import State
 

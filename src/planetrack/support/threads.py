@@ -1,5 +1,6 @@
 """Keeping OpenBLAS and OpenCV to one thread while the library works, in a process whose settings are the caller's."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -7,6 +8,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any
+
+# On Windows, Ctrl-C cannot interrupt a wait for a lock, so a long wait is made of short ones.
+SIGNAL_POLL_S = 0.2
 
 
 class _Shared:
@@ -54,7 +58,10 @@ def _opencv_limit() -> Iterator[None]:
 one_blas_thread, one_opencv_thread = _Shared(lambda: _pools().limit(limits=1)), _Shared(_opencv_limit)
 
 
-def keep_one_blas_thread() -> None:
-    """For good, in a process that is ours alone. Before NumPy is loaded, this spares the 10 ms of finding OpenBLAS."""
+def tune_process() -> None:
+    """Settings for a process that is ours alone: the command's, or a worker's."""
+    # Before NumPy is loaded, this spares the 10 ms of finding OpenBLAS.
     if os.environ.setdefault("OPENBLAS_NUM_THREADS", "1") == "1" and "numpy" not in sys.modules:
         one_blas_thread.calls += 1
+    # Tracking makes many short-lived objects and few cycles, so looking for those so often is wasted time.
+    gc.set_threshold(20_000)

@@ -4,7 +4,7 @@ import pytest
 from threadpoolctl import ThreadpoolController
 
 import planetrack
-from planetrack.support import blas
+from planetrack.support import threads as limits
 from planetrack.trackers.woft.flow import dis_flow
 
 CALLERS = 3
@@ -13,7 +13,7 @@ CALLERS = 3
 @pytest.fixture
 def threads():
     """Gives the thread counts of the BLAS libraries, for which the caller has a setting of its own."""
-    blas._pools.cache_clear()  # Other tests load more libraries.
+    limits._pools.cache_clear()  # Other tests load more libraries.
     pools = ThreadpoolController().select(threading_layer="pthreads")
     if not len(pools):
         pytest.skip("NumPy's BLAS has no threads of its own here")
@@ -40,8 +40,8 @@ def test_tracking_uses_one_thread_and_then_gives_the_callers_setting_back(thread
 
 def test_calls_that_overlap_restore_it_only_when_the_last_ends(threads):
     with ExitStack() as first, ExitStack() as second:
-        first.enter_context(blas.one_blas_thread())
-        second.enter_context(blas.one_blas_thread())
+        first.enter_context(limits.one_blas_thread())
+        second.enter_context(limits.one_blas_thread())
         first.close()
         assert threads() == {1}
     assert threads() == {CALLERS}
