@@ -11,6 +11,8 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
+from planetrack.support.compiled import compiled
+
 BT709_MATRIX, UNSPECIFIED_MATRIX, BT601_MATRIX = 1, 2, 6
 # The shares of red and blue in luma, by FFmpeg's number for the matrix.
 LUMA_WEIGHTS = {
@@ -94,23 +96,46 @@ def rgb_from_yuv(image: np.ndarray, bits: int, matrix: int, colour_range: int) -
 
 
 def rgb_from_yuv420(frame: av.VideoFrame) -> np.ndarray:
-    """uint8 RGB from 8-bit 4:2:0, as exactly as FFmpeg's careful conversion and four times as fast."""
-    luma, *chromas = _yuv420(frame)
-    full = (cv2.resize(chroma, None, fx=2, fy=2)[: frame.height, : frame.width] for chroma in chromas)
-    return cv2.transform(cv2.merge([luma, *full]), rgb_from_yuv_matrix(3, 8, matrix_of(frame), frame.color_range) / 257)
+    """uint8 RGB from 8-bit 4:2:0, as exactly as FFmpeg's careful conversion and many times as fast."""
+    matrix = rgb_from_yuv_matrix(3, 8, matrix_of(frame), frame.color_range) / 257
+    rows = (plane_rows(frame, index, np.dtype(np.uint8)) for index in range(3))
+    return _rgb_from_yuv420(*rows, frame.width, matrix.astype(np.float32))
+
+
+@compiled
+def _rgb_from_yuv420(luma: np.ndarray, blue: np.ndarray, red: np.ndarray, width: int, matrix: np.ndarray) -> np.ndarray:
+    """The planes' rows may be padded. Chroma is interpolated as if it lay in the middle of its four pixels."""
+    half, near, far = (width + 1) // 2, np.float32(0.75), np.float32(0.25)
+    image, blended = np.empty((len(luma), width, 3), np.uint8), np.empty(half + 2, np.float32)
+    chroma, codes = np.empty((2, 2 * half), np.float32), np.empty((3, width), np.uint8)
+    for y in range(len(luma)):
+        for index in range(2):
+            plane, full = red if index else blue, chroma[index]
+            own, other = plane[y // 2], plane[min(max(y // 2 + 2 * (y % 2) - 1, 0), len(plane) - 1)]
+            for x in range(half):
+                blended[x + 1] = near * np.float32(own[x]) + far * np.float32(other[x])
+            blended[0], blended[half + 1] = blended[1], blended[half]
+            for x in range(half):
+                full[2 * x] = near * blended[x + 1] + far * blended[x]
+                full[2 * x + 1] = near * blended[x + 1] + far * blended[x + 2]
+        for channel in range(3):
+            by_y, by_u, by_v, offset = matrix[channel]
+            for x in range(width):
+                value = by_y * np.float32(luma[y, x]) + by_u * chroma[0, x] + by_v * chroma[1, x] + offset
+                codes[channel, x] = np.int32(min(max(value + np.float32(0.5), np.float32(0)), np.float32(255)))
+        row = image[y].reshape(3 * width)
+        for x in range(width):
+            row[3 * x], row[3 * x + 1], row[3 * x + 2] = codes[0, x], codes[1, x], codes[2, x]
+    return image
 
 
 def full_range_planes(frame: av.VideoFrame) -> tuple[np.ndarray, ...]:
     """New uint8 Y, Cr and Cb planes that reach from 0 to 255, from 8-bit 4:2:0."""
-    luma, blue, red = _yuv420(frame)
+    luma, blue, red = (plane_rows(frame, i, np.dtype(np.uint8))[:, : each.width] for i, each in enumerate(frame.planes))
     is_full = frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p"
     black, luma_gain, chroma_gain = (0, 1.0, 1.0) if is_full else (16, 255 / 219, 255 / 224)
     chroma = (cv2.addWeighted(each, chroma_gain, each, 0, 128 * (1 - chroma_gain)) for each in (red, blue))
     return cv2.addWeighted(luma, luma_gain, luma, 0, -black * luma_gain), *chroma
-
-
-def _yuv420(frame: av.VideoFrame) -> list[np.ndarray]:
-    return [plane_rows(frame, i, np.dtype(np.uint8))[:, : plane.width] for i, plane in enumerate(frame.planes)]
 
 
 def rgb_from_yuv_matrix(count: int, bits: int, matrix: int, colour_range: int) -> np.ndarray:
