@@ -100,6 +100,13 @@ def test_a_lamps_reflection_across_the_bezel_is_no_occluder(tmp_path):
     assert rendered(track, "matte", mask_size=224, surface="screen")[1, 54:70, 140:180].min() > 0.99
 
 
+def test_a_thumb_is_kept_in_both_fields_and_after_a_lost_frame(tmp_path):
+    track, clear = thumb_shot(tmp_path, lambda t: picture(10 + t) * np.float32([0.6, 0.9, 1]), bezel=True, frames=5)
+    track = track_of(track.footage.path, [None if t == 3 else track.corners[t] for t in range(5)])
+    mattes = rendered(track, "matte", mask_size=224, fields=True)[[0, 1, 2, 4], *INSIDE]
+    assert min(overlap(1 - matte, ~clear[INSIDE]) for matte in mattes) > 0.85
+
+
 def test_clicks_are_carried_both_ways(tmp_path):
     track, clear = thumb_shot(tmp_path, lambda t: picture(2) * np.float32([0.6, 0.9, 1]), bezel=False)
     assert rendered(track, "matte", **NO_MODEL)[:, 100, 210].min() > 0.99  # Nothing tells it from the print.

@@ -31,7 +31,7 @@ RADIUS_RANGE_PX = (10.0, 30.0)  # On the canvas, as are all distances here.
 # Only colour holds the mask on a picture that has changed by this tone on average, so the span is then half as long.
 PLAYING_TONE = 0.05
 # It needs no key if its mask is still within this distance of the last key's, on average.
-RESTING_PX = 1.0
+RESTING_PX = 2.0
 # At a cut, these shares of the plane and of the occluder have no match. The frames on both sides become keys.
 CUT_SHARES = (0.04, 0.5)
 # Where the masks from a span's two ends meet, they may differ by this share of the plane before that frame is a key.
@@ -86,7 +86,6 @@ class OcclusionFinder:
         self._ahead: list[_Sample] = []
         self._last: _Sample | None = None
         self._depths: tuple[np.ndarray, np.ndarray | None] | None = None  # Of the last two masks.
-        self.key_frames: set[int] = set()
 
     def sight(self, moment: Moment) -> tuple[View, np.ndarray | None]:
         """The plane from the front, and a boolean map of what covers it there, if anything does."""
@@ -206,8 +205,11 @@ class OcclusionFinder:
         return Labelled(sample.colours, sample.mask), unmatched
 
     def _add_key(self, sample: _Sample) -> None:
-        key = self._make_key(sample)
-        self._keys = [key, *self._keys][:KEYS_KEPT]
+        self._keys = self._keys_with(self._make_key(sample))
+
+    def _keys_with(self, key: Labelled) -> list[Labelled]:
+        """An earlier key that overlooked this one's occluder would teach that it is the surface."""
+        return [key, *(each for each in self._keys if not each.overlooked(key))][:KEYS_KEPT]
 
     def _make_key(self, sample: _Sample) -> Labelled:
         """Give a sample its mask from the segmenter."""
@@ -220,11 +222,9 @@ class OcclusionFinder:
             sample.mask = self._segmenter.with_clicks(frame, mask)
         except ModelError as error:
             raise ModelError(f"{error} (to render without it, give --no-occlusion or --matte)") from error
-        self.key_frames.add(sample.frame)
         key = Labelled(sample.colours, sample.mask)
         if key.mask.any():
-            self._keys = [each for each in self._keys if not each.overlooked(key)]
-            sample.mask = pieces(refine(key, Appearance([key, *self._keys][:KEYS_KEPT], self._plane)), key.mask)
+            sample.mask = pieces(refine(key, Appearance(self._keys_with(key), self._plane)), key.mask)
             key = Labelled(sample.colours, sample.mask)
         for pixels in self._unexplained(sample):
             around = np.zeros_like(self._plane)
