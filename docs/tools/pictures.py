@@ -140,7 +140,7 @@ def follow_the_tutorial(page: Page) -> None:
     expect(page.locator("#summary")).to_contain_text("tracked")
     press("Next doubtful")
     shoot("tutorial-track")
-    page.fill("#frame", "48")
+    page.fill("#frame", "40")
     page.keyboard.press("Enter")
     press("Grip")
     shoot("ui")
