@@ -25,6 +25,7 @@ from filmed import (
 from known_tracks import sequence, track_of
 from planetrack import open_render, preview_frame, render_track
 from planetrack.demo.film import rectangle
+from planetrack.demo.inserts import BEZEL_LIGHT
 from planetrack.render.matte.outline import rounded
 
 OLD, NEW = picture(2), picture(3)
@@ -103,6 +104,23 @@ def test_a_still_screens_reflection_lies_on_top_and_is_no_occluder(tmp_path):
 
     off, survey = compared(tmp_path, shot)
     assert survey.surface.kind == "still" and off.mean() < 3
+
+
+def test_a_still_screen_that_brightens_with_the_angle_of_view_leaves_no_ghost(tmp_path):
+    squares = np.float32(0.02 + 0.3 * ((X // 10 + Y // 10) % 2))[INSIDE][..., None].repeat(3, 2)
+    brighter = np.linspace(1, 0, width, dtype=np.float32)[:, None] ** 2
+    track = filmed(tmp_path, [wall_with(squares * (1 + 0.12 * t * brighter), bezel=True) for t in range(FRAMES)])
+    last = rendered(track, image=saved(tmp_path, 0 * NEW + 0.1), occlusion=False)[-1][INSIDE][10:-10, 10:-10]
+    assert np.ptp(last) < 5
+
+
+def test_a_screen_whose_border_goes_dark_is_as_sharp_as_its_picture(tmp_path):
+    def old(t):
+        fade = cv2.GaussianBlur(np.pad(np.ones((height - 16, width - 16), np.float32), 8), (0, 0), 4)[..., None]
+        return picture(10 + t) * fade + BEZEL_LIGHT * (1 - fade)
+
+    _, survey = compared(tmp_path, lambda face, t: wall_with(face, bezel=True), old=old, occlusion=False)
+    assert survey.defocus_px(4) < 0.8
 
 
 def test_a_playing_screen_keeps_its_corners_and_notch_and_none_of_its_picture(tmp_path):

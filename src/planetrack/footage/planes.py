@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled_nogil
 
 BT709_MATRIX, UNSPECIFIED_MATRIX, BT601_MATRIX = 1, 2, 6
 # The shares of red and blue in luma, by FFmpeg's number for the matrix.
@@ -102,7 +102,7 @@ def rgb_from_yuv420(frame: av.VideoFrame) -> np.ndarray:
     return _rgb_from_yuv420(*rows, frame.width, matrix.astype(np.float32))
 
 
-@compiled
+@compiled_nogil
 def _rgb_from_yuv420(luma: np.ndarray, blue: np.ndarray, red: np.ndarray, width: int, matrix: np.ndarray) -> np.ndarray:
     """The planes' rows may be padded. Chroma is interpolated as if it lay in the middle of its four pixels."""
     half, near, far = (width + 1) // 2, np.float32(0.75), np.float32(0.25)

@@ -11,7 +11,7 @@ import numpy as np
 
 from planetrack.geometry.matrices import inverse
 from planetrack.geometry.quad import is_convex
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled, compiled_nogil
 
 # A row this many standard deviations off keeps a quarter of its weight.
 _TOLERANCE = 3.0
@@ -126,7 +126,7 @@ def _linearise(
     return residual, jacobian
 
 
-@compiled
+@compiled_nogil
 def _fit(
     start: np.ndarray,
     plane: np.ndarray,

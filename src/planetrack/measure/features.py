@@ -12,7 +12,7 @@ from planetrack.geometry.homography import project, warp_points
 from planetrack.geometry.quad import extent
 from planetrack.measure.frame import Frame
 from planetrack.measure.patches import AREA, align, cornerness, smoothed, template_at, workspace
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled, compiled_nogil
 
 # Features are followed on the pyramid level that is at most this wide, with about one in each of this many cells.
 MAX_WIDTH_PX = 860
@@ -160,7 +160,7 @@ def _corners(frame: Frame, taken: np.ndarray) -> np.ndarray:
     return (_best_corners(smoothed(frame, level), full, cell / 2**level) + 0.5) * 2**level - 0.5
 
 
-@compiled
+@compiled_nogil
 def _best_corners(image: np.ndarray, full: np.ndarray, cell: float) -> np.ndarray:
     points, count = np.empty((full.size, 2)), 0
     for row in range(full.shape[0]):
@@ -175,7 +175,7 @@ def _best_corners(image: np.ndarray, full: np.ndarray, cell: float) -> np.ndarra
     return points[:count]
 
 
-@compiled
+@compiled_nogil
 def _follow(
     before: np.ndarray,
     coarse_before: np.ndarray,

@@ -13,7 +13,7 @@ from planetrack.geometry.fit import Constraints
 from planetrack.geometry.homography import project, quad_from_square
 from planetrack.measure.frame import is_visible
 from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, align, cornerness, warped_template, workspace
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled, compiled_nogil
 
 PATCH = 36  # The side of a stored patch: a window, with room to turn and to be blurred.
 MIN_CORRELATION, FULL_CORRELATION = 0.75, 0.9
@@ -101,7 +101,7 @@ def distance_outside(u: float, v: float, stretch: float) -> float:
     return max((abs(u - 0.5) - 0.5) * stretch, (abs(v - 0.5) - 0.5) / stretch)
 
 
-@compiled
+@compiled_nogil
 def best_points(
     image: np.ndarray,
     tried: np.ndarray,
@@ -128,7 +128,7 @@ def best_points(
     return best
 
 
-@compiled
+@compiled_nogil
 def match_landmarks(
     image: np.ndarray,
     size: tuple[int, int],

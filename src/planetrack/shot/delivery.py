@@ -16,8 +16,9 @@ from planetrack.trackers.base import Status
 
 # A coarse frame is delivered within NEAR_PX of the line between tracked frames that are at most this far apart.
 NEAR_PX, MAX_BRIDGE_FRAMES = 5.0, 16
-# Over this, a quad is likely to be within 5 px. Uncalibrated methods keep their coarse frames under it.
-LIKELY_CONFIDENCE = 0.5
+# Over these confidences, a quad is likely to be within 5 px. Only the default method's is calibrated, and the others
+# keep their coarse frames under theirs.
+LIKELY_FROM_AUTO, LIKELY_CONFIDENCE = 0.35, 0.5
 
 
 def doubtful_frames(track: Track) -> list[int]:
@@ -68,11 +69,12 @@ def _near_line(track: Track, run: Range) -> Iterator[int]:
 def _likely(track: Track, run: Range) -> Iterator[int]:
     """The frames of a run from either tracked end, for as long as the confidence stays high."""
     frames = range(run[0], run[1] + 1)
+    least = LIKELY_FROM_AUTO if track.settings.get("method") == "auto" else LIKELY_CONFIDENCE
     for neighbour, onwards in ((run[0] - 1, frames), (run[1] + 1, frames[::-1])):
         if _tracked_quad(track, neighbour) is not None:
             for frame in onwards:
                 # The confidence is of all four corners, and those outside the picture do not show.
-                if track.at(frame).confidence <= LIKELY_CONFIDENCE * (track.at(frame).in_view or 1):
+                if track.at(frame).confidence <= least * (track.at(frame).in_view or 1):
                     break
                 yield frame
 

@@ -12,7 +12,7 @@ import numpy as np
 
 log = logging.getLogger(__name__)
 
-_OPTIONS: Any = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: Any = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # From NumPy's flags, those that Numba tells apart: writeable, aligned, and C order or else Fortran order.
 _LAYOUT = [flags & (0x501 if flags & 1 else 0x502) for flags in range(0x800)]
 _lock = RLock()
@@ -21,9 +21,9 @@ _lock = RLock()
 class _Loop:
     """A function as `numba.njit` gives it, except that Numba is imported only if there is something to compile."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], *, nogil: bool) -> None:
         update_wrapper(self, function)
-        self._function = function
+        self._function, self._nogil = function, nogil
         self._versions: dict[Hashable, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -60,7 +60,7 @@ class _Loop:
     def _jitted(self, **options: Any) -> Any:
         import numba
 
-        return numba.njit(**_OPTIONS, **options)(self._function)
+        return numba.njit(nogil=self._nogil, **_OPTIONS, **options)(self._function)
 
     @cached_property
     def _inner(self) -> Any:
@@ -74,7 +74,12 @@ class _Loop:
 
 def compiled(function: Callable[..., Any]) -> Any:
     """The function may take and return numbers, arrays and plain tuples of them. Its arguments are positional."""
-    return _Loop(function)
+    return _Loop(function, nogil=False)
+
+
+def compiled_nogil(function: Callable[..., Any]) -> Any:
+    """The same for a long loop, during which other threads may run. For a short one, the switch would cost more."""
+    return _Loop(function, nogil=True)
 
 
 def _types(values: tuple[Any, ...]) -> tuple[object, ...]:

@@ -14,7 +14,7 @@ from planetrack.geometry.homography import UNIT_SQUARE, project, quad_from_squar
 from planetrack.geometry.quad import extent, sides
 from planetrack.measure.frame import Frame, is_visible
 from planetrack.measure.patches import interpolate
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled, compiled_nogil
 
 SAMPLES = 32
 ALONG = np.linspace(0.04, 0.96, SAMPLES)
@@ -130,7 +130,7 @@ def profiles_across(frame: Frame, probes: Probes, step_px: np.ndarray, half: int
     return profiles
 
 
-@compiled
+@compiled_nogil
 def _sample(
     image: np.ndarray,
     scale: float,
@@ -204,7 +204,7 @@ def _half_window(ramp: np.ndarray, bezel: np.ndarray) -> int:
     return half
 
 
-@compiled
+@compiled_nogil
 def _find(profiles: np.ndarray, half: int, ramp: np.ndarray, bezel: np.ndarray, exact: bool, edges: np.ndarray) -> int:
     """Fill what the profiles alone tell of each edge, with its deviation in ramps. Return how many there are."""
     places, count = profiles.shape[2] - 2 * half, 0

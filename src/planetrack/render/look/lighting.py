@@ -33,6 +33,8 @@ MAX_DARK_SHARE = 0.25
 MIN_VEIL_SHARE, MAX_VEIL_SHARE = 0.007, 0.3
 # A reflection on a lit screen counts for half when it adds this much to the tone.
 MIN_REFLECTION = 0.02
+# A screen's contrast is compared over this window, where its light has more than this variance.
+CONTRAST_WINDOW, MIN_VARIANCE = (41, 41), 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +163,12 @@ def shading_between(tone: np.ndarray, clean: np.ndarray, visible: np.ndarray) ->
 def _reflection(tone: np.ndarray, clean: np.ndarray, visible: np.ndarray) -> np.ndarray:
     """Light that the clean view lacks. A reflection darkens nothing, so what is darker nearby measures the mismatch."""
     light, before, weights = tone * tone, clean * clean, cv2.merge([visible.astype(np.float32)] * 3)
+    # A screen's brightness changes with the angle of view, which alters its contrast. A reflection does not.
+    mean_light, mean_before = cv2.blur(light, CONTRAST_WINDOW), cv2.blur(before, CONTRAST_WINDOW)
+    covariance = cv2.blur(light * before, CONTRAST_WINDOW) - mean_light * mean_before
+    variance = cv2.blur(before * before, CONTRAST_WINDOW) - mean_before * mean_before
+    gain = (covariance + MIN_VARIANCE) / (variance + MIN_VARIANCE)
+    before *= np.clip(gain, 1, 2)
     brightest = cv2.dilate(before, np.ones((3, 3), np.uint8))
     lost = blurred(np.maximum(grey((before - light) * weights), 0), 1.0)
     mismatch = cv2.merge([cv2.dilate(lost, np.ones((7, 7), np.uint8))] * 3)

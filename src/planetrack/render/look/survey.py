@@ -83,6 +83,8 @@ class Survey:
         # What a screen plays or reflects may be soft or sharp, so only its border tells.
         part = int(self.surface.kind in ("playing", "dark"))
         self.shutter, sigmas = shutter_and_defocus([each[part] for each in edges], options.shutter)
+        if self.surface.kind == "playing":  # A dark picture hides the border, but none is sharper than the lens.
+            sigmas = np.fmin(sigmas, shutter_and_defocus([each[0] for each in edges], self.shutter)[1])
         self._frames, known = np.array([view.moment.frame for view in self.views]), np.isfinite(sigmas)
         self._sigmas = np.interp(self._frames, self._frames[known], sigmas[known]) if known.any() else 0 * self._frames
         self._steady_sigmas = np.median(sliding_window_view(np.pad(self._sigmas, 1, "edge"), 3), 1)

@@ -6,7 +6,7 @@ import numpy as np
 from planetrack.render.canvas import Canvas, blurred
 from planetrack.render.placement import Moment
 from planetrack.render.warp import Window
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled_nogil
 
 # In pixels of the canvas: the smoothing of the mask's outline, how far it may be off, and the most that it moves.
 SMOOTH_PX, DOUBT_PX, MAX_SPEED_PX = 1.5, 1.5, 14.0
@@ -48,7 +48,7 @@ def visible_share(
     return visible
 
 
-@compiled
+@compiled_nogil
 def _offsets(tone: np.ndarray, depth: np.ndarray, width: np.ndarray, doubt_px: float) -> tuple[np.ndarray, np.ndarray]:
     """At the mask's edge, how far outside it the colours change over, times a weight from 0 to 1; and that weight.
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from planetrack.render.canvas import blurred, largest
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled_nogil
 
 # Distances are in pixels of the canvas, and colours in levels of luma, with the chromas scaled by this.
 CHROMA_GAIN = 2.0
@@ -151,7 +151,7 @@ def _histogram(bins: np.ndarray) -> np.ndarray:
     return blurred(counts, 1.0).ravel() + 2e-5 * max(len(bins), 500)
 
 
-@compiled
+@compiled_nogil
 def _bins(values: np.ndarray) -> np.ndarray:
     bins = np.zeros(values.shape[:2], np.intp)
     for y in range(values.shape[0]):
@@ -161,7 +161,7 @@ def _bins(values: np.ndarray) -> np.ndarray:
     return bins
 
 
-@compiled
+@compiled_nogil
 def _gap(first: np.ndarray, y: int, x: int, second: np.ndarray, v: int, u: int) -> float:
     """The squared distance between two pixels' colours."""
     return (
@@ -171,7 +171,7 @@ def _gap(first: np.ndarray, y: int, x: int, second: np.ndarray, v: int, u: int) 
     )
 
 
-@compiled
+@compiled_nogil
 def _patch_gap(image: np.ndarray, y: int, x: int, other: np.ndarray, v: int, u: int) -> float:
     """The mean of `_gap` over two small patches."""
     gap = 2 * _gap(image, y, x, other, v, u)
@@ -180,24 +180,24 @@ def _patch_gap(image: np.ndarray, y: int, x: int, other: np.ndarray, v: int, u: 
     return gap / 6
 
 
-@compiled
+@compiled_nogil
 def _match(gap: float, tolerance: float) -> float:
     """From 0 to 1."""
     return 1 / (1 + (gap / tolerance) ** 2)
 
 
-@compiled
+@compiled_nogil
 def _tolerance(image: np.ndarray, y: int, x: int) -> float:
     slope = (_gap(image, y, x - 1, image, y, x + 1) + _gap(image, y - 1, x, image, y + 1, x)) / 4
     return MATCH_LEVELS**2 + MATCH_SLOPE**2 * slope
 
 
-@compiled
+@compiled_nogil
 def _within(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
 
 
-@compiled
+@compiled_nogil
 def _local_odds(image: np.ndarray, y: int, x: int, other: np.ndarray, depth: np.ndarray, v: int, u: int) -> float:
     """By kernel densities of the colours on either side of the edge, around (u, v) in another frame."""
     front = back = fronts = backs = 0.0
@@ -214,7 +214,7 @@ def _local_odds(image: np.ndarray, y: int, x: int, other: np.ndarray, depth: np.
     return _within(odds, LOCAL_ODDS) * min(fronts, backs) / (min(fronts, backs) + 2)
 
 
-@compiled
+@compiled_nogil
 def _stillness(image: np.ndarray, key: np.ndarray, key_depth: np.ndarray, depth: np.ndarray) -> float:
     """From 0 to 1: how much of the surface around the occluder is as it was in a key frame."""
     alike, count = 0.0, 10.0
@@ -226,7 +226,7 @@ def _stillness(image: np.ndarray, key: np.ndarray, key_depth: np.ndarray, depth:
     return min(max((alike / count - 0.6) / 0.25, 0), 1)
 
 
-@compiled
+@compiled_nogil
 def _log_odds(
     image: np.ndarray,
     previous: np.ndarray,
@@ -276,7 +276,7 @@ def _log_odds(
     return odds, unmatched
 
 
-@compiled
+@compiled_nogil
 def _potts(odds: np.ndarray, image: np.ndarray) -> np.ndarray:
     """Log-odds whose signs are the labels of least cost, by min-sum belief propagation along rows and columns."""
     height, width = odds.shape

@@ -18,7 +18,7 @@ from planetrack.trackers.auto.plane_map import blur_length
 from planetrack.trackers.auto.scoring import Score, chance
 from planetrack.trackers.auto.shutter import Shutter
 
-UNCONFIRMED = 0.5  # The most confidence that a find has until it is confirmed, and a frame that was hurried.
+UNCONFIRMED = 0.3  # The most confidence that a find has until it is confirmed, and a frame that was hurried.
 BEYOND_DOUBT = 0.9
 SURE = Score(12.0, 12.0, 12.0)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled_nogil
 from planetrack.trackers.woft.flow import NOISE, Crop
 
 # A patch's side at full, half and quarter size, in the pixels of that size; and that of a colour patch at half size.
@@ -64,7 +64,7 @@ class Describer:
         return Description(np.column_stack([*features, *light]), self._axes, corrections[0])
 
 
-@compiled
+@compiled_nogil
 def _covariances(
     template: np.ndarray, frame: np.ndarray, flow: np.ndarray, centres: np.ndarray, side: int
 ) -> np.ndarray:
@@ -99,7 +99,7 @@ def _covariances(
     return covariances
 
 
-@compiled
+@compiled_nogil
 def _compared(covariances: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The patches' (N,) correlations, (N, 13) positive features that are about 1, and (N, 2) corrections."""
     count = len(axes)
@@ -130,14 +130,14 @@ def _compared(covariances: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np
     return correlations, ratios, corrections
 
 
-@compiled
+@compiled_nogil
 def _along(covariance: np.ndarray, a: int, b: int, x: float, y: float) -> float:
     """The covariance of two vector channels' components along the unit vector (x, y)."""
     across = covariance[a, b + 1] + covariance[a + 1, b]
     return x * x * covariance[a, b] + x * y * across + y * y * covariance[a + 1, b + 1]
 
 
-@compiled
+@compiled_nogil
 def _colour_moments(image: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """(4, N) for the patch at each centre: its mean red, green and blue, and the mean of their variances."""
     moments, reach = np.zeros((4, len(centres)), np.float32), COLOUR_SIDE // 2
