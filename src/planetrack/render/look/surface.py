@@ -71,7 +71,8 @@ class Surface:
         scene_white, scene_peak = np.quantile(grey(scene), (0.98, 0.997))
         samples = [_sampled(view, canvas.plane(3)) for view in (clean, *views)]
         samples = [each for each in samples if len(each)] or [np.zeros((1, 3), np.float32)]
-        is_dark = _is_dark(samples, scene_white) and not any(_has_logo(view, canvas, scene_white) for view in views)
+        is_dim = _is_dark(samples, np.quantile(largest(scene), 0.98))
+        is_dark = is_dim and not any(_has_logo(view, canvas, scene_white) for view in views)
         kind = _kind(views, clean, canvas, asked, is_dark, scene_white)
 
         colours = samples[0] if kind == "print" else np.concatenate(samples)

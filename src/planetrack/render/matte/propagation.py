@@ -125,7 +125,7 @@ def propagate(previous: Labelled, colours: Colours, appearance: Appearance) -> t
     """The boolean mask in a neighbouring frame, and how many of the occluder's pixels the flow could not match."""
     dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     dis.setFinestScale(1)
-    return _relabelled(previous, colours, dis.calc(colours.grey, previous.colours.grey, None), appearance, False)
+    return _relabelled(previous, colours, dis.calc(colours.grey, previous.colours.grey, np.zeros(0)), appearance, False)
 
 
 def refine(key: Labelled, appearance: Appearance) -> np.ndarray:
@@ -147,8 +147,8 @@ def _relabelled(
 def _histogram(bins: np.ndarray) -> np.ndarray:
     """Smoothed, flat, and with a floor for colours that were never seen."""
     counts = np.bincount(bins, minlength=np.prod(BINS)).astype(np.float32)
-    counts = cv2.blur(counts.reshape(BINS[0], -1), (1, 3)).reshape(-1, BINS[2])
-    return blurred(counts, 1.0).ravel() + 2e-5 * max(len(bins), 500)
+    smooth = cv2.blur(counts.reshape(BINS[0], -1), (1, 3)).reshape(-1, BINS[2])
+    return blurred(smooth, 1.0).ravel() + 2e-5 * max(len(bins), 500)
 
 
 @compiled_nogil

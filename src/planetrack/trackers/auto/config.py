@@ -68,6 +68,6 @@ class Config:
     doubtful: float = 0.65  # Below this, the whole picture is searched.
     # And by the chance that it is within 5 px, which is the confidence.
     tracked: float = 0.8
-    min_isotropy: float = 0.1  # With landmarks more nearly parallel than this, a quad is at most coarse.
+    min_isotropy: float = 0.1  # Under this a quad is at most coarse, until it has twice as much.
     min_tracked_share: float = 0.05  # Of the quad, that must lie in the picture.
     coarse: float = 0.03  # Below this, the quad is too uncertain to report.

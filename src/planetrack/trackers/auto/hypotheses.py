@@ -89,11 +89,11 @@ class Hypothesis:
         return max(self.cues.reference, self.cues.weakest_side, self.cues.known_outside) > 0.35
 
     @property
-    def slides(self) -> bool:
-        """Whether it rests on parallel edges alone, such as a railing's shadows, and could lie anywhere along them."""
-        if self.cues.pinned > 0.5:
-            return False
-        return isotropy(self.matches.table, self.matches.agreement(self.quad)) < self.refiner.config.min_isotropy
+    def isotropy(self) -> float:
+        """Near 0 if it rests on parallel edges alone, such as a railing's shadows, and could slide along them."""
+        if self.refiner.outline.clean and self.cues.pinned > 0.5:
+            return 1.0
+        return isotropy(self.matches.table, self.matches.agreement(self.quad))
 
     @property
     def seen(self) -> bool:

@@ -104,6 +104,7 @@ class State:
             membership = refiner.flow.membership(motion.gaussian.quad)
         if not is_view_of(motion.gaussian.quad, self.quad) or motion.gaussian.error_px > extent(motion.gaussian.quad):
             return None
+        slides = best.isotropy < config.min_isotropy * (1 if self.confirmed else 2)
         outline, gain = refiner.outline, best.score.right - self.usual_score
         if best.edges is not None and not hurried and chance(best.score.near) > config.learning:
             outline = outline.updated(best.edges, best.quad)
@@ -116,7 +117,7 @@ class State:
             history=self._history(best, self.gap * blur_length(velocity)),
             velocity=velocity,
             usual_score=self.usual_score + (0.5 if gain > 0 else 0.2) * gain,
-            confirmed=((self.confirmed and not best.found) or best.whole) and not best.slides,
+            confirmed=((self.confirmed and not best.found) or best.whole) and not slides,
             winner=best,
             camera=None,
             lowest_before=1.0 if best.found else self.reliability,
