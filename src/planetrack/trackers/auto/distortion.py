@@ -19,6 +19,8 @@ HALF_ANGLES = np.radians([1, 20, 28, 35, 41, 47, 53, 59, 65, 71, 77])
 # Milder distortion than this half angle gives is left to the fit.
 MIN_HALF_ANGLE = np.radians(40)
 MAX_RESIDUAL_SHARE, MIN_RESIDUAL_PX = 0.55, 0.3
+# The mildest such lens, which is tried first, leaves at most this share of the residual of a stronger one's shot.
+MAX_MILDEST_SHARE = 0.92
 
 
 class Distortion:
@@ -71,6 +73,8 @@ class Distortion:
                 total += _residual(straight) * pairs[1].std(0).sum() / straight[1].std(0).sum()
             return total / len(self._views)
 
+        if residual(MIN_HALF_ANGLE) > MAX_MILDEST_SHARE * residual(HALF_ANGLES[0]):
+            return None
         residuals = np.array([residual(angle) for angle in HALF_ANGLES])
         best = int(np.clip(residuals.argmin(), 1, len(residuals) - 2))
         if residuals[0] < MIN_RESIDUAL_PX or residuals[best] > MAX_RESIDUAL_SHARE * residuals[0]:
