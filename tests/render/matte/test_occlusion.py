@@ -52,6 +52,16 @@ def test_one_frame_alone_has_its_insert_behind_the_hand(tmp_path):
     assert (image != scene.image(2)).any(-1)[far].mean() < 0.002
 
 
+def test_a_frame_drawn_alone_has_the_matte_of_the_whole_render(tmp_path):
+    scene = Scene("screen", frames=11, size=SIZE, covered=(1, 21))
+    track = track_for(scene, tmp_path)
+    with open_render(track, "matte", mask_size=224, shutter=0) as render:
+        alone = render.frame(10)
+    with open_render(track, "matte", mask_size=224, shutter=0) as render:
+        *_, (_, whole) = render.frames()
+    assert scene.visible(10) < 0.9 and overlap(alone, whole > 0.5) > 0.995
+
+
 def test_a_missing_model_names_the_way_round_it(tmp_path):
     scene = Scene("screen", frames=3, size=SIZE, covered=(0, 4))
     with (

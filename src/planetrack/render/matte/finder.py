@@ -41,6 +41,8 @@ MIN_SPLIT_FRAMES = 4
 # A candidate that proved to be nothing is passed over for this many frames, unless it changes by this tone.
 DISMISSED_FRAMES, DISMISSED_TONE = 120, 0.1
 KEYS_KEPT = 3
+# After a jump, a frame with nothing in front is looked for this far back, in these steps.
+MAX_RUN_UP_FRAMES, RUN_UP_STEP = 36, 4
 
 
 @dataclass(eq=False)
@@ -89,6 +91,23 @@ class OcclusionFinder:
 
     def sight(self, moment: Moment) -> tuple[View, np.ndarray | None]:
         """The plane from the front, and a boolean map of what covers it there, if anything does."""
+        if self._last is None or moment.frame - self._last.frame not in (0, 1):
+            for earlier in filter(None, map(self._moment_at, self._run_up(moment))):
+                self._next(earlier)
+        return self._next(moment)
+
+    def _run_up(self, moment: Moment) -> range:
+        """The frames since an occluder came in, if that was lately. The segmenter may miss parts of one half-way in."""
+        if self._clicks or not (evidence := self._sample(moment).evidence) or not evidence.candidates:
+            return range(0)
+        for frame in range(moment.frame, moment.frame - MAX_RUN_UP_FRAMES - 1, -RUN_UP_STEP)[1:]:
+            if (earlier := self._moment_at(frame)) is None:
+                break
+            if not (evidence := self._sample(earlier).evidence) or not evidence.candidates:
+                return range(frame, moment.frame)
+        return range(0)
+
+    def _next(self, moment: Moment) -> tuple[View, np.ndarray | None]:
         last = self._last
         if last is not None and moment.frame == last.frame:
             sample = self._second_field(moment, last)
