@@ -58,7 +58,6 @@ class Config:
     hop: float = 0.3  # A quad this share of a pattern's period from its prediction is compared with its repeats.
     max_shape_distance: float = 25.0  # An outline further than this from the plane's true shape is not verified.
     search_frames: int = 5  # Between searches of the whole picture, after the first few.
-    live_patience_s: float = 0.011  # On a live stream, no further proposal is tried after this long.
 
     # Decisions, by the chance that the quad is the right one, however uncertain its corners.
     switch_margin: float = 0.3  # Log-odds by which a later hypothesis must outrank an earlier, steadier one.

@@ -18,7 +18,7 @@ from planetrack.trackers.auto.plane_map import blur_length
 from planetrack.trackers.auto.scoring import Score, chance
 from planetrack.trackers.auto.shutter import Shutter
 
-UNCONFIRMED = 0.3  # The most confidence that a find has until it is confirmed, and a frame that was hurried.
+UNCONFIRMED = 0.3  # The most confidence that a find has until it is confirmed.
 BEYOND_DOUBT = 0.9
 SURE = Score(12.0, 12.0, 12.0)
 
@@ -39,7 +39,6 @@ class State:
     winner: Hypothesis | None = None  # None in the reference frame, and while lost.
     camera: CameraMotion | None = None  # Only while lost.
     lowest_before: float = 1.0  # `reliability` in the frame before.
-    hurried: bool = False  # Whether a deadline left proposals untried, one of which may have been better.
     gap: int = 1  # Frame periods until the next frame: more than one if some were dropped.
 
     @property
@@ -70,11 +69,7 @@ class State:
 
     @property
     def confidence(self) -> float:
-        return (
-            0.0
-            if self.lost
-            else min(chance(self.score.near), UNCONFIRMED if self.hurried or not self.confirmed else 1.0)
-        )
+        return 0.0 if self.lost else min(chance(self.score.near), 1.0 if self.confirmed else UNCONFIRMED)
 
     @property
     def reliability(self) -> float:
@@ -91,7 +86,7 @@ class State:
         features = replace(self.features, velocities=-self.features.velocities)
         return replace(self, features=features, motion=self.motion.reversed(), velocity=-self.velocity)
 
-    def advanced(self, features: Features, best: Hypothesis, *, hurried: bool) -> "State | None":
+    def advanced(self, features: Features, best: Hypothesis) -> "State | None":
         """The next frame's state; None if the filter can make nothing of this hypothesis."""
         refiner, config = best.refiner, best.refiner.config
         if refiner.flow is None:
@@ -106,7 +101,7 @@ class State:
             return None
         slides = best.isotropy < config.min_isotropy * (1 if self.confirmed else 2)
         outline, gain = refiner.outline, best.score.right - self.usual_score
-        if best.edges is not None and not hurried and chance(best.score.near) > config.learning:
+        if best.edges is not None and chance(best.score.near) > config.learning:
             outline = outline.updated(best.edges, best.quad)
         return replace(
             self,
@@ -121,7 +116,6 @@ class State:
             winner=best,
             camera=None,
             lowest_before=1.0 if best.found else self.reliability,
-            hurried=hurried,
             gap=1,
         )
 

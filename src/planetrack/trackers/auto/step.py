@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from time import perf_counter
 
 import numpy as np
 
@@ -38,7 +37,6 @@ class Step:
         self.best: Hypothesis | None = None
         self._followed: Hypothesis | None = None
         self._nearby: Nearby | None = None
-        self._hurried = False
         self._refiner = Refiner(
             frame=frame,
             plane_map=plane_map,
@@ -68,8 +66,8 @@ class Step:
         before = 0.0 if self._state.winner is None else self._state.winner.missing
         return self.best is None or self.best.missing > before + self._config.vanishing
 
-    def follow(self, deadline: float = math.inf) -> None:
-        """Try the places near the last, until one is as good as can be expected or `perf_counter` passes a deadline."""
+    def follow(self) -> None:
+        """Try the places near the last, until one is as good as can be expected."""
         if self._nearby is None:
             if self._camera.quad is not None and not self._camera.cut:
                 self._consider(self._verified(self._camera.quad, is_outline=False))
@@ -81,9 +79,6 @@ class Step:
                 self.score > min(max(self._state.usual_score - self._config.settled_margin, low), high)
                 and not self.vanished
             ):
-                break
-            if self.score > 0 and perf_counter() > deadline:
-                self._hurried = True
                 break
         self._followed = self.best
 
@@ -109,10 +104,10 @@ class Step:
             state = replace(state, shutter=state.shutter.updated(best, state.move_to(best.quad)))
             best = self._polished(best, self._nearby, state.shutter.share * state.move_to(best.quad))
         is_lost = best is None or chance(self.score) <= config.lost
-        new = None if best is None or is_lost else state.advanced(self.features, best, hurried=self._hurried)
+        new = None if best is None or is_lost else state.advanced(self.features, best)
         if new is None or best is None:
             return replace(state, features=self.features, winner=None, camera=self._camera, gap=1)
-        if chance(best.score.right) > config.learning and not self._hurried:
+        if chance(best.score.right) > config.learning:
             textured, shown = best.cues.reference > 0.3, best.cues.inside + best.cues.outline
             self._map.observe(best.matches, best.quad, textured=textured, blurred=best.blurred, shown=shown)
             if self._map.is_due(self._frame, blur_length(new.velocity)):

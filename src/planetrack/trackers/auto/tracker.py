@@ -1,8 +1,6 @@
 """The default method: when to follow, when to search, and what to report."""
 
-import math
 from dataclasses import replace
-from time import perf_counter
 
 import numpy as np
 
@@ -53,18 +51,15 @@ class Auto(Method):
         self._map, self._repeats = PlaneMap(reference, own, config), Repeats(reference, own)
         self._distortion = Distortion(own, reference.size)
         self._search = (BackgroundSearch if options.mode == "live" else Search)(View(reference, own), config)
-        self._patience_s = config.live_patience_s if options.mode == "live" else math.inf
         self._clock = None if options.mode == "file" else Clock(reference.time)
         self._smoother = Smoother(self.state, self._followed, config) if options.mode == "file" else None
 
     def update(self, frame: Frame) -> Estimate:
         before, config = self.state, self._config
-        # A frame after one that was cut short gets all the work that it needs, so that an error cannot build up.
-        deadline = math.inf if before.hurried else perf_counter() + self._patience_s
         if self._clock is not None and (gap := self._clock.gap(frame.time)) > 1:
             before = replace(before, gap=gap)
         step = Step(before, frame, self._map, self._repeats, config)
-        step.follow(deadline)
+        step.follow()
         if frame.index == 1 and step.best and self._map.allow_for_blur((step.best.quad - before.quad).mean(0)):
             step = Step(before, frame, self._map, self._repeats, config)
             step.follow()

@@ -33,6 +33,7 @@ function hint() {
   if (state.tool) return toolHint();
   if (!plane) return "";
   if (isCompositing()) return "This is the frame as it will be rendered. M goes back to the track.";
+  if (state.show.stable) return "V leaves the stabilised view, in which corners cannot be dragged.";
   if (plane.locked || plane.hidden) return `This plane is ${plane.locked ? "locked" : "hidden"}. Its row in the list of planes changes that.`;
   if (dragMode() === "quad") return "Drag the corners to move the quad on its plane, in every frame. Nothing is tracked again.";
   if (dragMode() === "point" && state.corner === null) return "Drag a corner, or any point of the plane, to where it belongs. The middle button pans.";

@@ -1,18 +1,13 @@
-"""The default method with timestamps, and with too little time."""
+"""The default method with timestamps, and in both directions."""
 
 import numpy as np
 import pytest
 
 import planetrack
-from planetrack.measure.frame import Frame
-from planetrack.support.options import Options
-from planetrack.trackers.auto import Auto
 from planetrack.trackers.auto.clock import Clock
 from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.smoother import Revision
-from shots import draw, errors, part, picture, quad_at
-
-POSTER = picture(1)
+from shots import draw, part, picture, quad_at
 
 
 @pytest.mark.parametrize(
@@ -40,17 +35,6 @@ def test_a_tile_is_not_taken_for_its_neighbour_across_dropped_frames():
         for number in [1, 2, 3, 4, 5, 6, 10, 11, 15, 16]:
             result = tracker.update(image(number), number / 25)
             np.testing.assert_allclose(result.corners, tile(number), atol=0.5)
-
-
-def test_a_frame_that_is_cut_short_is_not_called_tracked_and_the_next_is_not_cut_short():
-    quads = [quad_at(3 * i) for i in range(9)]
-    # Nothing scores well enough to settle for, so every frame has proposals left when its time is up.
-    config = Config(live_patience_s=0, settled_score=(50, 50))
-    method = Auto(Frame(draw((POSTER, quads[0]))), quads[0], Options(mode="live"), config)
-    estimates = [method.update(Frame(draw((POSTER, quads[i])), i)) for i in range(1, 9)]
-    method.close()
-    assert [each.status for each in estimates] == ["coarse", "tracked"] * 4
-    assert errors(estimates, quads).max() < 0.5
 
 
 def test_two_passes_that_disagree_leave_a_frame_in_doubt():
