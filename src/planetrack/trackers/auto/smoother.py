@@ -131,14 +131,18 @@ class Smoother:
                 and max(gaussians[at - 1].error_px, gaussians[at + 1].error_px) < 1 + 4 * gaussians[at].error_px
             ):
                 quad = at_mid_exposure(quad, gaussians[at - 1].quad - 2 * quad + gaussians[at + 1].quad, sample.shutter)
-            new, old = (
-                Revision(quad, sample.confidence, sample.reliability, gaussians[at].error_px, backwards),
-                self._known.get(sample.index),
-            )
-            if old is not None and old.both_ways and not backwards:
-                continue
             if sample.index > 0:
-                self._known[sample.index] = self._revised[sample.index] = new.fused(old) if old and backwards else new
+                error_px = gaussians[at].error_px
+                self._revise(sample.index, Revision(quad, sample.confidence, sample.reliability, error_px, backwards))
+
+    def _revise(self, index: int, new: Revision) -> None:
+        """A backward pass is fused with what is known. A forward one does not undo that."""
+        if (old := self._known.get(index)) is not None:
+            if new.both_ways:
+                new = new.fused(old)
+            elif old.both_ways:
+                return
+        self._known[index] = self._revised[index] = new
 
 
 def at_mid_exposure(quad: np.ndarray, acceleration: np.ndarray, shutter: float) -> np.ndarray:

@@ -125,10 +125,9 @@ class State:
         # At first the history is only a guess. After that, a quad that is covered teaches nothing.
         rate = in_view * chance(best.score.right) * max(0.06 * best.seen, (frame.index < 8) / (1 + frame.index))
         apart = cues.missing_outside / (cues.missing_outside + cues.outside + 0.05)
-        moving = best.moving
-        moving_rate = (cues.weakest_side > 0.6 and not best.blurred) * (0.3 if moving > before.moving else 0.03)
+        moving_rate = (cues.weakest_side > 0.6 and not best.blurred) * (0.3 if best.moving > before.moving else 0.03)
         return History(
-            moving=before.moving + moving_rate * (moving - before.moving),
+            moving=before.moving + moving_rate * (best.moving - before.moving),
             reference=before.reference + rate * (cues.reference - before.reference),
             outline=before.outline + rate * (cues.outline - before.outline),
             departure=best.departure if best.departure > 0.7 and cues.ambiguity > 0.55 else 0.0,

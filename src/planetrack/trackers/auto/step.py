@@ -86,10 +86,8 @@ class Step:
         """Try a search's proposals."""
         for quad, is_outline in proposals:
             if is_outline:  # It fits four ways round, and opposite ways have the same shape.
-                if (
-                    min(self._shape_distance(quad), self._shape_distance(np.roll(quad, 1, 0)))
-                    > self._config.max_shape_distance
-                ):
+                distance = min(self._shape_distance(quad), self._shape_distance(np.roll(quad, 1, 0)))
+                if distance > self._config.max_shape_distance:
                     continue
                 turns = [np.roll(quad, shift, 0) for shift in range(4)]
                 quad = max(turns, key=lambda turn: 3 * self._agreeing_share(turn) - self._surprise(turn))
@@ -103,8 +101,7 @@ class Step:
         if best is not None and self._nearby is not None and not best.found and chance(self.score) > config.lost:
             state = replace(state, shutter=state.shutter.updated(best, state.move_to(best.quad)))
             best = self._polished(best, self._nearby, state.shutter.share * state.move_to(best.quad))
-        is_lost = best is None or chance(self.score) <= config.lost
-        new = None if best is None or is_lost else state.advanced(self.features, best)
+        new = state.advanced(self.features, best) if best is not None and chance(self.score) > config.lost else None
         if new is None or best is None:
             return replace(state, features=self.features, winner=None, camera=self._camera, gap=1)
         if chance(best.score.right) > config.learning:
@@ -177,10 +174,8 @@ class Step:
         # A side of an outline may be either edge of a bezel.
         by_segments = config.segment_error + 0.6 * np.abs(refiner.outline.shape.bezel).mean()
         prior = Gaussian.around(quad, extent(quad) * (by_segments if is_outline else config.keypoint_error))
-        blur, enough = (
-            self._state.shutter.share * self.features.scene_move(quad) / self._state.gap,
-            config.settled_score[1] - 2,
-        )
+        blur = self._state.shutter.share * self.features.scene_move(quad) / self._state.gap
+        enough = config.settled_score[1] - 2
         fits = [] if is_outline else refiner.refined(refiner.aligned(prior, blur), prior, blur)
         if all(each.score.right < enough for each in fits):
             fits += refiner.refined(refiner.located(prior, blur), prior, blur)
