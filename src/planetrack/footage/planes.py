@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
-from planetrack.support.compiled import compiled_nogil
+from planetrack.support.compiled import compiled, compiled_nogil
 
 BT709_MATRIX, UNSPECIFIED_MATRIX, BT601_MATRIX = 1, 2, 6
 # The shares of red and blue in luma, by FFmpeg's number for the matrix.
@@ -131,11 +131,25 @@ def _rgb_from_yuv420(luma: np.ndarray, blue: np.ndarray, red: np.ndarray, width:
 
 def full_range_planes(frame: av.VideoFrame) -> tuple[np.ndarray, ...]:
     """New uint8 Y, Cr and Cb planes that reach from 0 to 255, from 8-bit 4:2:0."""
-    luma, blue, red = (plane_rows(frame, i, np.dtype(np.uint8))[:, : each.width] for i, each in enumerate(frame.planes))
     is_full = frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p"
+    return _full_range(*(plane_rows(frame, index, np.dtype(np.uint8)) for index in range(3)), frame.width, is_full)
+
+
+@compiled_nogil
+def _full_range(luma: np.ndarray, blue: np.ndarray, red: np.ndarray, width: int, is_full: bool) -> tuple[np.ndarray, ...]:
     black, luma_gain, chroma_gain = (0, 1.0, 1.0) if is_full else (16, 255 / 219, 255 / 224)
-    chroma = (cv2.addWeighted(each, chroma_gain, each, 0, 128 * (1 - chroma_gain)) for each in (red, blue))
-    return cv2.addWeighted(luma, luma_gain, luma, 0, -black * luma_gain), *chroma
+    chroma = (width + 1) // 2, chroma_gain, 128 * (1 - chroma_gain)
+    return _scaled(luma, width, luma_gain, -black * luma_gain), _scaled(red, *chroma), _scaled(blue, *chroma)
+
+
+@compiled
+def _scaled(rows: np.ndarray, width: int, gain: float, offset: float) -> np.ndarray:
+    out = np.empty((len(rows), width), np.uint8)
+    for y in range(len(rows)):
+        for x in range(width):
+            value = np.float32(gain) * np.float32(rows[y, x]) + np.float32(offset + 0.5)
+            out[y, x] = np.int32(min(max(value, np.float32(0)), np.float32(255)))
+    return out
 
 
 def rgb_from_yuv_matrix(count: int, bits: int, matrix: int, colour_range: int) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from planetrack.geometry.matrices import inverse
 from planetrack.geometry.quad import is_convex
-from planetrack.support.compiled import compiled, compiled_nogil
+from planetrack.support.compiled import compiled, compiled_inner, compiled_nogil
 
 # A row this many standard deviations off keeps a quarter of its weight.
 _TOLERANCE = 3.0
@@ -170,7 +170,7 @@ def _fit(
     return quad, covariance, information, gradient, residual
 
 
-@compiled
+@compiled_inner
 def _weighted_dot(one: np.ndarray, other: np.ndarray, weight: np.ndarray) -> float:
     total = 0.0
     for k in range(len(weight)):

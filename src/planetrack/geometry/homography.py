@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled_inner
 
 UNIT_SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
 
@@ -19,7 +19,7 @@ def warp_points(target_from_source: np.ndarray, points: np.ndarray) -> np.ndarra
         return mapped[..., :2] / mapped[..., 2:]
 
 
-@compiled
+@compiled_inner
 def project(h: np.ndarray, u: float, v: float) -> tuple[float, float, float]:
     """For compiled loops: one mapped point, and its depth, which is positive before the horizon."""
     depth = h[2, 0] * u + h[2, 1] * v + h[2, 2]

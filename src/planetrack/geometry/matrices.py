@@ -8,13 +8,15 @@ from planetrack.support.compiled import compiled
 
 
 @compiled
-def inverse(matrix: np.ndarray) -> tuple[np.ndarray, float]:
-    """Of its first square of columns, by Gauss-Jordan elimination; and the log of the determinant's size."""
-    n, log_determinant = len(matrix), 0.0
-    left, right = np.empty((n, n)), np.empty((n, n))
+def solved(matrix: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, float]:
+    """The inverse of the matrix's first square of columns, times a square; and the log of the determinant's size.
+
+    By Gauss-Jordan elimination, which overwrites `right`.
+    """
+    n, log_determinant, left = len(matrix), 0.0, np.empty((len(matrix), len(matrix)))
     for i in range(n):
         for j in range(n):
-            left[i, j], right[i, j] = matrix[i, j], i == j
+            left[i, j] = matrix[i, j]
     for i in range(n):
         pivot = i
         for row in range(i + 1, n):
@@ -30,6 +32,15 @@ def inverse(matrix: np.ndarray) -> tuple[np.ndarray, float]:
                 left[row, j] -= amount * left[i, j]
                 right[row, j] -= amount * right[i, j]
     return right, log_determinant
+
+
+@compiled
+def inverse(matrix: np.ndarray) -> tuple[np.ndarray, float]:
+    """Of its first square of columns; and the log of the determinant's size."""
+    identity = np.zeros((len(matrix), len(matrix)))
+    for i in range(len(matrix)):
+        identity[i, i] = 1
+    return solved(matrix, identity)
 
 
 @compiled

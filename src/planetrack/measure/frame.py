@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from planetrack.geometry.homography import resizing
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled, compiled_inner
 
 T = TypeVar("T")
 # Full-range uint8 luma, and the red and blue differences at half its size, about 128.
@@ -117,7 +117,7 @@ class Frame:
         return _contains(self.size, self.mask, flat, float(margin_px)).reshape(points.shape[:-1])
 
 
-@compiled
+@compiled_inner
 def is_visible(size: tuple[int, int], mask: np.ndarray, x: float, y: float, margin_px: float) -> bool:
     """`Frame.contains` for one point."""
     if not (margin_px <= x <= size[0] - 1 - margin_px and margin_px <= y <= size[1] - 1 - margin_px):

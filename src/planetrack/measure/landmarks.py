@@ -6,14 +6,13 @@ A grid of cells spreads them out. It is centred on the quad, and its cells grow 
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from planetrack.geometry.fit import Constraints
 from planetrack.geometry.homography import project, quad_from_square
 from planetrack.measure.frame import is_visible
-from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, align, cornerness, warped_template, workspace
-from planetrack.support.compiled import compiled, compiled_nogil
+from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, Moments, align, cornerness, warped_template, workspace
+from planetrack.support.compiled import compiled, compiled_inner, compiled_nogil
 
 PATCH = 36  # The side of a stored patch: a window, with room to turn and to be blurred.
 MIN_CORRELATION, FULL_CORRELATION = 0.75, 0.9
@@ -35,6 +34,7 @@ LANDMARK = np.dtype(
         ("added", np.int32),  # The number of its keyframe.
         ("agreed", np.int32),  # The number of the latest keyframe when it last agreed.
         ("misses", np.int32),  # Frames running in which it was tried and did not agree.
+        ("patch", np.int32),  # Where its patch is stored.
         ("inside", bool),  # Whether its window is clear of the quad's sides.
     ],
     align=True,
@@ -86,10 +86,15 @@ class Matches:
         return _residuals(quad_from_square(quad), self.landmarks, self.table, slack * self.tolerance)
 
 
-def cut_patches(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(N, PATCH, PATCH) about (N, 2) points."""
-    patches = [cv2.getRectSubPix(image, (PATCH, PATCH), point) for point in points.tolist()]
-    return np.array(patches, np.uint8).reshape(-1, PATCH, PATCH)
+@compiled
+def cut_patches(image: np.ndarray, points: np.ndarray, landmarks: np.ndarray, patches: np.ndarray) -> None:
+    """Store each landmark's patch, about its point, which lies between pixels. Past the image, its border repeats."""
+    for i in range(len(points)):
+        left, top, patch = int(points[i, 0]) + 1 - PATCH // 2, int(points[i, 1]) + 1 - PATCH // 2, landmarks[i]["patch"]
+        for row in range(PATCH):
+            y = min(max(top + row, 0), image.shape[0] - 1)
+            for column in range(PATCH):
+                patches[patch, row, column] = image[y, min(max(left + column, 0), image.shape[1] - 1)]
 
 
 @compiled
@@ -135,6 +140,7 @@ def match_landmarks(
     held_out: np.ndarray,
     pixel: float,
     level_from_plane: np.ndarray,
+    later_from_plane: np.ndarray,
     grid: Grid,
     landmarks: np.ndarray,
     patches: np.ndarray,
@@ -143,7 +149,7 @@ def match_landmarks(
 ) -> int:
     """In each cell, align the landmarks in order until one is found. Fill `table`, and return its length.
 
-    `level_from_plane` is (2, 3, 3): at mid-exposure, and a quarter of an exposure later.
+    `level_from_plane` is at mid-exposure, and `later_from_plane` a quarter of an exposure later.
     Those long missing from the surroundings take turns, from 0 to `TURNS`. With a turn of -1, none outside is tried.
     """
     count, (work, pixels), margin = 0, workspace(), WINDOW / 2
@@ -154,45 +160,52 @@ def match_landmarks(
         if resting or (turn < 0 and landmark["distance"] >= 0):
             continue
         u, v = landmark["plane"][0], landmark["plane"][1]
-        x, y, depth = project(level_from_plane[0], u, v)
+        x, y, depth = project(level_from_plane, u, v)
         shown = margin <= x < image.shape[1] - 1 - margin and margin <= y < image.shape[0] - 1 - margin
         if not (depth > 0 and shown):
             continue
-        xx, xy, yx, yy = linear = _patch_from_level(level_from_plane[0], x, y, depth, landmark["patch_from_plane"])
+        xx, xy, yx, yy = linear = _patch_from_level(level_from_plane, x, y, depth, landmark["patch_from_plane"])
         suits_level = 0.45 < xx * yy - xy * yx < 2.1 and xx * xx + xy * xy + yx * yx + yy * yy < 7
         cell = _cell(x, y, landmark["distance"], grid) if suits_level else 0
         if full[cell] or not suits_level:
             continue
         if not is_visible(size, held_out, (x + 0.5) * pixel - 0.5, (y + 0.5) * pixel - 0.5, (margin - 1) * pixel):
             continue
-        later_x, later_y, _ = project(level_from_plane[1], u, v)
+        later_x, later_y, _ = project(later_from_plane, u, v)
         blur = 4 * math.sqrt((later_x - x) ** 2 + (later_y - y) ** 2) + 1e-6
         added = 4 * min(math.sqrt(max(blur**2 - landmark["blur"] ** 2, 0.0)), 1.5 * WINDOW) / blur
-        moments = warped_template(patches[i], linear, added * (later_x - x), added * (later_y - y), work, pixels)
-        energy, _, xx, xy, yy = moments
+        patch = patches[landmark["patch"]]
+        moments = warped_template(patch, linear, added * (later_x - x), added * (later_y - y), work, pixels)
         x, y, correlation, gain, defocus = align(image, x, y, moments, work, pixels)
-        angle, spread = 0.5 * math.atan2(2 * xy, xx - yy), math.sqrt(xy**2 + (xx - yy) ** 2 / 4)
-        # What little an edge seems to say along itself is noise.
-        strong = (xx + yy) / 2 + spread + 1e-3
-        weak = max((xx + yy) / 2 - spread - 0.03 * strong, 1e-4 * strong)
-        noise = NOISE_AREA * (energy / AREA * (1.002 - correlation**2) + NOISE_LEVELS**2)
-        least = 0.03**2 + (0.015 * blur) ** 2
         row = table[count]
         row["seen"][0], row["seen"][1] = (x + 0.5) * pixel - 0.5, (y + 0.5) * pixel - 0.5
-        row["axis"][0], row["axis"][1] = math.cos(angle), math.sin(angle)
-        row["sigma"][0] = pixel * math.sqrt(noise / strong + least)
-        row["sigma"][1] = pixel * math.sqrt(noise / weak + least)
         row["pixel"], row["correlation"], row["log_gain"] = pixel, correlation, math.log(gain)
         row["index"], row["cell"], row["last"], row["defocus"] = i, cell, True, defocus
         row["area"] = min(RING_SCALES[cell // 2048], grid[3] / grid[2]) ** 2
-        row["contrast"], row["on_plane"] = strong / AREA, 1 / (1 + math.exp(-landmark["odds"]))
-        row["quality"] = min(max(correlation - MIN_CORRELATION, 0.0) / (FULL_CORRELATION - MIN_CORRELATION), 1.0)
-        row["cornerness"] = 0.4 + 0.6 * min(2.5 * row["sigma"][0] / row["sigma"][1], 1.0)
+        row["on_plane"] = 1 / (1 + math.exp(-landmark["odds"]))
+        _rate(row, moments, blur)
         if tried[cell] >= 0:
             table[tried[cell]]["last"] = False
         tried[cell], count = count, count + 1
         full[cell] = correlation > MIN_CORRELATION + 0.1 and landmark["odds"] > -1
     return count
+
+
+@compiled_inner
+def _rate(row: np.ndarray, moments: Moments, blur: float) -> None:
+    """Fill in how well a match is placed, by its correlation, its template and the length of its motion blur."""
+    (energy, _, xx, xy, yy), correlation = moments, row["correlation"]
+    spread = math.sqrt(xy**2 + (xx - yy) ** 2 / 4) + 1e-9
+    # What little an edge seems to say along itself is noise.
+    strong = (xx + yy) / 2 + spread + 1e-3
+    weak = max((xx + yy) / 2 - spread - 0.03 * strong, 1e-4 * strong)
+    noise = NOISE_AREA * (energy / AREA * (1.002 - correlation**2) + NOISE_LEVELS**2)
+    least, across = 0.03**2 + (0.015 * blur) ** 2, min(max(0.5 + (xx - yy) / (4 * spread), 0.0), 1.0)
+    row["axis"][0], row["axis"][1] = math.sqrt(across), math.copysign(math.sqrt(1 - across), xy)
+    row["sigma"][0] = row["pixel"] * math.sqrt(noise / strong + least)
+    row["sigma"][1] = row["pixel"] * math.sqrt(noise / weak + least)
+    row["contrast"], row["cornerness"] = strong / AREA, 0.4 + 0.6 * min(2.5 * row["sigma"][0] / row["sigma"][1], 1.0)
+    row["quality"] = min(max(correlation - MIN_CORRELATION, 0.0) / (FULL_CORRELATION - MIN_CORRELATION), 1.0)
 
 
 @compiled
@@ -212,7 +225,7 @@ def _cell(x: float, y: float, distance: float, grid: Grid) -> int:
     return math.floor((x - grid[0]) / side) % 64 + 64 * (math.floor((y - grid[1]) / side) % 32) + 2048 * ring
 
 
-@compiled
+@compiled_inner
 def _patch_from_level(
     h: np.ndarray, x: float, y: float, depth: float, basis: np.ndarray
 ) -> tuple[float, float, float, float]:

@@ -59,8 +59,13 @@ class Checkpoint:
         self._tracklets.append(tracklet)
 
     def save_if_due(self) -> None:
-        if self._file is None or (start := time.monotonic()) < self._due:
+        if time.monotonic() >= self._due:
+            self.save()
+
+    def save(self) -> None:
+        if self._file is None:
             return
+        start = time.monotonic()
         tracklets = [(each.finished, list(map(row_of, each.samples.values()))) for each in self._tracklets]
         try:
             make_folder(self._file.parent)

@@ -15,13 +15,10 @@ def prepared(
     """Each picture with its undistorted frame. A plane that starts on the first finds its features ready."""
     features = None
     for picture in pictures:
-        if isinstance(picture, PlanarPicture):
-            frame = Frame(picture.planes)
-        elif picture.image is not None:
-            frame = optics.frame(picture.image)
-        else:
+        if (image := picture.planes if isinstance(picture, PlanarPicture) else picture.image) is None:
             yield picture, None
             continue
+        frame = optics.frame(image)
         frame.time = picture.time
         if with_features:
             features = Features.detect(frame) if features is None else features.followed(frame)

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import fields, replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from planetrack.shot.marks import PointKey
 from planetrack.shot.plane import Frames, Plane, checked_keys, checked_names, checked_range, plan_of, rebased
 from planetrack.shot.samples import Sample
 from planetrack.shot.schedule import Schedule
-from planetrack.shot.sweep import OnProgress, Progress, Sweeper
+from planetrack.shot.sweep import LensSettledError, OnProgress, Progress, Sweeper
 from planetrack.shot.track import Track, checked_track, on_footage, saved_options, warn_if_partial
 from planetrack.support.errors import InputError, PlanetrackError
 from planetrack.support.options import Options
@@ -106,12 +106,17 @@ def track_planes(
                     plans[index] = _found(
                         plan, Finder(pictures[plan.name], sweeper.optics, plan.plane_size), sweeper, span
                     )
-            finished = _run(sweeper, plans, span, tracks)
-            if fitted is None and settings.mode == "file" and "lens" in sweeper.checkpoint.notes:
-                log.info("the shot shows strong lens distortion: tracking it again through that lens")
-                lens = Lens(**sweeper.checkpoint.notes["lens"])
-                return track_planes(clip, planes, frames=frames, lens=lens, progress=progress, resume=resume, **options)
-            return finished
+            sweeper.stops_for_lens = fitted is None and settings.mode == "file"
+            if "lens_is_final" not in (notes := sweeper.checkpoint.notes):
+                with suppress(LensSettledError):
+                    finished = _run(sweeper, plans, span, tracks)
+                    if not (sweeper.stops_for_lens and "lens" in notes):
+                        return finished
+                notes["lens_is_final"] = True
+                sweeper.checkpoint.save()  # A run that carries on from here must use the same lens.
+            log.info("the shot shows strong lens distortion: tracking it again through that lens")
+            lens = Lens(**notes["lens"])
+            return track_planes(clip, planes, frames=frames, lens=lens, progress=progress, resume=resume, **options)
 
 
 @one_blas_thread()

@@ -65,6 +65,10 @@ class Progress:
 OnProgress = Callable[[Progress], object] | None
 
 
+class LensSettledError(Exception):
+    """The shot's distortion is known, so tracking any further without it would be wasted."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Sweeper:
     clip: Footage
@@ -75,6 +79,7 @@ class Sweeper:
     checkpoint: Checkpoint
     thumbnailer: Thumbnailer
     progress: OnProgress
+    stops_for_lens: bool = False  # Whether to raise LensSettledError.
     done: int = 0
     tracklets: list[Tracklet] = field(default_factory=list)  # All that progress is counted against.
     failure: PlanetrackError | None = None  # The first. It ends the tracklets that meet it, and the others go on.
@@ -105,7 +110,7 @@ class Sweeper:
         number = step * min(step * each.next_frame for each in tracklets)
         end = step * max(step * end for end in ends) if len(ends) == len(tracklets) else None
         is_auto, (first, last) = self.options.method == "auto", (number, end)[::step]
-        decoded = self.clip.frames(first, last, backwards=step < 0, planar=is_auto and not self.optics.distorts)
+        decoded = self.clip.frames(first, last, backwards=step < 0, planar=is_auto)
         views = prepared(self.thumbnailer.watch(decoded), self.optics, with_features=is_auto)
         with (
             one_opencv_thread() if is_auto else nullcontext(),
@@ -151,6 +156,8 @@ class Sweeper:
                 continue
             if each.tracker.lens is not None:
                 self.checkpoint.notes["lens"] = asdict(each.tracker.lens)
+                if self.stops_for_lens and each.tracker.lens_is_settled:
+                    raise LensSettledError
             sample = each.samples[picture.frame]
             if frame is not None and each.repair and each.repair.disputes(picture.frame, sample):
                 quads = np.array([sample.estimate.quad, each.repair.old_quad(picture.frame)])

@@ -21,9 +21,9 @@ _lock = RLock()
 class _Loop:
     """A function as `numba.njit` gives it, except that Numba is imported only if there is something to compile."""
 
-    def __init__(self, function: Callable[..., Any], *, nogil: bool) -> None:
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
         update_wrapper(self, function)
-        self._function, self._nogil = function, nogil
+        self._function, self._options = function, options
         self._versions: dict[Hashable, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -60,7 +60,7 @@ class _Loop:
     def _jitted(self, **options: Any) -> Any:
         import numba
 
-        return numba.njit(nogil=self._nogil, **_OPTIONS, **options)(self._function)
+        return numba.njit(**_OPTIONS, **self._options, **options)(self._function)
 
     @cached_property
     def _inner(self) -> Any:
@@ -74,12 +74,17 @@ class _Loop:
 
 def compiled(function: Callable[..., Any]) -> Any:
     """The function may take and return numbers, arrays and plain tuples of them. Its arguments are positional."""
-    return _Loop(function, nogil=False)
+    return _Loop(function)
 
 
 def compiled_nogil(function: Callable[..., Any]) -> Any:
     """The same for a long loop, during which other threads may run. For a short one, the switch would cost more."""
     return _Loop(function, nogil=True)
+
+
+def compiled_inner(function: Callable[..., Any]) -> Any:
+    """The same for a step of another loop that makes no array. It spares the counting of references to its arrays."""
+    return _Loop(function, _nrt=False)
 
 
 def _types(values: tuple[Any, ...]) -> tuple[object, ...]:

@@ -44,6 +44,7 @@ class Method(ABC):
     """Follows one plane. Built as `Method(reference: Frame, quad, options)` from a checked quad."""
 
     lens: Lens | None = None  # Strong distortion that the shot itself has shown, if any.
+    lens_is_settled = False  # Whether more frames would tell no more of it.
 
     @abstractmethod
     def update(self, frame: Frame) -> Estimate:

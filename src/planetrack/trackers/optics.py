@@ -6,7 +6,9 @@ import numpy as np
 from planetrack.geometry.homography import warp_points
 from planetrack.geometry.lens import Lens, pixel_map
 from planetrack.geometry.picture import picture_edges
-from planetrack.measure.frame import Frame
+from planetrack.measure.frame import Frame, Planes
+from planetrack.measure.patches import interpolate
+from planetrack.support.compiled import compiled_nogil
 
 # An undistorted view grows to hold the whole picture, up to this many times its sides,
 MAX_GROWTH = 1.4
@@ -30,36 +32,51 @@ class Optics:
         self.size, self.lens = size, lens
         self.pixel_aspect = pixel_aspect if lens is None else lens.focal[1] / lens.focal[0]
         self.view_from_undistorted = np.eye(3)
-        self._sources: tuple[np.ndarray, np.ndarray] | None = None
+        self._sources: list[np.ndarray] = []  # For the luma and the chroma: (H, W, 2) places in the footage's own.
         self.void: np.ndarray | None = None
         if lens is not None and lens.distorts:
             self.view_from_undistorted, view_size = _view(lens)
             back = np.linalg.inv(self.view_from_undistorted)
-            x, y = cv2.split(pixel_map(lambda points: lens.distort(warp_points(back, points)), view_size))
-            self._sources = cv2.convertMaps(x, y, cv2.CV_16SC2)  # To 1/32 px, and a third faster.
+            luma = pixel_map(lambda points: lens.distort(warp_points(back, points)), view_size)
+            blocks = luma[: len(luma) // 2 * 2, : luma.shape[1] // 2 * 2]
+            self._sources = [luma, cv2.resize(blocks, None, fx=0.5, fy=0.5) / 2 - 0.25]
             self.void = self.mask(np.zeros(size[::-1], bool))
 
     @property
     def distorts(self) -> bool:
-        return self._sources is not None
+        return bool(self._sources)
 
-    def view(self, image: np.ndarray) -> np.ndarray:
-        return self._remapped(image, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
-
-    def frame(self, image: np.ndarray, held_out: np.ndarray | None = None) -> Frame:
+    def frame(self, image: np.ndarray | Planes, held_out: np.ndarray | None = None) -> Frame:
         """The view of one of the footage's images, without what lies outside the picture or in a result of `mask`."""
-        frame = Frame(self.view(image))
+        frame = Frame(image)
+        if self.distorts:
+            luma, chroma = self._sources
+            frame = Frame((_remapped(frame.grey(0), luma), *(_remapped(each, chroma) for each in frame.chroma(1))))
         frame.held_out = self.void if held_out is None else held_out
         return frame
 
     def mask(self, held_out: np.ndarray) -> np.ndarray:
         """A boolean mask of the footage's pixels, in the view. What lies outside the picture is set."""
-        return self._remapped(held_out.view(np.uint8), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT).view(bool)
+        if not self.distorts:
+            return held_out
+        codes = cv2.remap(held_out.view(np.uint8), self._sources[0], np.zeros(0), cv2.INTER_NEAREST, borderValue=(1,))
+        return codes.view(bool)
 
-    def _remapped(self, image: np.ndarray, interpolation: int, border: int) -> np.ndarray:
-        if self._sources is None:
-            return image
-        return cv2.remap(image, *self._sources, interpolation, borderMode=border, borderValue=(1,))
+
+@compiled_nogil
+def _remapped(plane: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """As `cv2.remap` with a border that repeats, in a third of its time."""
+    height, width, _ = sources.shape
+    out, pixels = np.empty((height, width), np.uint8), np.empty(width, np.uint32)
+    x, y, values = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    for row in range(height):
+        places = sources[row].reshape(2 * width)
+        for k in range(width):
+            x[k], y[k], values[k] = places[2 * k], places[2 * k + 1], 0.5
+        interpolate(plane, x, y, 1.0, values, pixels)
+        for k in range(width):
+            out[row, k] = np.int32(values[k])
+    return out
 
 
 def _view(lens: Lens) -> tuple[np.ndarray, tuple[int, int]]:

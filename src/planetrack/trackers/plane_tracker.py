@@ -67,6 +67,10 @@ class PlaneTracker:
         """Strong distortion that the method has found, if any."""
         return self._method.lens
 
+    @property
+    def lens_is_settled(self) -> bool:
+        return self._method.lens_is_settled
+
     def update(self, frame: Frame) -> Estimate:
         self._index += 1
         return self._reported(self._method.update(self._counted(frame)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from planetrack.measure.outline.edges import BEZEL, INSIDE, OUTSIDE, SAMPLES
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled, compiled_inner
 
 # Tolerances of brightness, in grey levels and as a share of it, and then of hue in the same two terms:
 LASTING = (14.0, 0.19, 3.5, 0.025)  # over a whole shot,
@@ -95,7 +95,7 @@ class OutlineColours:
         return int(self.steadiness.sum(0).argmax())
 
 
-@compiled
+@compiled_inner
 def _similarity(colour: np.ndarray, known: np.ndarray, tolerance: Tolerance) -> float:
     """1 for the same colour, falling to 0. Brightness may differ more than hue, since exposure scales all channels."""
     seen, level = abs(colour[0]), abs(known[0])
@@ -120,7 +120,7 @@ def _similarities(pairs: np.ndarray, tolerance: Tolerance) -> np.ndarray:
     return out
 
 
-@compiled
+@compiled_inner
 def _contrasts(colours: np.ndarray) -> tuple[float, float]:
     """The smaller and the larger of the steps from inside to the bezel, and from the bezel to outside."""
     inner = outer = 0.0

@@ -8,13 +8,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from planetrack.geometry.homography import UNIT_SQUARE, project, quad_from_square, warp_points
 from planetrack.geometry.quad import extent, sides
 from planetrack.measure.frame import Frame, is_visible
 from planetrack.measure.patches import interpolate
-from planetrack.support.compiled import compiled, compiled_nogil
+from planetrack.support.compiled import compiled, compiled_inner, compiled_nogil
 
 SAMPLES = 32
 ALONG = np.linspace(0.04, 0.96, SAMPLES)
@@ -100,7 +99,7 @@ def _probes(h: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...]:
     return plane, points, normal, depth_px, stretch
 
 
-@compiled
+@compiled_inner
 def _tangent(points: np.ndarray, side: int, sample: int) -> tuple[float, float]:
     """From one probe towards the next."""
     before, after = max(sample - 1, 0), min(sample + 1, SAMPLES - 1)
@@ -145,7 +144,7 @@ def _sample(
 ) -> None:
     """Fill one channel of the profiles, from an image that has `scale` pixels for each of the frame's."""
     steps = out.shape[1]
-    at, pixels = np.empty((2, steps * SAMPLES), np.float32), np.empty((5, steps * SAMPLES), np.int32)
+    at, pixels = np.empty((2, steps * SAMPLES), np.float32), np.empty(steps * SAMPLES, np.uint32)
     for side in range(4):
         values = out[side].reshape(steps * SAMPLES)
         for k in range(len(values)):
@@ -304,7 +303,7 @@ def _responses(profiles: np.ndarray, side: int, basis: np.ndarray, window: np.nd
     return parts, strength, quality
 
 
-@compiled
+@compiled_inner
 def _summit(values: np.ndarray, place: int, sample: int) -> float:
     """The top of the parabola through a place and its two neighbours."""
     before, here, after = values[place - 1, sample], values[place, sample], values[place + 1, sample]
@@ -340,16 +339,25 @@ def _place(
     return count
 
 
+@compiled
 def line_votes(edges: np.ndarray, reach: int, lean: int) -> np.ndarray:
     """A Hough vote along each side, for lines whose ends lie up to `lean` steps to either side of their middles.
 
     Returns the (4, 2 * lean + 1, 2 * reach + 1) mean scores by lean and middle.
     """
-    votes = np.zeros((4, SAMPLES, 2 * (reach + lean) + 1), np.float32)
-    votes[edges["side"], edges["sample"], np.rint(edges["steps"]).astype(int) + reach + lean] = edges["score"]
-    votes[..., 1:-1] = np.maximum(votes[..., 1:-1], 0.7 * np.maximum(votes[..., :-2], votes[..., 2:]))
-    starts = np.rint(np.arange(-lean, lean + 1)[:, None] * LEAN_SHARE).astype(int) + lean
-    return sliding_window_view(votes, 2 * reach + 1, axis=-1)[:, np.arange(SAMPLES), starts].mean(2)
+    scores = np.zeros((4, SAMPLES, 2 * (reach + lean) + 1), np.float32)
+    for i in range(len(edges)):
+        side, sample, at = edges[i]["side"], edges[i]["sample"], round(edges[i]["steps"]) + reach + lean
+        for near in range(at - 1, at + 2):
+            scores[side, sample, near] = max(scores[side, sample, near], edges[i]["score"] * (1 if near == at else 0.7))
+    votes = np.zeros((4, 2 * lean + 1, 2 * reach + 1), np.float32)
+    for side in range(4):
+        for leaning in range(2 * lean + 1):
+            for sample in range(SAMPLES):
+                start = np.uint64(round((leaning - lean) * LEAN_SHARE[sample]) + lean)
+                for middle in range(2 * reach + 1):
+                    votes[side, leaning, middle] += scores[side, sample, start + np.uint64(middle)] / np.float32(SAMPLES)
+    return votes
 
 
 @compiled

@@ -1,12 +1,13 @@
 """Choosing a line for each side, or none, among the edges near a predicted quad."""
 
-from dataclasses import dataclass
-from itertools import product
+import math
 
 import numpy as np
 
 from planetrack.geometry.fit import Constraints, Gaussian, linearise
+from planetrack.geometry.matrices import applied, inverse, mapped, product, transposed
 from planetrack.measure.outline.edges import LEAN_SHARE, SAMPLES, Probes, line_votes
+from planetrack.support.compiled import compiled, compiled_inner
 
 # How many steps a line's ends may lie from its middle.
 LEAN = 6
@@ -15,61 +16,105 @@ LINES_A_SIDE = 3
 CLUTTER = 0.12
 SIDE_WORTH = 14.0
 
-
-@dataclass(frozen=True, eq=False)
-class Line:
-    side: int
-    support: float
-    rows: Constraints  # Two points that stand for it.
-
-
-def strongest_lines(edges: np.ndarray, probes: Probes, step_px: np.ndarray, reach: int) -> list[Line]:
-    lines = []
-    for side, votes in enumerate(line_votes(edges, reach, LEAN)):
-        strength = votes.max(0)
-        least = max(0.8 * CLUTTER, 0.4 * strength.max())
-        for _ in range(LINES_A_SIDE):
-            middle = int(strength.argmax())
-            if strength[middle] < least:
-                break
-            steps = middle - reach + (votes[:, middle].argmax() - LEAN) * LEAN_SHARE
-            near = (edges["side"] == side) & (np.abs(edges["steps"] - steps[edges["sample"]]) < 1.6)
-            if near.sum() >= 3:
-                lines.append(_fitted(edges[near], probes, float(strength[middle]), step_px[side]))
-            strength[max(middle - 2, 0) : middle + 3] = 0
-    return lines
+LINE = np.dtype(
+    [
+        ("side", np.int64),
+        ("support", float),
+        ("samples", np.int64, 2),  # Two probes that stand for it,
+        ("offsets_px", float, 2),  # and how far outside them it runs.
+    ]
+)
 
 
-def likeliest_quad(lines: list[Line], prior: Gaussian, in_view: np.ndarray) -> np.ndarray | None:
+def likeliest_quad(
+    edges: np.ndarray, probes: Probes, step_px: np.ndarray, reach: int, prior: Gaussian, in_view: np.ndarray
+) -> np.ndarray | None:
     """The quad whose sides best balance their support against the prior; None if no line is worth its cost.
 
     All sides are chosen together, so a side that has moved alone, such as an occluder's edge, is left out.
     """
-    if not lines:
-        return None
-    # One more line, which constrains nothing, stands for none.
-    residual, jacobian = np.zeros((len(lines) + 1, 2)), np.zeros((len(lines) + 1, 2, 8))
-    off, slopes = linearise(prior.quad, Constraints.joined([line.rows for line in lines]))
-    residual[:-1], jacobian[:-1] = off.reshape(-1, 2), slopes.T.reshape(-1, 2, 8)
-    worth = SIDE_WORTH * np.array([*(line.support - CLUTTER * max(in_view[line.side], 0.5) for line in lines), 0])
-    options = ([-1, *(index for index, line in enumerate(lines) if line.side == side)] for side in range(4))
-    choices = np.array(list(product(*options)))
-    residuals, jacobians = residual[choices].reshape(-1, 8, 1), jacobian[choices].reshape(-1, 8, 8)
-    leverage = prior.covariance @ jacobians.transpose(0, 2, 1)
-    weighted = np.linalg.solve(jacobians @ leverage + np.eye(8), residuals)
-    # Heavy-tailed, so that clear edges overrule a prior that is simply wrong.
-    best = np.argmax(worth[choices].sum(1) - 6 * np.log1p((weighted * residuals).sum((1, 2)) / 12))
-    return prior.quad + (leverage[best] @ weighted[best]).reshape(4, 2) if best else None
+    lines = np.empty(4 * LINES_A_SIDE, LINE)
+    lines = lines[: _strongest_lines(edges, line_votes(edges, reach, LEAN), lines)]
+    side, support = lines["side"].copy(), lines["support"]
+    at, normal = (side.repeat(2), lines["samples"].ravel()), probes.normal[side].repeat(2, 0)
+    seen = probes.points[at] + lines["offsets_px"].reshape(-1, 1) * normal
+    sigma_px = ((0.25 + 0.1 / support) * step_px[side]).repeat(2)
+    rows = Constraints(probes.plane[at], seen, normal / sigma_px[:, None], np.ones(len(seen)))
+    worth = SIDE_WORTH * (support - CLUTTER * np.maximum(in_view[side], 0.5))
+    gain, move = _best_choice(side, worth, *linearise(prior.quad, rows), prior.covariance)
+    return prior.quad + move.reshape(4, 2) if gain > 0 else None
 
 
-def _fitted(edges: np.ndarray, probes: Probes, support: float, step_px: float) -> Line:
-    side, weight = int(edges["side"][0]), edges["score"] / edges["score"].sum()
-    centre = weight @ edges["sample"]
-    variance = weight @ (edges["sample"] - centre) ** 2 + 0.25
-    slope = weight @ ((edges["sample"] - centre) * edges["offset_px"]) / variance
-    ends = np.clip(np.rint(centre + np.sqrt(variance) * np.array([-1, 1])), 0, SAMPLES - 1).astype(int)
-    seen = probes.points[side, ends] + np.outer(
-        weight @ edges["offset_px"] + slope * (ends - centre), probes.normal[side]
-    )
-    direction = probes.normal[[side, side]] / ((0.25 + 0.1 / support) * step_px)
-    return Line(side, support, Constraints(probes.plane[side, ends], seen, direction, np.ones(2)))
+@compiled
+def _strongest_lines(edges: np.ndarray, votes: np.ndarray, lines: np.ndarray) -> int:
+    """Fill `lines` from the peaks of the votes, which are cleared, and return how many there are."""
+    count, (_, leans, middles) = 0, votes.shape
+    for side in range(4):
+        least = 0.8 * CLUTTER
+        for _ in range(LINES_A_SIDE):
+            support, lean, middle = 0.0, 0, 0
+            for k in range(leans * middles):
+                if votes[side, k % leans, k // leans] > support:
+                    support, lean, middle = votes[side, k % leans, k // leans], k % leans, k // leans
+            least = max(least, 0.4 * support)
+            if support < least:
+                break
+            lines[count]["side"], lines[count]["support"] = side, support
+            count += _fit_line(edges, middle - middles // 2, lean - LEAN, lines[count])
+            for near in range(max(middle - 2, 0), min(middle + 3, middles)):
+                for lean in range(leans):
+                    votes[side, lean, near] = 0
+    return count
+
+
+@compiled_inner
+def _fit_line(edges: np.ndarray, middle: int, lean: int, line: np.ndarray) -> bool:
+    """Place a line on the edges near it by least squares. Say whether there are enough of them."""
+    count, total, centre, square, offset_px, moment = 0, 1e-12, 0.0, 0.0, 0.0, 0.0
+    for i in range(len(edges)):
+        edge, sample, weight = edges[i], edges[i]["sample"], edges[i]["score"]
+        if edge["side"] == line["side"] and abs(edge["steps"] - middle - lean * LEAN_SHARE[sample]) < 1.6:
+            count, total, centre, square = count + 1, total + weight, centre + weight * sample, square + weight * sample**2
+            offset_px, moment = offset_px + weight * edge["offset_px"], moment + weight * sample * edge["offset_px"]
+    centre, offset_px = centre / total, offset_px / total
+    variance = square / total - centre**2 + 0.25
+    for end in range(2):
+        sample = line["samples"][end] = min(max(round(centre + (2 * end - 1) * math.sqrt(variance)), 0), SAMPLES - 1)
+        line["offsets_px"][end] = offset_px + (moment / total - centre * offset_px) / variance * (sample - centre)
+    return count >= 3
+
+
+@compiled
+def _best_choice(
+    side: np.ndarray, worth: np.ndarray, residual: np.ndarray, jacobian: np.ndarray, covariance: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """What the best set of lines gains, and the (8,) move of the corners. Each line has two rows of a linear fit."""
+    shared, options = mapped(transposed(jacobian), covariance), np.zeros(4, np.int64)
+    for each in side:
+        options[each] += 1
+    best, pull, rows = 0.0, np.zeros(len(residual)), np.empty(8, np.int64)
+    for choice in range(1, (options[0] + 1) * (options[1] + 1) * (options[2] + 1) * (options[3] + 1)):
+        gain, count, first = 0.0, 0, 0
+        for number in options:  # The choice's digits pick each side's line, or none.
+            choice, digit = divmod(choice, number + 1)
+            if digit:
+                line = first + digit - 1
+                rows[count], rows[count + 1], gain, count = 2 * line, 2 * line + 1, gain + worth[line], count + 2
+            first += number
+        if gain <= best:
+            continue
+        spread, off, distance = np.empty((count, count)), np.empty(count), 0.0
+        for i in range(count):
+            off[i] = residual[rows[i]]
+            for j in range(count):
+                spread[i, j] = shared[rows[i], rows[j]] + (i == j)
+        weighted = applied(inverse(spread)[0], off)
+        for i in range(count):
+            distance += weighted[i] * off[i]
+        # Heavy-tailed, so that clear edges overrule a prior that is simply wrong.
+        gain -= 6 * math.log1p(distance / 12)
+        if gain > best:
+            best, pull = gain, np.zeros(len(residual))
+            for i in range(count):
+                pull[rows[i]] = weighted[i]
+    return best, applied(product(covariance, jacobian), pull)

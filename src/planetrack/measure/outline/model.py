@@ -20,7 +20,7 @@ from planetrack.measure.outline.edges import (
     find_edges,
     finest_step_px,
 )
-from planetrack.measure.outline.lines import CLUTTER, likeliest_quad, strongest_lines
+from planetrack.measure.outline.lines import CLUTTER, likeliest_quad
 from planetrack.measure.outline.shape import OutlineShape, learn_shape
 from planetrack.support.compiled import compiled
 
@@ -126,10 +126,8 @@ class Outline:
         """The quad, to a pixel or two, that best fits the edges near a prior. `blur` is the (4, 2) motion blur."""
         probes, edges, step_px, _ = _edges(frame, self.shape, prior.quad, blur, 3 * prior.error_px)
         self.colours.score(edges, self.usable, colour_blind=self.colour_blind)
-        lines = strongest_lines(
-            edges.compress(edges["score"] > 0), probes, step_px, _reach(3 * prior.error_px, step_px)
-        )
-        quad = likeliest_quad(lines, prior, frame.contains(probes.points).mean(1))
+        reach, in_view = _reach(3 * prior.error_px, step_px), frame.contains(probes.points).sum(1) / SAMPLES
+        quad = likeliest_quad(edges.compress(edges["score"] > 0), probes, step_px, reach, prior, in_view)
         return quad if quad is not None and is_view_of(quad, prior.quad) else None
 
     def measure(self, frame: Frame, quad: np.ndarray, blur: np.ndarray) -> OutlineMatch:

@@ -1,5 +1,6 @@
 """Finding strong barrel distortion from how the reference frame's landmarks move, and correcting corners for it."""
 
+import math
 from collections import deque
 
 import cv2
@@ -7,8 +8,10 @@ import numpy as np
 
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.lens import Lens
+from planetrack.geometry.matrices import applied, inverse, product, transposed
 from planetrack.geometry.quad import corner_error, extent
 from planetrack.measure.landmarks import Matches
+from planetrack.support.compiled import compiled
 
 MIN_POINTS = 25
 # Views are kept once the quad has moved by this share of its size, and a lens needs a few.
@@ -29,8 +32,13 @@ class Distortion:
     def __init__(self, quad: np.ndarray, size: tuple[int, int]) -> None:
         self._size, self._reference, self._last = size, quad, quad
         self._views: deque[np.ndarray] = deque(maxlen=MAX_VIEWS)
-        self._count = 0
+        self._count = self._fitted_views = 0
         self.lens: Lens | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether there is a lens, and it rests on as many views as it ever will."""
+        return self.lens is not None and self._fitted_views == MAX_VIEWS
 
     def observe(self, matches: Matches, quad: np.ndarray) -> None:
         """Take note of a frame in which the plane is at this quad."""
@@ -44,7 +52,7 @@ class Distortion:
         if len(self._views) >= MIN_VIEWS and (
             self._count % (4 if self.lens is None else MAX_VIEWS) == 0 or len(self._views) < 2 * MIN_VIEWS
         ):
-            self.lens = self._fitted()
+            self.lens, self._fitted_views = self._fitted(), len(self._views)
 
     def corrected(self, corners: np.ndarray, matches: Matches) -> np.ndarray | None:
         """Where (4, 2) points of the reference frame lie through the lens, if there is one and enough landmarks."""
@@ -95,6 +103,23 @@ class Distortion:
 
 def _residual(pairs: np.ndarray) -> float:
     """The typical distance that the best homography leaves between (2, N, 2) points."""
-    homography, _ = cv2.findHomography(*pairs)
-    distances = np.hypot(*(warp_points(homography, pairs[0]) - pairs[1]).T) if homography is not None else np.ones(1)
-    return float(np.sort(distances)[: 1 + len(distances) * 9 // 10].mean())
+    distances = np.sort(_misfits(pairs[0], pairs[1]))[: 1 + pairs.shape[1] * 9 // 10]
+    return float(distances.sum()) / len(distances)
+
+
+@compiled
+def _misfits(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """By the direct linear fit, about the first pair. OpenCV's refined one takes twenty times as long."""
+    rows, seen, distances = np.zeros((2 * len(source), 8)), np.empty(2 * len(source)), np.empty(len(source))
+    for k in range(len(rows)):
+        i, axis = divmod(k, 2)
+        u, v, seen[k] = source[i, 0] - source[0, 0], source[i, 1] - source[0, 1], target[i, axis] - target[0, axis]
+        rows[k, 3 * axis], rows[k, 3 * axis + 1], rows[k, 3 * axis + 2] = u, v, 1
+        rows[k, 6], rows[k, 7] = -u * seen[k], -v * seen[k]
+    columns = transposed(rows)
+    entries = applied(inverse(product(columns, rows))[0], applied(columns, seen))
+    fitted = applied(rows, entries)
+    for i in range(len(source)):
+        depth = 1 + entries[6] * rows[2 * i, 0] + entries[7] * rows[2 * i, 1]
+        distances[i] = math.hypot(fitted[2 * i] - seen[2 * i], fitted[2 * i + 1] - seen[2 * i + 1]) / abs(depth)
+    return distances

@@ -90,7 +90,7 @@ class PlaneFlow:
         before, seen = self._before[rows], self._seen[rows]
         tolerance = self._pixel + 0.05 * float(np.abs(seen - before).mean())
         estimate = cv2.estimateAffine2D if len(rows) >= 12 else cv2.estimateAffinePartial2D
-        affine, _ = estimate(before, seen, ransacReprojThreshold=tolerance, maxIters=100, refineIters=2)
+        affine, _ = estimate(before, seen, ransacReprojThreshold=tolerance, maxIters=100, refineIters=0)
         return None if affine is None else self._quad @ affine[:, :2].T + affine[:, 2]
 
     def membership(self, quad: np.ndarray) -> Membership:

@@ -9,7 +9,7 @@ import numpy as np
 
 from planetrack.geometry import rigid
 from planetrack.geometry.fit import Fit, Gaussian
-from planetrack.geometry.matrices import applied, inverse, mapped, product, transposed
+from planetrack.geometry.matrices import applied, inverse, mapped, product, solved, transposed
 from planetrack.geometry.rigid import project_with_jacobian
 from planetrack.support.compiled import compiled
 
@@ -144,14 +144,10 @@ class MotionFilter:
 
     def smoothed(self, following: "MotionFilter") -> "MotionFilter":
         """This moment in the light of the next one, itself smoothed (Rauch, Tung and Striebel)."""
-        gain = np.linalg.solve(following.prior_covariance, _STEP @ self.covariance).T
-        step, (state, corners, jacobian) = gain @ following.correction, self.point
-        return replace(
-            self,
-            point=_Point(state + step, corners + jacobian @ step, jacobian),
-            covariance=self.covariance + gain @ (following.covariance - following.prior_covariance) @ gain.T,
-            correction=self.correction + step,
-        )
+        (state, corners, jacobian), later = self.point, (following.covariance, following.prior_covariance)
+        step, covariance = _smoothed(self.covariance, *later, following.correction)
+        point = _Point(state + step, corners + jacobian @ step, jacobian)
+        return replace(self, point=point, covariance=covariance, correction=self.correction + step)
 
     @cached_property
     def _priors(self) -> np.ndarray:
@@ -298,6 +294,22 @@ def _likeliest(priors: np.ndarray, by_state: np.ndarray, innovation: np.ndarray)
         if cost < least:
             best, least, kept = mode, cost, inverted
     return best, kept, first
+
+
+@compiled
+def _smoothed(
+    covariance: np.ndarray, later: np.ndarray, later_prior: np.ndarray, correction: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The state's step and its new covariance, from the next moment's covariance, its prior one and its correction."""
+    gain, gained = transposed(solved(later_prior, product(_STEP, covariance))[0]), np.empty((STATE, STATE))
+    for i in range(STATE):
+        for j in range(STATE):
+            gained[i, j] = later[i, j] - later_prior[i, j]
+    smoothed = mapped(gain, gained)
+    for i in range(STATE):
+        for j in range(STATE):
+            smoothed[i, j] += covariance[i, j]
+    return applied(gain, correction), smoothed
 
 
 @compiled

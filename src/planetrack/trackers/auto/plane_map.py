@@ -63,7 +63,7 @@ class PlaneMap:
         for level in _existing(reference, range(self.level_for(reference, quad) + 4)):
             points, new = self._candidates(reference, quad, level, np.zeros(CELLS, bool))
             new["odds"] = np.where(new["inside"], config.inside_odds, config.outside_odds)
-            self._append(new, cut_patches(smoothed(reference, level), points))
+            self._append(new, smoothed(reference, level), points)
 
     @cached_property
     def texture(self) -> Texture:
@@ -105,7 +105,7 @@ class PlaneMap:
         table = np.empty(len(levels) * len(landmarks), MATCH)
         for level in _existing(frame, levels):
             grid = self._grid(frame, quad, level, 2 ** (level - levels[0]))
-            view = smoothed(frame, level), frame.size, frame.mask, 2.0**level, level_from_frame(level) @ exposure, grid
+            view = smoothed(frame, level), frame.size, frame.mask, 2.0**level, *level_from_frame(level) @ exposure, grid
             count += match_landmarks(*view, landmarks, self._patches, turn, table[count:])
         reject_odd_gains(table[:count])
         tolerance = max(self._config.tolerance_px, 3 * self.scatter_px)
@@ -170,7 +170,7 @@ class PlaneMap:
             doubt = np.minimum(features[1][nearest(points * 2**level, features[0])], 0) if len(features[0]) else 0
             new["odds"], new["added"], new["agreed"] = config.new_odds + doubt, self.keyframes, self.keyframes
             kept = (doubt > -1.5) | (new["distance"] < RINGS[1])
-            self._append(new[kept], cut_patches(smoothed(frame, level), points[kept]))
+            self._append(new.compress(kept), smoothed(frame, level), points[kept])
 
     def _update_odds(self, matches: Matches, quad: np.ndarray) -> None:
         config = self._config
@@ -197,18 +197,23 @@ class PlaneMap:
         new["inside"] = new["distance"] * extent(quad) < -WINDOW / 3 * 2**level
         return points, new
 
-    def _append(self, new: np.ndarray, patches: np.ndarray) -> None:
-        self.landmarks = np.concatenate([self.landmarks, new], dtype=LANDMARK)
-        self._patches = np.concatenate([self._patches, patches])
+    def _append(self, new: np.ndarray, image: np.ndarray, points: np.ndarray) -> None:
+        """Their patches take the places of those that were dropped."""
+        if (needed := len(self.landmarks) + len(new)) > len(self._patches):
+            self._patches = np.concatenate([self._patches, np.empty((needed // 2 + len(new), PATCH, PATCH), np.uint8)])
+        new["patch"] = np.flatnonzero(np.bincount(self.landmarks["patch"], minlength=needed) == 0)[: len(new)]
+        cut_patches(image, points, new, self._patches)
+        self.landmarks = np.concatenate([self.landmarks.view(np.uint8), new.view(np.uint8)]).view(LANDMARK)
 
     def _prune(self) -> None:
         """Drop landmarks that have stopped agreeing, and past the limit those longest unseen. The reference's stay."""
         landmarks, config = self.landmarks, self._config
         patience = np.where(landmarks["odds"] > config.proven_odds, config.proven_misses, config.unproven_misses)
         kept = landmarks["misses"] < patience
-        kept[np.argsort(landmarks["agreed"], kind="stable")[: -config.max_landmarks]] = False
+        if len(landmarks) > config.max_landmarks:
+            kept[np.argsort(landmarks["agreed"], kind="stable")[: -config.max_landmarks]] = False
         kept |= landmarks["drift"] == 0
-        self.landmarks, self._patches = landmarks.compress(kept), self._patches.compress(kept, 0)
+        self.landmarks = landmarks.compress(kept)
 
     def _grid(self, frame: Frame, quad: np.ndarray, level: int, scale: float = 1.0) -> Grid:
         far = max(math.sqrt(frame.size[0] * frame.size[1] / self._far_cells) / 2**level, 1.5 * WINDOW)

@@ -80,7 +80,8 @@ class Auto(Method):
         corners = self.users_corners(at_mid_exposure(state.quad, acceleration, state.shutter.share))
         if state.confidence > config.learning:
             self._distortion.observe(state.winner.matches, state.quad)
-            self.lens, bent = self._distortion.lens, self._distortion.corrected(self._quad, state.winner.matches)
+            self.lens, self.lens_is_settled = self._distortion.lens, self._distortion.is_settled
+            bent = self._distortion.corrected(self._quad, state.winner.matches)
             corners = corners if bent is None else bent
         return self._estimate(corners, state.confidence)
 
