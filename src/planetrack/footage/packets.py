@@ -50,10 +50,10 @@ class Packets:
             if packet.is_corrupt and (packet.pos or 0) + packet.size >= self._bytes:
                 self.cut_short = True
                 return
-            if packet.pts is not None and packet.time_base:
+            if packet.pts is not None and (tick_s := float(packet.time_base or 0)):
                 # An audio encoder's delay comes before time 0, and counts in the stated length.
-                earliest_s = min(earliest_s, float(packet.pts * packet.time_base))
-                reached_s = max(reached_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                earliest_s = min(earliest_s, packet.pts * tick_s)
+                reached_s = max(reached_s, (packet.pts + (packet.duration or 0)) * tick_s)
             if packet.stream.index != self.stream.index:
                 continue
             # A transport stream does not say how long a picture is, so the last one of a torn file is not trusted.

@@ -136,7 +136,9 @@ def full_range_planes(frame: av.VideoFrame) -> tuple[np.ndarray, ...]:
 
 
 @compiled_nogil
-def _full_range(luma: np.ndarray, blue: np.ndarray, red: np.ndarray, width: int, is_full: bool) -> tuple[np.ndarray, ...]:
+def _full_range(
+    luma: np.ndarray, blue: np.ndarray, red: np.ndarray, width: int, is_full: bool
+) -> tuple[np.ndarray, ...]:
     black, luma_gain, chroma_gain = (0, 1.0, 1.0) if is_full else (16, 255 / 219, 255 / 224)
     chroma = (width + 1) // 2, chroma_gain, 128 * (1 - chroma_gain)
     return _scaled(luma, width, luma_gain, -black * luma_gain), _scaled(red, *chroma), _scaled(blue, *chroma)

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from planetrack.geometry.homography import homography_to
 from planetrack.geometry.matrices import inverse
 from planetrack.geometry.quad import is_convex
 from planetrack.support.compiled import compiled, compiled_inner, compiled_nogil
@@ -62,6 +63,10 @@ class Gaussian:
         variance = sum(self.covariance.diagonal().tolist()) / 4
         return variance**0.5 if variance >= 0 else np.inf
 
+    def distance(self, other: "Gaussian") -> float:
+        """The squared Mahalanobis distance between the two."""
+        return _distance(self.quad - other.quad, self.covariance + other.covariance)
+
     @staticmethod
     def around(quad: np.ndarray, sigma_px: float) -> "Gaussian":
         return Gaussian(quad, np.eye(8) * sigma_px**2)
@@ -95,15 +100,21 @@ def _plain(array: np.ndarray) -> np.ndarray:
 
 
 @compiled
+def _distance(off: np.ndarray, covariance: np.ndarray) -> float:
+    (information, _), total = inverse(covariance), 0.0
+    for i in range(8):
+        for j in range(8):
+            total += off[i // 2, i % 2] * information[i, j] * off[j // 2, j % 2]
+    return abs(total)
+
+
+@compiled
 def _linearise(
     quad: np.ndarray, plane: np.ndarray, seen: np.ndarray, direction: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     # The homography from the unit square, about the first corner to keep the matrices well conditioned.
-    x1, y1, x2, y2 = quad[1, 0] - quad[0, 0], quad[1, 1] - quad[0, 1], quad[2, 0] - quad[0, 0], quad[2, 1] - quad[0, 1]
-    x3, y3 = quad[3, 0] - quad[0, 0], quad[3, 1] - quad[0, 1]
-    determinant = (x1 - x2) * (y3 - y2) - (x3 - x2) * (y1 - y2)
-    g = ((x2 - x1 - x3) * (y3 - y2) - (x3 - x2) * (y2 - y1 - y3)) / determinant
-    h = ((x1 - x2) * (y2 - y1 - y3) - (x2 - x1 - x3) * (y1 - y2)) / determinant
+    x1, y1, x3, y3 = quad[1, 0] - quad[0, 0], quad[1, 1] - quad[0, 1], quad[3, 0] - quad[0, 0], quad[3, 1] - quad[0, 1]
+    g, h, _ = homography_to(quad)[2]
     # Derivatives by the homography's entries: first of the corners' eight coordinates, then of the rows.
     by_entry, residual = np.empty((8, 8 + len(plane))), np.empty(len(plane))
     for k in range(8 + len(plane)):

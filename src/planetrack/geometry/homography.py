@@ -1,8 +1,10 @@
 """Homographies as (3, 3) arrays, named `a_from_b`. Points are (..., 2) as (x, y), with integers at pixel centres."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from planetrack.support.compiled import compiled_inner
+from planetrack.support.compiled import compiled, compiled_inner
 
 UNIT_SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
 
@@ -29,14 +31,40 @@ def project(h: np.ndarray, u: float, v: float) -> tuple[float, float, float]:
 
 def quad_from_square(quad: np.ndarray) -> np.ndarray:
     """The homography that takes UNIT_SQUARE to a (4, 2) quad, in closed form. NaN if three corners are in line."""
-    (x0, y0), (x1, y1), (x2, y2), (x3, y3) = quad.tolist()
+    return np.array(_entries(quad.ravel().tolist())).reshape(3, 3)
+
+
+def _entries(corners: Sequence[float]) -> tuple[float, ...]:
+    x0, y0, x1, y1, x2, y2, x3, y3 = corners
     skew_x, skew_y = x0 - x1 + x2 - x3, y0 - y1 + y2 - y3
     determinant = (x1 - x2) * (y3 - y2) - (x3 - x2) * (y1 - y2)
     if determinant == 0:
-        return np.full((3, 3), np.nan)
+        return (np.nan, np.nan, np.nan, np.nan, np.nan, np.nan, np.nan, np.nan, np.nan)
     g = (skew_x * (y3 - y2) - (x3 - x2) * skew_y) / determinant
     h = ((x1 - x2) * skew_y - skew_x * (y1 - y2)) / determinant
-    return np.array([[x1 - x0 + g * x1, x3 - x0 + h * x3, x0], [y1 - y0 + g * y1, y3 - y0 + h * y3, y0], [g, h, 1.0]])
+    return x1 - x0 + g * x1, x3 - x0 + h * x3, x0, y1 - y0 + g * y1, y3 - y0 + h * y3, y0, g, h, 1.0
+
+
+_compiled_entries = compiled(_entries)
+
+
+@compiled
+def homography_to(quad: np.ndarray) -> np.ndarray:
+    """`quad_from_square` for compiled loops."""
+    h, (a, b, c, d) = np.empty((3, 3)), (quad[0], quad[1], quad[2], quad[3])
+    for k, entry in enumerate(_compiled_entries((a[0], a[1], b[0], b[1], c[0], c[1], d[0], d[1]))):
+        h[k // 3, k % 3] = entry
+    return h
+
+
+@compiled
+def on_quad(quad: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Where (N, 2) places of the unit square lie, if its corners are at this quad."""
+    h, points = homography_to(quad), np.empty((len(places), 2))
+    for i in range(len(places)):
+        x, y, _ = project(h, places[i, 0], places[i, 1])
+        points[i, 0], points[i, 1] = x, y
+    return points
 
 
 def homography_between(source: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -37,8 +37,12 @@ def extent(quad: np.ndarray) -> float:
 
 def width(quad: np.ndarray) -> float:
     """Roughly how thick the quad is at its narrowest."""
-    corners = quad.tolist()
-    return abs(signed_area(quad)) / max(map(math.dist, corners, corners[1:] + corners[:1]))
+    return abs(signed_area(quad)) / _longest_side(quad)
+
+
+def _longest_side(quad: np.ndarray) -> float:
+    a, b, c, d = quad.tolist()
+    return max(math.dist(a, b), math.dist(b, c), math.dist(c, d), math.dist(d, a))
 
 
 def is_convex(quad: np.ndarray) -> bool:
@@ -54,7 +58,8 @@ def is_convex(quad: np.ndarray) -> bool:
 
 def is_view_of(quad: np.ndarray, reference: np.ndarray) -> bool:
     """Whether a camera could see the front of the reference quad as this one: convex, not mirrored, not a sliver."""
-    return is_convex(quad) and signed_area(quad) * signed_area(reference) > 0 and width(quad) > MIN_WIDTH_PX / 4
+    area = signed_area(quad) if is_convex(quad) else 0.0
+    return area * signed_area(reference) > 0 and abs(area) > _longest_side(quad) * MIN_WIDTH_PX / 4
 
 
 def corner_error(quad: np.ndarray, other: np.ndarray) -> float:

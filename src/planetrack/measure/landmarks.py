@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from planetrack.geometry.fit import Constraints
-from planetrack.geometry.homography import project, quad_from_square
+from planetrack.geometry.homography import homography_to, project
 from planetrack.measure.frame import is_visible
 from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, Moments, align, cornerness, warped_template, workspace
 from planetrack.support.compiled import compiled, compiled_inner, compiled_nogil
@@ -79,11 +79,11 @@ class Matches:
 
     def agreement(self, quad: np.ndarray, slack: float = 1.0) -> np.ndarray:
         """How well each was found where this quad puts it, 0 to 1. `slack` multiplies the tolerance."""
-        return self["quality"] / (1 + np.square(self.residuals(quad, slack)))
+        return _agreement(quad, self.landmarks, self.table, slack * self.tolerance)
 
-    def residuals(self, quad: np.ndarray, slack: float = 1.0) -> np.ndarray:
+    def residuals(self, quad: np.ndarray) -> np.ndarray:
         """Squared distances from where this quad puts them, in tolerances."""
-        return _residuals(quad_from_square(quad), self.landmarks, self.table, slack * self.tolerance)
+        return _residuals(quad, self.landmarks, self.table, self.tolerance)
 
 
 @compiled
@@ -104,6 +104,14 @@ def distance_outside(u: float, v: float, stretch: float) -> float:
     `stretch` is the square root of the quad's aspect ratio.
     """
     return max((abs(u - 0.5) - 0.5) * stretch, (abs(v - 0.5) - 0.5) / stretch)
+
+
+@compiled
+def distances_outside(plane: np.ndarray, stretch: float) -> np.ndarray:
+    distances = np.empty(len(plane))
+    for i in range(len(plane)):
+        distances[i] = distance_outside(plane[i, 0], plane[i, 1], stretch)
+    return distances
 
 
 @compiled_nogil
@@ -139,8 +147,8 @@ def match_landmarks(
     size: tuple[int, int],
     held_out: np.ndarray,
     pixel: float,
-    level_from_plane: np.ndarray,
-    later_from_plane: np.ndarray,
+    quad: np.ndarray,
+    blur: np.ndarray,
     grid: Grid,
     landmarks: np.ndarray,
     patches: np.ndarray,
@@ -149,10 +157,11 @@ def match_landmarks(
 ) -> int:
     """In each cell, align the landmarks in order until one is found. Fill `table`, and return its length.
 
-    `level_from_plane` is at mid-exposure, and `later_from_plane` a quarter of an exposure later.
+    `pixel` is the size of the image's pixels, and `blur` how far the quad's corners move during the exposure.
     Those long missing from the surroundings take turns, from 0 to `TURNS`. With a turn of -1, none outside is tried.
     """
     count, (work, pixels), margin = 0, workspace(), WINDOW / 2
+    level_from_plane, later_from_plane = _on_level(quad, blur, 0.0, pixel), _on_level(quad, blur, 0.25, pixel)
     full, tried = np.zeros(CELLS, np.bool_), np.full(CELLS, -1, np.int16)
     for i in range(len(landmarks)):
         landmark = landmarks[i]
@@ -172,8 +181,8 @@ def match_landmarks(
         if not is_visible(size, held_out, (x + 0.5) * pixel - 0.5, (y + 0.5) * pixel - 0.5, (margin - 1) * pixel):
             continue
         later_x, later_y, _ = project(later_from_plane, u, v)
-        blur = 4 * math.sqrt((later_x - x) ** 2 + (later_y - y) ** 2) + 1e-6
-        added = 4 * min(math.sqrt(max(blur**2 - landmark["blur"] ** 2, 0.0)), 1.5 * WINDOW) / blur
+        blur_px = 4 * math.sqrt((later_x - x) ** 2 + (later_y - y) ** 2) + 1e-6
+        added = 4 * min(math.sqrt(max(blur_px**2 - landmark["blur"] ** 2, 0.0)), 1.5 * WINDOW) / blur_px
         patch = patches[landmark["patch"]]
         moments = warped_template(patch, linear, added * (later_x - x), added * (later_y - y), work, pixels)
         x, y, correlation, gain, defocus = align(image, x, y, moments, work, pixels)
@@ -183,12 +192,21 @@ def match_landmarks(
         row["index"], row["cell"], row["last"], row["defocus"] = i, cell, True, defocus
         row["area"] = min(RING_SCALES[cell // 2048], grid[3] / grid[2]) ** 2
         row["on_plane"] = 1 / (1 + math.exp(-landmark["odds"]))
-        _rate(row, moments, blur)
+        _rate(row, moments, blur_px)
         if tried[cell] >= 0:
             table[tried[cell]]["last"] = False
         tried[cell], count = count, count + 1
         full[cell] = correlation > MIN_CORRELATION + 0.1 and landmark["odds"] > -1
     return count
+
+
+@compiled
+def _on_level(quad: np.ndarray, blur: np.ndarray, later: float, pixel: float) -> np.ndarray:
+    """A level's pixels from the plane, this share of an exposure after its middle."""
+    corners = np.empty((4, 2))
+    for k in range(8):
+        corners[k // 2, k % 2] = (quad[k // 2, k % 2] + later * blur[k // 2, k % 2] + 0.5) / pixel - 0.5
+    return homography_to(corners)
 
 
 @compiled_inner
@@ -209,13 +227,18 @@ def _rate(row: np.ndarray, moments: Moments, blur: float) -> None:
 
 
 @compiled
-def reject_odd_gains(table: np.ndarray) -> None:
-    """A faint shade has the look of a bold edge, but not the gain that the rest of the plane has."""
-    weighted, total = 0.0, 1e-9
+def gathered(table: np.ndarray, landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A copy of the table, and its rows' landmarks. A match whose gain is not the plane's is rejected.
+
+    A faint shade has the look of a bold edge, but not the gain that the rest of the plane has.
+    """
+    weighted, total, own, tried = 0.0, 1e-9, np.empty(len(table), MATCH), np.empty(len(table), LANDMARK)
     for i in range(len(table)):
         weighted, total = weighted + table[i]["quality"] * table[i]["log_gain"], total + table[i]["quality"]
     for i in range(len(table)):
-        table[i]["quality"] *= abs(table[i]["log_gain"] - weighted / total) < 1.3
+        own[i], tried[i] = table[i], landmarks[table[i]["index"]]
+        own[i]["quality"] *= abs(table[i]["log_gain"] - weighted / total) < 1.3
+    return own, tried
 
 
 @compiled
@@ -237,8 +260,16 @@ def _patch_from_level(
 
 
 @compiled
-def _residuals(frame_from_plane: np.ndarray, landmarks: np.ndarray, table: np.ndarray, tolerance: float) -> np.ndarray:
-    squares = np.empty(len(table))
+def _agreement(quad: np.ndarray, landmarks: np.ndarray, table: np.ndarray, tolerance: float) -> np.ndarray:
+    agreement = _residuals(quad, landmarks, table, tolerance)
+    for i in range(len(table)):
+        agreement[i] = table[i]["quality"] / (1 + agreement[i] ** 2)
+    return agreement
+
+
+@compiled
+def _residuals(quad: np.ndarray, landmarks: np.ndarray, table: np.ndarray, tolerance: float) -> np.ndarray:
+    frame_from_plane, squares = homography_to(quad), np.empty(len(table))
     for i in range(len(table)):
         row = table[i]
         x, y, _ = project(frame_from_plane, landmarks[i]["plane"][0], landmarks[i]["plane"][1])

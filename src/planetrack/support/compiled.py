@@ -27,7 +27,17 @@ class _Loop:
         self._versions: dict[Hashable, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        types = _types(arguments)
+        # All that Numba's code takes for granted about its arguments.
+        types = tuple(
+            [
+                (each.dtype, each.ndim, _LAYOUT[each.flags.num & 0x7FF])
+                if isinstance(each, np.ndarray)
+                else tuple(map(type, each))
+                if isinstance(each, tuple)
+                else type(each)
+                for each in arguments
+            ]
+        )
         if (version := self._versions.get(types)) is None:
             with _lock:
                 version = self._versions[types] = self._versions.get(types) or self._version(types, arguments)
@@ -42,6 +52,7 @@ class _Loop:
     def _version(self, types: Hashable, arguments: tuple[Any, ...]) -> Callable[..., Any]:
         from planetrack.support import machine_code  # LLVM takes a while to load, and many commands need no loop.
 
+        assert all(np.isscalar(item) for each in arguments if isinstance(each, tuple) for item in each)
         file = machine_code.cache_file(self._function, repr(types), self._sources())
         if not file.exists():
             if not machine_code.is_supported():
@@ -73,7 +84,7 @@ class _Loop:
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    """The function may take and return numbers, arrays and plain tuples of them. Its arguments are positional."""
+    """The function takes numbers, arrays and plain tuples of numbers, by position. It may return any tuple of them."""
     return _Loop(function)
 
 
@@ -85,19 +96,6 @@ def compiled_nogil(function: Callable[..., Any]) -> Any:
 def compiled_inner(function: Callable[..., Any]) -> Any:
     """The same for a step of another loop that makes no array. It spares the counting of references to its arrays."""
     return _Loop(function, _nrt=False)
-
-
-def _types(values: tuple[Any, ...]) -> tuple[object, ...]:
-    """All that Numba's code takes for granted about its arguments."""
-    return tuple(
-        [(v.dtype, v.ndim, _LAYOUT[v.flags.num & 0x7FF]) if type(v) is np.ndarray else _type(v) for v in values]
-    )
-
-
-def _type(value: object) -> object:
-    if isinstance(value, np.ndarray):
-        return _types((np.asarray(value),))[0]
-    return _types(value) if isinstance(value, tuple) else type(value)
 
 
 @cache

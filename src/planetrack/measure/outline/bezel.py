@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from planetrack.geometry.ranks import median
 from planetrack.measure.outline.edges import LEAN_SHARE, SAMPLES
 from planetrack.measure.outline.strips import Curves, Strips, nearness
 
@@ -65,7 +66,7 @@ def _evenness(strips: Strips, lines: Curves, apart: np.ndarray) -> tuple[np.ndar
     """For the strip from each line to each distance: how far each sample has its colour, and that colour."""
     middle = strips.colours_at(lines, apart / 2)
     # Light may change steadily along a side.
-    halves = np.median(middle.reshape(*middle.shape[:2], 2, -1, 3), axis=3, keepdims=True)
+    halves = median(middle.reshape(*middle.shape[:2], 2, -1, 3), 3)[:, :, :, None]
     colour = halves.mean((2, 3))
     slack = ALONG_A_SIDE + SHADING * np.abs(colour[:, :, None])
     slope = np.clip(halves[:, :, 1] - halves[:, :, 0], -3 * slack, 3 * slack)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from planetrack.geometry.ranks import median
 from planetrack.measure.outline.edges import BEZEL, INSIDE, OUTSIDE, SAMPLES
 from planetrack.support.compiled import compiled, compiled_inner
 
@@ -32,7 +33,7 @@ class OutlineColours:
         colours, steadiness = _spread(edges, np.zeros((4, SAMPLES, 3, 3))), np.zeros((4, 3))
         for side in set(edges["side"].tolist()):
             # A colour that runs all around the target is likely to belong to it.
-            usual = np.median(edges["colours"][edges["side"] == side], axis=0)
+            usual = median(edges["colours"][edges["side"] == side])
             steadiness[side] = 0.2 + 0.6 * similarities(edges["colours"], usual, LASTING).mean(0)
         steadiness[:, BEZEL] = (steadiness[:, BEZEL] + 0.2) * has_bezel
         return OutlineColours(colours, colours, steadiness, not has_bezel.all() and _is_plain(edges))
@@ -49,7 +50,7 @@ class OutlineColours:
     @property
     def own(self) -> np.ndarray:
         """The (3,) colour that is most surely the target's."""
-        return np.median(self.lasting[self.steadiness.any(1), :, self._steadiest].reshape(-1, 3), axis=0)
+        return median(self.lasting[self.steadiness.any(1), :, self._steadiest].reshape(-1, 3))
 
     def score(self, edges: np.ndarray, usable: np.ndarray, *, colour_blind: bool) -> None:
         """Multiply each edge's score by how much it has the colours of its own probe, if that is `usable`."""
@@ -78,13 +79,13 @@ class OutlineColours:
     def relit(self, edges: np.ndarray) -> "OutlineColours | None":
         """The colours under new light, if these edges show a change that light could cause."""
         before, steadiest = self.lasting[edges["side"], edges["sample"]], self._steadiest
-        colour, change = np.median(before[:, steadiest], axis=0), np.median(edges["colours"] - before, axis=0)
+        colour, change = median(before[:, steadiest]), median(edges["colours"] - before)
         if similarities(colour + change[steadiest], colour, RELIT) < 0.3:
             return None
         # A bezel is lit, and mirrors its surroundings, differently on each side.
         changes = np.tile(change, (4, 1, 1, 1))
         for side in np.flatnonzero(self.enclosed & (np.bincount(edges["side"], minlength=4) > SAMPLES / 2)):
-            own = np.median((edges["colours"] - before)[edges["side"] == side], axis=0)
+            own = median((edges["colours"] - before)[edges["side"] == side])
             if similarities(colour + own[steadiest], colour + change[steadiest], RELIT) > 0.3:
                 changes[side] = own
         colours = self.lasting + changes

@@ -6,10 +6,11 @@ long as the blur. The colours are free, so the model holds whatever a screen sho
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from planetrack.geometry.homography import UNIT_SQUARE, project, quad_from_square, warp_points
+from planetrack.geometry.homography import UNIT_SQUARE, homography_to, project, quad_from_square, warp_points
 from planetrack.geometry.quad import extent, sides
 from planetrack.measure.frame import Frame, is_visible
 from planetrack.measure.patches import interpolate
@@ -65,7 +66,7 @@ class Probes:
     @staticmethod
     def at(quad: np.ndarray, offsets: np.ndarray) -> "Probes":
         """`offsets` puts each probe that far outside its side, in units of the quad."""
-        return Probes(*_probes(quad_from_square(quad), offsets))
+        return Probes(*_probes(quad, offsets))
 
     def offsets_about(self, quad: np.ndarray) -> np.ndarray:
         """The offsets that put the probes of another quad, much like this one, on the same curves."""
@@ -75,8 +76,8 @@ class Probes:
 
 
 @compiled
-def _probes(h: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...]:
-    plane, points = np.empty((4, SAMPLES, 2)), np.empty((4, SAMPLES, 2))
+def _probes(quad: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...]:
+    h, plane, points = homography_to(quad), np.empty((4, SAMPLES, 2)), np.empty((4, SAMPLES, 2))
     normal, depth_px, stretch = np.empty((4, 2)), np.zeros(4), np.empty((4, SAMPLES))
     for side in range(4):
         out_u, out_v = _OUTWARD[side, 0], _OUTWARD[side, 1]
@@ -121,30 +122,42 @@ def profiles_across(frame: Frame, probes: Probes, step_px: np.ndarray, half: int
     """(3 channels, 4 sides, 2 * half + 1 steps from inside to outside, SAMPLES)."""
     level = frame.level_for(min(step_px.tolist()))
     coarser = frame.chroma_level(level)
-    profiles = np.empty((3, 4, 2 * half + 1, SAMPLES), np.float32)
     lines = probes.points, probes.normal, probes.stretch, step_px
-    _sample(frame.grey(level), 0.5**level, *lines, _TAPS, gain, 0, profiles[0])
-    for image, scale, out in zip(frame.chroma(coarser), _CHROMA_SCALES, profiles[1:], strict=True):
-        _sample(image, 0.5**coarser, *lines, 1, gain * scale, 128, out)
-    return profiles
+    return _profiles(frame.grey(level), *frame.chroma(coarser), 0.5**level, 0.5**coarser, *lines, half, float(gain))
 
 
 @compiled_nogil
-def _sample(
-    image: np.ndarray,
+def _profiles(
+    grey: np.ndarray,
+    red: np.ndarray,
+    blue: np.ndarray,
     scale: float,
+    chroma_scale: float,
     points: np.ndarray,
     normal: np.ndarray,
     stretch: np.ndarray,
     step_px: np.ndarray,
-    taps: int,
+    half: int,
     gain: float,
-    zero: int,
-    out: np.ndarray,
-) -> None:
+) -> np.ndarray:
+    profiles, lines = np.empty((3, 4, 2 * half + 1, SAMPLES), np.float32), (points, normal, stretch, step_px)
+    channels = (
+        (scale, _TAPS, gain, 0),
+        (chroma_scale, 1, gain * _CHROMA_SCALES[0], 128),
+        (chroma_scale, 1, gain * _CHROMA_SCALES[1], 128),
+    )
+    for index, image in enumerate((grey, red, blue)):
+        _sample(image, lines, channels[index], profiles[index])
+    return profiles
+
+
+@compiled
+def _sample(image: np.ndarray, lines: tuple[np.ndarray, ...], channel: tuple[Any, ...], out: np.ndarray) -> None:
     """Fill one channel of the profiles, from an image that has `scale` pixels for each of the frame's."""
+    (points, normal, stretch, step_px), (scale, taps, gain, zero) = lines, channel
     steps = out.shape[1]
     at, pixels = np.empty((2, steps * SAMPLES), np.float32), np.empty(steps * SAMPLES, np.uint32)
+    middles, strides = np.empty((2, SAMPLES), np.float32), np.empty((2, SAMPLES), np.float32)
     for side in range(4):
         values = out[side].reshape(steps * SAMPLES)
         for k in range(len(values)):
@@ -153,10 +166,16 @@ def _sample(
             for sample in range(SAMPLES):
                 along, out_px = _tangent(points, side, sample), step_px[side] * stretch[side, sample]
                 for axis in range(2):
-                    middle = (points[side, sample, axis] + 0.5 + (tap - (taps - 1) / 2) / taps * along[axis]) * scale
-                    stride = out_px * normal[side, axis] * scale
-                    for step in range(steps):
-                        at[axis, step * SAMPLES + sample] = middle - 0.5 + (step - steps // 2) * stride
+                    middle = points[side, sample, axis] + 0.5 + (tap - (taps - 1) / 2) / taps * along[axis]
+                    middles[axis, sample], strides[axis, sample] = (
+                        middle * scale - 0.5,
+                        out_px * normal[side, axis] * scale,
+                    )
+            for axis in range(2):
+                for step in range(steps):
+                    away, row = np.float32(step - steps // 2), np.uint64(step * SAMPLES)
+                    for sample in range(SAMPLES):
+                        at[axis, row + np.uint64(sample)] = middles[axis, sample] + away * strides[axis, sample]
             interpolate(image, at[0], at[1], gain / taps, values, pixels)
 
 
@@ -356,20 +375,22 @@ def line_votes(edges: np.ndarray, reach: int, lean: int) -> np.ndarray:
             for sample in range(SAMPLES):
                 start = np.uint64(round((leaning - lean) * LEAN_SHARE[sample]) + lean)
                 for middle in range(2 * reach + 1):
-                    votes[side, leaning, middle] += scores[side, sample, start + np.uint64(middle)] / np.float32(SAMPLES)
+                    votes[side, leaning, middle] += scores[side, sample, start + np.uint64(middle)] / np.float32(
+                        SAMPLES
+                    )
     return votes
 
 
 @compiled
 def best_per_probe(edges: np.ndarray, merit: np.ndarray) -> np.ndarray:
-    """The rows of each probe's highest positive merit."""
-    rows, count = np.empty(4 * SAMPLES, np.int64), 0
+    """Each probe's edge of highest positive merit."""
+    best, count, most = np.empty(4 * SAMPLES, EDGE), 0, 0.0
     for i in range(len(edges)):
         if merit[i] <= 0:
             continue
-        last = edges[rows[count - 1] if count else i]
+        last = best[max(count - 1, 0)]
         if not count or last["side"] != edges[i]["side"] or last["sample"] != edges[i]["sample"]:
-            rows[count], count = i, count + 1
-        elif merit[i] > merit[rows[count - 1]]:
-            rows[count - 1] = i
-    return rows[:count]
+            count, most = count + 1, 0.0
+        if merit[i] > most:
+            best[count - 1], most = edges[i], merit[i]
+    return best[:count]

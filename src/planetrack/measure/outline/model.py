@@ -1,13 +1,15 @@
 """The target's outline: finding it in a frame to sub-pixel, and learning from each frame that shows it."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from planetrack.geometry.fit import Constraints, Gaussian
-from planetrack.geometry.homography import project, quad_from_square
+from planetrack.geometry.homography import homography_to, project
 from planetrack.geometry.matrices import inverse
-from planetrack.geometry.quad import NEXT, extent, is_view_of
+from planetrack.geometry.quad import extent, is_view_of
+from planetrack.geometry.ranks import chosen_median
 from planetrack.measure.frame import Frame, is_visible
 from planetrack.measure.outline.colours import OutlineColours
 from planetrack.measure.outline.edges import (
@@ -50,7 +52,7 @@ class OutlineMatch:
 
     def residuals(self, quad: np.ndarray) -> np.ndarray:
         """How far outside the outline at this quad each edge lies, in tolerances."""
-        return _residuals(quad_from_square(quad), self.edges, self.tolerance_px)
+        return _residuals(quad, self.edges, self.tolerance_px)
 
     def on(self, quad: np.ndarray) -> np.ndarray:
         """The edges that lie on the outline at this quad."""
@@ -58,27 +60,46 @@ class OutlineMatch:
 
     def rows(self, quad: np.ndarray, weight: np.ndarray) -> Constraints:
         """The edges near a quad, less those of sides that hold no more than clutter would, with (4,) weights."""
-        edges = self.edges
-        near = edges["score"] * (np.abs(self.residuals(quad)) < 2.5)
-        held = np.bincount(edges["side"], near, 4) > SAMPLES * (0.06 + 0.1 * self.in_view)
-        direction = edges["normal"] / edges["sigma_px"][:, None]
-        return Constraints(edges["plane"], edges["seen"], direction, near * (weight * held)[edges["side"]])
+        return Constraints(*_rows(self.edges, self.residuals(quad), self.in_view, weight))
 
     def support(self, quad: np.ndarray) -> np.ndarray:
         """(4,) how much of each side is seen where this quad puts it, 0 to 1."""
-        score = self.edges["score"] * (np.abs(self.residuals(quad)) < 1)
-        return np.bincount(self.edges["side"], score, 4) / (SAMPLES * self.usual)
+        return _support(self.edges, self.residuals(quad), self.usual)
 
 
 @compiled
-def _residuals(frame_from_plane: np.ndarray, edges: np.ndarray, tolerance_px: np.ndarray) -> np.ndarray:
-    out = np.empty(len(edges))
+def _residuals(quad: np.ndarray, edges: np.ndarray, tolerance_px: np.ndarray) -> np.ndarray:
+    frame_from_plane, out = homography_to(quad), np.empty(len(edges))
     for i in range(len(edges)):
         edge = edges[i]
         x, y, _ = project(frame_from_plane, edge["plane"][0], edge["plane"][1])
         off_px = (edge["seen"][0] - x) * edge["normal"][0] + (edge["seen"][1] - y) * edge["normal"][1]
         out[i] = off_px / tolerance_px[edge["side"]]
     return out
+
+
+@compiled
+def _support(edges: np.ndarray, residuals: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    support = np.zeros(4)
+    for i in range(len(edges)):
+        support[edges[i]["side"]] += edges[i]["score"] * (abs(residuals[i]) < 1) / (SAMPLES * usual[edges[i]["side"]])
+    return support
+
+
+@compiled
+def _rows(edges: np.ndarray, residuals: np.ndarray, in_view: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, ...]:
+    count, held = len(edges), np.zeros(4)
+    plane, seen, direction, near = np.empty((count, 2)), np.empty((count, 2)), np.empty((count, 2)), np.empty(count)
+    for i in range(count):
+        near[i] = edges[i]["score"] * (abs(residuals[i]) < 2.5)
+        held[edges[i]["side"]] += near[i]
+    for i in range(count):
+        edge, side = edges[i], edges[i]["side"]
+        near[i] *= weight[side] * (held[side] > SAMPLES * (0.06 + 0.1 * in_view[side]))
+        for axis in range(2):
+            plane[i, axis], seen[i, axis] = edge["plane"][axis], edge["seen"][axis]
+            direction[i, axis] = edge["normal"][axis] / edge["sigma_px"]
+    return plane, seen, direction, near
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,26 +155,19 @@ class Outline:
         """The outline's sub-pixel place at each probe, for a quad that is right within a pixel or two."""
         probes, edges, step_px, ramp_px = _edges(frame, self.shape, quad, blur, 0.0)
         self.colours.score(edges, self.usable, colour_blind=self.colour_blind)
-        edges = edges.take(best_per_probe(edges, edges["score"] / (4 + np.square(edges["steps"]))))
-        raggedness = max(self.raggedness, 1)
-        edges["sigma_px"] *= raggedness
-        in_view = _in_view(probes.points, ramp_px, frame.size, frame.mask) * self.shape.present
-        tolerance_px = (0.7 * step_px + 0.15 * ramp_px) * raggedness
-        usual = np.minimum(np.maximum(self.usual / 0.9, 0.65), 1)
+        raggedness = max(self.raggedness, 1.0)
+        edges = _nearest_edges(edges, raggedness)
+        seen = probes.points, frame.size, frame.mask, self.shape.present, self.usual
+        in_view, tolerance_px, usual = _sides(*seen, step_px, ramp_px, raggedness)
         return OutlineMatch(edges, in_view, tolerance_px, usual, probes.depth_px)
 
     def updated(self, match: OutlineMatch, quad: np.ndarray) -> "Outline":
         """Learn from a frame in which the target is known to be at this quad."""
         edges, residuals, shape = match.edges, match.residuals(quad), self.shape
-        distances, side = np.abs(residuals), edges["side"]
-        # A side that is there from end to end is the outline, whatever has become of its colours.
-        whole = np.bincount(side, edges["quality"] * (distances < 1), 4) * (not self.colours.plain) > 0.6 * SAMPLES
-        familiar = (edges["score"] > 0.3) & (match.support(quad) > 2 * CLUTTER * match.in_view)[side]
-        colours = self.colours.updated(edges.compress((distances < 1) & (whole[side] | familiar)), shape.bezel > 0)
+        known, scatter = _recognised(edges, residuals, match.usual, match.in_view, self.colours.plain)
+        colours = self.colours.updated(known, shape.bezel > 0)
         offsets = shape.offsets + _bowing(edges, residuals, match.tolerance_px, match.depth_px)
-        scatter, seen = np.sort(distances[familiar]), 1.0
-        if len(scatter) > SAMPLES:
-            seen = SCATTERS_A_TOLERANCE * float(scatter[len(scatter) // 2]) * max(self.raggedness, 1)
+        seen = SCATTERS_A_TOLERANCE * scatter * max(self.raggedness, 1) if scatter >= 0 else 1.0
         raggedness = self.raggedness + 0.3 * (min(seen, MAX_RAGGEDNESS) - self.raggedness)
         shape = OutlineShape(shape.present, offsets, shape.bezel * colours.has_bezel, shape.rounded, shape.gain)
         return Outline(shape, self.usable, self.usual, colours, raggedness)
@@ -180,9 +194,8 @@ def _edges(
     frame: Frame, shape: OutlineShape, quad: np.ndarray, blur: np.ndarray, reach_px: float
 ) -> tuple[Probes, np.ndarray, np.ndarray, np.ndarray]:
     """The edges within reach of a quad, with each side's step and ramp. A reach of 0 places them exactly."""
-    probes, finest_px = Probes.at(quad, shape.offsets), finest_step_px(quad)
-    ramp_px = np.hypot(np.vecdot(blur + blur[NEXT], probes.normal) / 2, SHARP_RAMP * finest_px)
-    step_px = np.maximum(ramp_px / 6, min(max(reach_px / MAX_REACH, finest_px), 3 * finest_px))
+    probes = Probes.at(quad, shape.offsets)
+    step_px, ramp_px = _spacing(probes.normal, blur, finest_step_px(quad), float(reach_px))
     edges = find_edges(
         frame,
         probes,
@@ -201,19 +214,71 @@ def _reach(reach_px: float, step_px: np.ndarray) -> int:
 
 
 @compiled
-def _in_view(points: np.ndarray, ramp_px: np.ndarray, size: tuple[int, int], mask: np.ndarray) -> np.ndarray:
-    shares = np.zeros(4)
+def _spacing(normal: np.ndarray, blur: np.ndarray, finest_px: float, reach_px: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each side's step and ramp."""
+    step_px, ramp_px = np.empty(4), np.empty(4)
     for side in range(4):
-        for sample in range(SAMPLES):
+        across = 0.0
+        for axis in range(2):
+            across += (blur[side, axis] + blur[(side + 1) % 4, axis]) * normal[side, axis] / 2
+        ramp_px[side] = math.hypot(across, SHARP_RAMP * finest_px)
+        step_px[side] = max(ramp_px[side] / 6, min(max(reach_px / MAX_REACH, finest_px), 3 * finest_px))
+    return step_px, ramp_px
+
+
+@compiled
+def _nearest_edges(edges: np.ndarray, raggedness: float) -> np.ndarray:
+    """For each probe, the edge that best balances its score against its distance."""
+    merit = np.empty(len(edges))
+    for i in range(len(edges)):
+        merit[i] = edges[i]["score"] / (4 + edges[i]["steps"] ** 2)
+        edges[i]["sigma_px"] *= raggedness
+    return best_per_probe(edges, merit)
+
+
+@compiled
+def _sides(
+    points: np.ndarray,
+    size: tuple[int, int],
+    mask: np.ndarray,
+    present: np.ndarray,
+    usual: np.ndarray,
+    step_px: np.ndarray,
+    ramp_px: np.ndarray,
+    raggedness: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An OutlineMatch's `in_view`, `tolerance_px` and `usual`."""
+    in_view, tolerance_px, whole = np.zeros(4), np.empty(4), np.empty(4)
+    for side in range(4):
+        for sample in range(SAMPLES * present[side]):
             x, y = points[side, sample, 0], points[side, sample, 1]
-            shares[side] += is_visible(size, mask, x, y, 2 + ramp_px[side] / 2) / SAMPLES
-    return shares
+            in_view[side] += is_visible(size, mask, x, y, 2 + ramp_px[side] / 2) / SAMPLES
+        tolerance_px[side] = (0.7 * step_px[side] + 0.15 * ramp_px[side]) * raggedness
+        whole[side] = min(max(usual[side] / 0.9, 0.65), 1.0)
+    return in_view, tolerance_px, whole
+
+
+@compiled
+def _recognised(
+    edges: np.ndarray, residuals: np.ndarray, usual: np.ndarray, in_view: np.ndarray, plain: bool
+) -> tuple[np.ndarray, float]:
+    """The edges that are surely the outline, and the median distance of those that look like it; -1 if few do."""
+    support, length = _support(edges, residuals, usual), np.zeros(4)
+    distances, familiar, merit = np.empty(len(edges)), np.empty(len(edges), np.bool_), np.empty(len(edges))
+    for i in range(len(edges)):
+        side, distances[i] = edges[i]["side"], abs(residuals[i])
+        length[side] += edges[i]["quality"] * (distances[i] < 1) / SAMPLES
+        familiar[i] = edges[i]["score"] > 0.3 and support[side] > 2 * CLUTTER * in_view[side]
+    for i in range(len(edges)):
+        # A side that is there from end to end is the outline, whatever has become of its colours.
+        merit[i] = distances[i] < 1 and (familiar[i] or (length[edges[i]["side"]] > 0.6 and not plain))
+    return best_per_probe(edges, merit), chosen_median(distances, familiar, SAMPLES, -1.0)
 
 
 def _own_edges(frame: Frame, shape: OutlineShape, quad: np.ndarray) -> tuple[Probes, np.ndarray]:
     """The reference frame's edges that lie on the outline."""
     probes, edges, _, _ = _edges(frame, shape, quad, np.zeros((4, 2)), 0.0)
-    return probes, edges[best_per_probe(edges, edges["quality"] * (np.abs(edges["steps"]) < 1.2))]
+    return probes, best_per_probe(edges, edges["quality"] * (np.abs(edges["steps"]) < 1.2))
 
 
 def _straying(probes: Probes, edges: np.ndarray) -> np.ndarray:

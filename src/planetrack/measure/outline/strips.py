@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from planetrack.geometry.quad import extent, width
+from planetrack.geometry.ranks import contrast, median
 from planetrack.measure.frame import Frame
 from planetrack.measure.outline.edges import (
     ALONG,
@@ -70,13 +71,12 @@ class Strips:
         probes, step_px = Probes.at(quad, np.zeros((4, SAMPLES))), np.full(4, finest_step_px(quad))
         # On a narrow target, opposite sides must not reach each other's edges.
         reach = int(max(min(max(MAX_DISTANCE * extent(quad), MIN_REACH), 0.3 * width(quad)) / step_px[0], 4))
-        darkest, brightest = np.percentile(frame.grey(frame.level_for(max(frame.size) / 160)), [0.5, 99.5])
-        gain = float(np.clip(180 / (brightest - darkest + 1), 1, 4))
+        gain = min(max(180 / (contrast(frame.grey(frame.level_for(max(frame.size) / 160)), 0.005) + 1), 1.0), 4.0)
         edges = find_edges(
             frame, probes, step_px=step_px, reach=reach, ramp_px=SHARP_RAMP * step_px, bezel_px=np.zeros(4), gain=gain
         )
-        contrast = np.linalg.norm(edges["colours"][:, INSIDE] - edges["colours"][:, OUTSIDE], axis=1)
-        edges["score"] *= contrast / (contrast + FAINT)
+        step = np.linalg.norm(edges["colours"][:, INSIDE] - edges["colours"][:, OUTSIDE], axis=1)
+        edges["score"] *= step / (step + FAINT)
         shape = 4, SAMPLES, 2 * reach + 1
         score, steps, beside = np.zeros(shape), np.zeros(shape), np.zeros((*shape, 2, 3), np.float32)
         at = edges["side"], edges["sample"], np.rint(edges["steps"]).astype(int) + reach
@@ -127,7 +127,7 @@ class Strips:
         on_line = (score > 0) & (np.abs(self.steps[curves.side] - curves.steps[..., None]) < 1.6)
         # A real edge keeps its colour on one side at least, which stops the curve from straying onto clutter.
         for row in np.flatnonzero(on_line.any((1, 2))):
-            unusual = np.square((beside[row] - np.median(beside[row][on_line[row]], axis=0)) / [20, 6, 6]).sum(-1)
+            unusual = np.square((beside[row] - median(beside[row][on_line[row]])) / [20, 6, 6]).sum(-1)
             score[row] *= 0.3 + 0.7 / (1 + unusual[..., np.minimum(unusual[on_line[row]], 2).sum(0).argmin()])
         from_end = np.minimum(ALONG, 1 - ALONG) / self.step_depth[curves.side - 1, None]
         into_corner = np.maximum(radius[:, None] - from_end, 0)

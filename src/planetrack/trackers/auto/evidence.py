@@ -4,29 +4,17 @@ import math
 
 import numpy as np
 
+from planetrack.geometry.ranks import kth_smallest
 from planetrack.support.compiled import compiled
 
 
 @compiled
 def nearness(distance: np.ndarray, good: np.ndarray, reach: float) -> np.ndarray:
     """A weight that falls with distance from the quad, counted from the nearest few points that are `good`."""
-    start, weight = max(_kth_smallest(distance, good, 6, 0.0), 0.0), np.empty(len(distance))
+    start, weight = max(kth_smallest(distance, good, 6, 0.0), 0.0), np.empty(len(distance))
     for i in range(len(distance)):
         weight[i] = 1 / (1 + (max(distance[i] - start, 0.0) / (reach + start)) ** 2) ** 2
     return weight
-
-
-@compiled
-def _kth_smallest(values: np.ndarray, chosen: np.ndarray, k: int, default: float) -> float:
-    """Of the chosen values; the largest, if there are fewer than k."""
-    smallest, count = np.empty(k + 1), 0
-    for i in range(len(values)):
-        if chosen[i]:
-            at = count
-            while at and smallest[at - 1] > values[i]:
-                smallest[at], at = smallest[at - 1], at - 1
-            smallest[at], count = values[i], min(count + 1, k)
-    return smallest[count - 1] if count else default
 
 
 @compiled
@@ -62,7 +50,7 @@ def landmark_weights(
     for i in range(len(table)):
         weight[i], added[i] = trust[i] * table[i]["quality"], landmarks[i]["added"]
         found[i], within, first = weight[i] > 0.05, within + weight[i] * landmarks[i]["inside"], min(first, added[i])
-    oldest = keyframes + 1 - _kth_smallest(added, found, 8, first)
+    oldest = keyframes + 1 - kth_smallest(added, found, 8, first)
     # The less there is to go by in and around the quad, the more the surroundings count.
     outside_weight = 1 - (1 - outside_weight) * max(min(within / 30, 1.0), outlined)
     for i in range(len(table)):

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from planetrack.geometry.fit import Constraints, Fit, Gaussian, fit_quad
-from planetrack.geometry.matrices import inverse
 from planetrack.geometry.quad import corner_error, extent, is_view_of, share_in_picture
 from planetrack.measure.features import nearest
 from planetrack.measure.frame import Frame
@@ -282,14 +281,12 @@ class Refiner:
     def _cues(self, fit: Fit, shares: list[float], edges: OutlineMatch | None, drift_px: float) -> Cues:
         quad, history = fit.quad, self.history
         reference, within, outside, known_outside, most_reference, most_outside, astray, parallax = shares
-        sides = [0.0] * 4 if edges is None else np.minimum(edges.support(quad), 1).tolist()
+        sides = [0.0] * 4 if edges is None else [min(each, 1.0) for each in edges.support(quad).tolist()]
         in_view = 0.0 if edges is None else sum(edges.in_view.tolist()) / 4
         outline, pinned = sum(sides) / max(4 * in_view, 3), min(max(sides[::2]), max(sides[1::2]))
         flow, most_flow = (0.0, 0.0) if self.flow is None else self.flow.share(quad)
-        jump, own = 0.0, max(reference, pinned)
-        if self.predicted is not None:
-            off = (quad - self.predicted.quad).ravel()
-            jump = math.log1p(abs(off @ inverse(self.predicted.covariance + fit.covariance)[0] @ off) / 8) / 2
+        jump = 0.0 if self.predicted is None else math.log1p(fit.distance(self.predicted) / 8) / 2
+        own = max(reference, pinned)
         return Cues(
             reference=reference,
             inside=within,

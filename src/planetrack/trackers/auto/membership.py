@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 
 from planetrack.geometry.fit import Constraints
-from planetrack.geometry.homography import project, quad_from_square, warp_points
+from planetrack.geometry.homography import homography_to, on_quad, project
+from planetrack.geometry.matrices import inverse
 from planetrack.measure.features import Features, nearest
+from planetrack.measure.landmarks import distances_outside
 from planetrack.support.compiled import compiled
 from planetrack.trackers.auto.config import Config
 from planetrack.trackers.auto.evidence import nearness
 from planetrack.trackers.auto.plane_map import PlaneMap
-
-_AXES = np.eye(2)[None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +49,12 @@ class PlaneFlow:
         ignores_inside: bool,
     ) -> None:
         self._after, self._quad, self._membership, self._config = after, quad, membership, config
-        self._before, self._seen = before.points[after.origins], after.points[: len(after.origins)]
-        self._pixel, self._speed = 2**after.level, np.hypot(*(self._seen - self._before).T)
-        # Residuals are in level pixels, and less for a fast feature, whose blur makes its place uncertain.
-        self._scale = self._pixel + 0.06 * self._speed
-        self._plane = warp_points(cv2.invert(quad_from_square(quad))[1], self._before)
-        self.distance = plane_map.distance(self._plane)
-        usable = ~after.overlay[: len(after.origins)] & after.frame.contains(self._seen)
-        on_plane = usable / (1 + np.exp(-membership.odds(config)[after.origins]))
-        self.ignores_inside = ignores_inside
-        on_plane *= (self.distance > -0.03) | (not ignores_inside)
-        self.weight = on_plane * nearness(self.distance, on_plane > 0.5, config.outside_reach)
+        self._seen, self._pixel = after.points[: len(after.origins)], 2.0**after.level
+        self._before, self.ignores_inside = before.points.take(after.origins, 0), ignores_inside
+        self._plane, self._speed = _placed(quad, self._before, self._seen)
+        self.distance = distances_outside(self._plane, plane_map.stretch)
+        known = after.origins, after.overlay, after.frame.contains(self._seen), membership.odds(config)
+        self.weight = _weights(*known, self.distance, ignores_inside, config.outside_reach)
 
     @cached_property
     def rows(self) -> tuple[Constraints, np.ndarray]:
@@ -68,17 +63,15 @@ class PlaneFlow:
         return rows, (self.distance > 0).repeat(2)
 
     def constraints(self, weight: np.ndarray) -> Constraints:
-        sigma = 0.15 * self._pixel + 0.02 * self._speed
-        return Constraints.of_points(self._plane, self._seen, _AXES / sigma[:, None, None], weight)
+        return Constraints(*_rows(self._plane, self._seen, self._speed, self._pixel, weight))
 
-    def share(self, quad: np.ndarray) -> tuple[float, float]:
+    def share(self, quad: np.ndarray, slack: float = 1.0) -> tuple[float, float]:
         """The share of the plane's features that agree with this quad, and the most that it could be."""
-        total = float(self.weight.sum())
-        return self.weight @ self.agreement(quad) / (total + 2), total / (total + 2)
+        return _shares(self.weight, self.agreement(quad, slack))
 
     def agreement(self, quad: np.ndarray, slack: float = 1.0) -> np.ndarray:
         """How well each went where this quad puts it, 0 to 1."""
-        return _agreement(self._residuals(quad), slack * self._config.tolerance_px)
+        return _agreement(quad, self._plane, self._seen, self._speed, self._pixel, slack * self._config.tolerance_px)
 
     def consensus(self, weight: np.ndarray) -> np.ndarray | None:
         """The quad, moved as most of the features of highest weight have."""
@@ -99,28 +92,88 @@ class PlaneFlow:
         if not len(origins):
             return Membership.unknown(self._after, self._config)
         before, neighbours = self._membership, nearest(points[len(origins) :], self._seen)
+        residuals = _residuals(quad, self._plane, self._seen, self._speed, self._pixel)
         least = 0.7 * self._config.slip_px
-        return Membership(*_slipped(before.slip, before.worst, origins, self._residuals(quad), neighbours, least))
-
-    def _residuals(self, quad: np.ndarray) -> np.ndarray:
-        return _residuals(quad_from_square(quad), self._plane, self._seen, self._scale)
+        return Membership(*_slipped(before.slip, before.worst, origins, residuals, neighbours, least))
 
 
 @compiled
-def _residuals(frame_from_plane: np.ndarray, plane: np.ndarray, seen: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    residuals = np.empty((len(plane), 2))
+def _placed(quad: np.ndarray, before: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's place on the plane, and its speed."""
+    (h, _), plane, speed = inverse(homography_to(quad)), np.empty((len(seen), 2)), np.empty(len(seen))
+    for i in range(len(seen)):
+        u, v, _ = project(h, before[i, 0], before[i, 1])
+        plane[i, 0], plane[i, 1] = u, v
+        speed[i] = math.sqrt((seen[i, 0] - before[i, 0]) ** 2 + (seen[i, 1] - before[i, 1]) ** 2)
+    return plane, speed
+
+
+@compiled
+def _weights(
+    origins: np.ndarray,
+    overlay: np.ndarray,
+    shown: np.ndarray,
+    odds: np.ndarray,
+    distance: np.ndarray,
+    ignores_inside: bool,
+    reach: float,
+) -> np.ndarray:
+    on_plane, good = np.empty(len(origins)), np.empty(len(origins), np.bool_)
+    for i in range(len(origins)):
+        usable = shown[i] and not overlay[i] and (distance[i] > -0.03 or not ignores_inside)
+        on_plane[i] = usable / (1 + math.exp(-odds[origins[i]]))
+        good[i] = on_plane[i] > 0.5
+    weight = nearness(distance, good, reach)
+    for i in range(len(origins)):
+        weight[i] *= on_plane[i]
+    return weight
+
+
+@compiled
+def _rows(
+    plane: np.ndarray, seen: np.ndarray, speed: np.ndarray, pixel: float, weight: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The fields of `Constraints`: for each feature, a row across and a row down."""
+    count = 2 * len(seen)
+    places, points, direction, weights = (
+        np.empty((count, 2)),
+        np.empty((count, 2)),
+        np.zeros((count, 2)),
+        np.empty(count),
+    )
+    for k in range(count):
+        direction[k, k % 2], weights[k] = 1 / (0.15 * pixel + 0.02 * speed[k // 2]), weight[k // 2]
+        for axis in range(2):
+            places[k, axis], points[k, axis] = plane[k // 2, axis], seen[k // 2, axis]
+    return places, points, direction, weights
+
+
+@compiled
+def _residuals(quad: np.ndarray, plane: np.ndarray, seen: np.ndarray, speed: np.ndarray, pixel: float) -> np.ndarray:
+    """In level pixels, and less for a fast feature, whose blur makes its place uncertain."""
+    residuals = on_quad(quad, plane)
     for i in range(len(plane)):
-        x, y, _ = project(frame_from_plane, plane[i, 0], plane[i, 1])
-        residuals[i, 0], residuals[i, 1] = (seen[i, 0] - x) / scale[i], (seen[i, 1] - y) / scale[i]
+        for axis in range(2):
+            residuals[i, axis] = (seen[i, axis] - residuals[i, axis]) / (pixel + 0.06 * speed[i])
     return residuals
 
 
 @compiled
-def _agreement(residuals: np.ndarray, tolerance: float) -> np.ndarray:
-    agreement = np.empty(len(residuals))
+def _agreement(
+    quad: np.ndarray, plane: np.ndarray, seen: np.ndarray, speed: np.ndarray, pixel: float, tolerance: float
+) -> np.ndarray:
+    residuals, agreement = _residuals(quad, plane, seen, speed, pixel), np.empty(len(plane))
     for i in range(len(residuals)):
         agreement[i] = 1 / (1 + ((residuals[i, 0] ** 2 + residuals[i, 1] ** 2) / tolerance**2) ** 2)
     return agreement
+
+
+@compiled
+def _shares(weight: np.ndarray, agreement: np.ndarray) -> tuple[float, float]:
+    agreeing = total = 0.0
+    for i in range(len(weight)):
+        agreeing, total = agreeing + weight[i] * agreement[i], total + weight[i]
+    return agreeing / (total + 2), total / (total + 2)
 
 
 @compiled

@@ -91,7 +91,7 @@ class MotionFilter:
 
     @property
     def principal_point(self) -> np.ndarray:
-        return np.array([self.size[0] - 1, self.size[1] - 1]) / 2
+        return np.array([(self.size[0] - 1) / 2, (self.size[1] - 1) / 2])
 
     @cached_property
     def gaussian(self) -> Gaussian:

@@ -13,6 +13,7 @@ import numpy as np
 
 from planetrack.geometry.homography import local_linear, quad_from_square, square_grid, warp_points
 from planetrack.geometry.quad import extent, side_lengths
+from planetrack.geometry.ranks import chosen_median, contrast
 from planetrack.measure.features import nearest
 from planetrack.measure.frame import Frame, level_from_frame
 from planetrack.measure.landmarks import (
@@ -26,9 +27,9 @@ from planetrack.measure.landmarks import (
     Matches,
     best_points,
     cut_patches,
-    distance_outside,
+    distances_outside,
+    gathered,
     match_landmarks,
-    reject_odd_gains,
 )
 from planetrack.measure.motion_blur import find_motion_blur
 from planetrack.measure.patches import WINDOW, smoothed
@@ -47,6 +48,7 @@ class PlaneMap:
     Attributes:
         keyframes: How many have been added after the reference frame.
         scatter_px: How far the surface departs from a homography, in level pixels.
+        stretch: The square root of the quad's aspect ratio.
     """
 
     def __init__(self, reference: Frame, quad: np.ndarray, config: Config) -> None:
@@ -55,11 +57,11 @@ class PlaneMap:
         self._far_cells, self._staleness = config.most_far_cells, 0.0
         self._softer = 0  # Levels by which defocus, in the reference or now, makes the working level coarser.
         lengths = side_lengths(quad)
-        self._stretch = math.sqrt((lengths[0] + lengths[2]) / (lengths[1] + lengths[3]))
+        self.stretch = math.sqrt((lengths[0] + lengths[2]) / (lengths[1] + lengths[3]))
         self.landmarks, self._patches = np.zeros(0, LANDMARK), np.zeros((0, PATCH, PATCH), np.uint8)
         # Dark footage has less noise, as well as less contrast.
-        darkest, brightest = np.percentile(reference.grey(reference.level_for(max(reference.size) / 160)), [1, 99])
-        self._min_gradient = config.min_gradient * float(np.clip((brightest - darkest) / 150, 0.5, 1))
+        levels = contrast(reference.grey(reference.level_for(max(reference.size) / 160)), 0.01)
+        self._min_gradient = config.min_gradient * min(max(levels / 150, 0.5), 1.0)
         for level in _existing(reference, range(self.level_for(reference, quad) + 4)):
             points, new = self._candidates(reference, quad, level, np.zeros(CELLS, bool))
             new["odds"] = np.where(new["inside"], config.inside_odds, config.outside_odds)
@@ -77,10 +79,6 @@ class PlaneMap:
             scale = np.sqrt(np.abs(np.linalg.det(self.landmarks["patch_from_plane"]))) / extent(self.reference_quad)
             self.landmarks["blur"] = math.hypot(*blur) * scale
         return blur is not None
-
-    def distance(self, plane: np.ndarray) -> np.ndarray:
-        """How far outside the quad (N, 2) points of its unit square lie, in quad sizes; negative inside."""
-        return _distances(plane, self._stretch)
 
     def level_for(self, frame: Frame, quad: np.ndarray, blur: np.ndarray | None = None) -> int:
         """The pyramid level to match on. `blur` is how far the (4, 2) corners move while the shutter is open."""
@@ -101,15 +99,12 @@ class PlaneMap:
     ) -> Matches:
         """Align the landmarks near where a quad puts them. Each level after the first has cells twice as large."""
         landmarks, count, turn = self.landmarks, 0, -1 if inside_only else frame.index % TURNS
-        exposure = np.array([quad_from_square(quad), quad_from_square(quad + blur / 4)])
         table = np.empty(len(levels) * len(landmarks), MATCH)
         for level in _existing(frame, levels):
             grid = self._grid(frame, quad, level, 2 ** (level - levels[0]))
-            view = smoothed(frame, level), frame.size, frame.mask, 2.0**level, *level_from_frame(level) @ exposure, grid
+            view = smoothed(frame, level), frame.size, frame.mask, 2.0**level, quad, blur, grid
             count += match_landmarks(*view, landmarks, self._patches, turn, table[count:])
-        reject_odd_gains(table[:count])
-        tolerance = max(self._config.tolerance_px, 3 * self.scatter_px)
-        return Matches(table[:count], landmarks.take(table["index"][:count]), tolerance)
+        return Matches(*gathered(table[:count], landmarks), max(self._config.tolerance_px, 3 * self.scatter_px))
 
     def observe(self, matches: Matches, quad: np.ndarray, *, textured: bool, blurred: bool, shown: float) -> None:
         """Learn from a frame in which the plane is known to be at this quad.
@@ -120,17 +115,16 @@ class PlaneMap:
             shown: How well the quad's inside and its outline show, from 0 to 1 each, added up.
         """
         config = self._config
-        self._update_odds(matches, quad)
-        self._far_cells = float(np.interp(shown, [0.3, 0.8], [config.most_far_cells, config.least_far_cells]))
-        first = matches.landmarks["drift"] == 0
-        finest = first & (matches["correlation"] > 0.6) & (matches["pixel"] == matches["pixel"][:1])
-        if not blurred and len(defocus := np.sort(matches["defocus"][finest])) > 10:
-            variance = abs(defocus[len(defocus) // 2])
-            change = int(variance > config.max_defocus) - int(variance < config.max_defocus / 6)
-            self._softer = min(max(self._softer + change, 0), 2)
-        own = matches.landmarks["inside"] & first & (matches["quality"] > 0.7)
-        if textured and not blurred and (count := np.count_nonzero(own)) > 10:
-            median_px = math.sqrt(np.sort(matches.residuals(quad)[own])[count // 2]) * matches.tolerance
+        residuals, share = matches.residuals(quad), min(max((shown - 0.3) / 0.5, 0.0), 1.0)
+        self._update_odds(matches, residuals)
+        self._far_cells = config.most_far_cells + share * (config.least_far_cells - config.most_far_cells)
+        if blurred:
+            return
+        variance, residual = _typical(matches.landmarks, matches.table, residuals, config.max_defocus / 2)
+        change = (variance > config.max_defocus) - (variance < config.max_defocus / 6)
+        self._softer = min(max(self._softer + change, 0), 2)
+        if textured and residual >= 0:
+            median_px = math.sqrt(residual) * matches.tolerance
             limited_px = min(max(median_px, config.least_scatter_px), config.most_scatter_px)
             self.scatter_px += 0.3 * (limited_px - self.scatter_px)
 
@@ -160,7 +154,7 @@ class PlaneMap:
         others = sorted({self.finest_level(frame, blur), working + 1, working + 2} - {working})
         other = others[self.keyframes % len(others)]  # They take turns.
         tried = {working: matches, other: self.match(frame, quad, blur, [other])}
-        self._update_odds(tried[other], quad)
+        self._update_odds(tried[other], tried[other].residuals(quad))
         self._prune()
         for level in _existing(frame, list(tried)):
             table, full = tried[level].table, np.zeros(CELLS, bool)
@@ -172,10 +166,10 @@ class PlaneMap:
             kept = (doubt > -1.5) | (new["distance"] < RINGS[1])
             self._append(new.compress(kept), smoothed(frame, level), points[kept])
 
-    def _update_odds(self, matches: Matches, quad: np.ndarray) -> None:
+    def _update_odds(self, matches: Matches, residuals: np.ndarray) -> None:
         config = self._config
         changes = config.agreeing_odds, config.disagreeing_odds, config.odds_limit
-        _update_odds(self.landmarks, matches.table, matches.residuals(quad), self.keyframes, *changes)
+        _update_odds(self.landmarks, matches.table, residuals, self.keyframes, *changes)
 
     def _candidates(
         self, frame: Frame, quad: np.ndarray, level: int, full: np.ndarray
@@ -187,12 +181,12 @@ class PlaneMap:
         tried = np.concatenate(
             [cv2.perspectiveTransform(_NEAR[None], level_from_plane)[0], _PICTURE * image.shape[::-1]]
         )
-        best = best_points(image, tried, plane_from_level, self._stretch, grid, full, self._min_gradient)
+        best = best_points(image, tried, plane_from_level, self.stretch, grid, full, self._min_gradient)
         best = best[best[:, 2] > 0]
         points = best[np.argsort(-best[:, 2]), :2]
         points = points[frame.contains((points + 0.5) * 2**level - 0.5, WINDOW / 2 * 2**level)]
         new, plane = np.zeros(len(points), LANDMARK), warp_points(plane_from_level, points)
-        new["plane"], new["distance"] = plane, self.distance(plane)
+        new["plane"], new["distance"] = plane, distances_outside(plane, self.stretch)
         new["patch_from_plane"] = local_linear(level_from_plane, plane)
         new["inside"] = new["distance"] * extent(quad) < -WINDOW / 3 * 2**level
         return points, new
@@ -218,16 +212,20 @@ class PlaneMap:
     def _grid(self, frame: Frame, quad: np.ndarray, level: int, scale: float = 1.0) -> Grid:
         far = max(math.sqrt(frame.size[0] * frame.size[1] / self._far_cells) / 2**level, 1.5 * WINDOW)
         near = max(min(extent(quad) / self._config.cells_across / 2**level, 0.7 * far, 6 * WINDOW), 0.6 * WINDOW)
-        x, y = ((quad[0] + quad[2]) / 2 ** (level + 1)).tolist()
-        return x, y, near * scale, far * scale
+        (x0, y0), _, (x2, y2), _ = quad.tolist()
+        return (x0 + x2) / 2 ** (level + 1), (y0 + y2) / 2 ** (level + 1), near * scale, far * scale
 
 
 @compiled
-def _distances(plane: np.ndarray, stretch: float) -> np.ndarray:
-    distances = np.empty(len(plane))
-    for i in range(len(plane)):
-        distances[i] = distance_outside(plane[i, 0], plane[i, 1], stretch)
-    return distances
+def _typical(landmarks: np.ndarray, table: np.ndarray, residuals: np.ndarray, unknown: float) -> tuple[float, float]:
+    """Of the reference frame's landmarks: the size of the median defocus on the finest level, and the median residual
+    within the quad. If too few were found, they are `unknown` and -1."""
+    defocus, finest, own = np.empty(len(table)), np.empty(len(table), np.bool_), np.empty(len(table), np.bool_)
+    for i in range(len(table)):
+        row, first = table[i], landmarks[i]["drift"] == 0
+        defocus[i], finest[i] = row["defocus"], first and row["correlation"] > 0.6 and row["pixel"] == table[0]["pixel"]
+        own[i] = first and landmarks[i]["inside"] and row["quality"] > 0.7
+    return abs(chosen_median(defocus, finest, 10, unknown)), chosen_median(residuals, own, 10, -1.0)
 
 
 @compiled
@@ -252,7 +250,8 @@ def _update_odds(
 
 def blur_length(blur: np.ndarray) -> float:
     """Of the mean of four corners' (4, 2) moves."""
-    return math.hypot(*map(sum, blur.T.tolist())) / 4
+    (x0, y0), (x1, y1), (x2, y2), (x3, y3) = blur.tolist()
+    return math.hypot(x0 + x1 + x2 + x3, y0 + y1 + y2 + y3) / 4
 
 
 def _existing(frame: Frame, levels: Sequence[int]) -> list[int]:

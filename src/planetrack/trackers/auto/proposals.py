@@ -10,13 +10,11 @@ from planetrack.geometry.fit import Gaussian, fit_quad
 from planetrack.geometry.homography import quad_from_square, square_grid, warp_points
 from planetrack.geometry.quad import corner_error, extent, is_view_of, share_in_picture
 from planetrack.measure.features import Features, dense_flow
+from planetrack.support.compiled import compiled
 from planetrack.trackers.auto.hypotheses import Hypothesis, Refiner, best_of
 from planetrack.trackers.auto.membership import PlaneFlow
 from planetrack.trackers.auto.state import State
 
-# A shift of all four corners alike, as a covariance.
-_SHIFT = np.tile(np.eye(2), (4, 4))
-_UNSHIFTED, _FLOOR = np.eye(8) - _SHIFT / 4, 0.1 * np.eye(8)
 _ON_QUAD = square_grid(6, 6, inset=-0.05)
 
 
@@ -29,8 +27,8 @@ class Nearby:
 
     def __iter__(self) -> Iterator[list[Hypothesis]]:
         state, flow, refiner, ahead = self._state, self._flow, self._refiner, self._predicted.quad
-        foreseen = flow.weight @ flow.agreement(ahead, 1.5) > 0.8 * flow.weight.sum()
-        start = ahead if foreseen or (moved := self._by_features(flow.weight)) is None else moved
+        foreseen, most = flow.share(ahead, 1.5)
+        start = ahead if foreseen > 0.8 * most or (moved := self._by_features(flow.weight)) is None else moved
         fits = self.refined(start)
         # A moving picture can score well by itself, so an outline that has faded is always looked for.
         if refiner.outline.closed and (not fits or best_of(fits).cues.missing_outline > refiner.config.missing_outline):
@@ -67,10 +65,8 @@ class Nearby:
 
     def guess(self, quad: np.ndarray) -> tuple[Gaussian, np.ndarray]:
         """The prediction, moved to this quad and widened; and the (4, 2) motion blur that the move would give."""
-        change = quad - self._predicted.quad
-        change = _UNSHIFTED @ change.ravel()
         shake_px = self._refiner.config.shake * math.hypot(*self._refiner.frame.size)
-        covariance = 4 * self._predicted.covariance + shake_px**2 * _SHIFT + change[:, None] * change + _FLOOR
+        covariance = _widened(self._predicted.covariance, quad - self._predicted.quad, shake_px)
         return Gaussian(quad, covariance), self._state.shutter.share * self._state.move_to(quad)
 
     def _by_features(self, weight: np.ndarray) -> np.ndarray | None:
@@ -88,3 +84,16 @@ class Nearby:
         moved = points + dense_flow(self._state.frame, frame, points)
         affine, _ = cv2.estimateAffine2D(points, moved, ransacReprojThreshold=0.04 * extent(quad), maxIters=100)
         return None if affine is None else quad @ affine[:, :2].T + affine[:, 2]
+
+
+@compiled
+def _widened(covariance: np.ndarray, change: np.ndarray, shake_px: float) -> np.ndarray:
+    """A covariance of corners, with room for a shake of all four alike, and for what a (4, 2) change has besides."""
+    bend, widened = np.empty(8), np.empty((8, 8))
+    for i in range(8):
+        axis = i % 2
+        bend[i] = change[i // 2, axis] - (change[0, axis] + change[1, axis] + change[2, axis] + change[3, axis]) / 4
+    for i in range(8):
+        for j in range(8):
+            widened[i, j] = 4 * covariance[i, j] + shake_px**2 * (i % 2 == j % 2) + bend[i] * bend[j] + 0.1 * (i == j)
+    return widened

@@ -67,7 +67,7 @@ class State:
     def score(self) -> Score:
         return SURE if self.winner is None else self.winner.score
 
-    @property
+    @cached_property
     def confidence(self) -> float:
         return 0.0 if self.lost else min(chance(self.score.near), 1.0 if self.confirmed else UNCONFIRMED)
 

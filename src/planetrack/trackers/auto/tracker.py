@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from planetrack.geometry.homography import quad_from_square, warp_points
+from planetrack.geometry.homography import on_quad, quad_from_square, warp_points
 from planetrack.geometry.quad import is_convex, share_in_picture, signed_area
 from planetrack.measure.features import Features
 from planetrack.measure.frame import Frame
@@ -102,7 +102,7 @@ class Auto(Method):
             self._smoother.finish()
 
     def users_corners(self, own: np.ndarray) -> np.ndarray:
-        return warp_points(quad_from_square(own), self._corners)
+        return on_quad(own, self._corners)
 
     def _is_doubtful(self, best: Hypothesis) -> bool:
         """Also for a quad that should show and does not: it may have moved by itself, or have drifted while away."""
