@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Literal
 
 import av
+import av.filter
 import cv2
 import numpy as np
 

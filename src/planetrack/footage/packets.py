@@ -54,7 +54,7 @@ class Packets:
                 # An audio encoder's delay comes before time 0, and counts in the stated length.
                 earliest_s = min(earliest_s, packet.pts * tick_s)
                 reached_s = max(reached_s, (packet.pts + (packet.duration or 0)) * tick_s)
-            if packet.stream.index != self.stream.index:
+            if packet.stream_index != self.stream.index:
                 continue
             # A transport stream does not say how long a picture is, so the last one of a torn file is not trusted.
             ready, waiting = (waiting, packet) if self._torn_cell else (packet, None)

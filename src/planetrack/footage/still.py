@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -76,6 +77,6 @@ def _by_ffmpeg(path: Path, likely_codec: str) -> Still:
             raise FootageError(f"cannot read {path}: it holds no picture that can be decoded") from error
 
 
-def _options(codec: str) -> dict[str, str]:
+def _options(codec: str) -> dict[str, Any]:
     # The JPEG decoder would otherwise pass a half-written image for a whole one.
     return {"max_pixels": str(MAX_SIDE_PX**2)} | ({"err_detect": "explode"} if codec == "mjpeg" else {})

@@ -154,7 +154,8 @@ def _prepare(work: np.ndarray) -> Moments:
         by_x[k], by_y[k] = np.float32(0.5) * (right - left), np.float32(0.5) * (below - above)
     lights = _light(look), _light(laplacian), _light(by_x), _light(by_y)
     # The products of the four parts, a to d, and from those Gram and Schmidt's steps.
-    aa = ab = ac = ad = bb = bc = bd = cc = cd = dd = np.float32(0)
+    zero: Any = np.float32(0)
+    aa = ab = ac = ad = bb = bc = bd = cc = cd = dd = zero
     for k in range(_FLAT):
         a, b = _unlit(look[k], lights[0], k), _unlit(laplacian[k], lights[1], k)
         c, d = _unlit(by_x[k], lights[2], k), _unlit(by_y[k], lights[3], k)
@@ -200,7 +201,7 @@ def _compared(image: np.ndarray, x: float, y: float, work: np.ndarray, square: n
         squares, level = squares + _MASK[k] * value * value, level + _SHADING[0, k] * value
         by_x, by_y = by_x + _SHADING[1, k] * value, by_y + _SHADING[2, k] * value
         a, b, c, d = a + value * work[0, k], b + value * work[1, k], c + value * work[2, k], d + value * work[3, k]
-    return max(squares - level**2 - by_x**2 - by_y**2, 0.0) + 1e-3, float(a), float(b), float(c), float(d)
+    return max(float(squares - level**2 - by_x**2 - by_y**2), 0.0) + 1e-3, float(a), float(b), float(c), float(d)
 
 
 @compiled_inner

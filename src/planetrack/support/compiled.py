@@ -21,14 +21,14 @@ _lock = RLock()
 class _Loop:
     """A function as `numba.njit` gives it, except that Numba is imported only if there is something to compile."""
 
-    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         update_wrapper(self, function)
         self._function, self._options = function, options
         self._versions: dict[Hashable, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         # All that Numba's code takes for granted about its arguments.
-        types = tuple(
+        types: Any = tuple(
             [
                 (each.dtype, each.ndim, _LAYOUT[each.flags.num & 0x7FF])
                 if isinstance(each, np.ndarray)

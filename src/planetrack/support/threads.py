@@ -64,4 +64,4 @@ def tune_process() -> None:
     if os.environ.setdefault("OPENBLAS_NUM_THREADS", "1") == "1" and "numpy" not in sys.modules:
         one_blas_thread.calls += 1
     # Tracking makes many short-lived objects and few cycles, so looking for those so often is wasted time.
-    gc.set_threshold(20_000)
+    gc.set_threshold(200_000)

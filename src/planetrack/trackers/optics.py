@@ -59,7 +59,7 @@ class Optics:
         """A boolean mask of the footage's pixels, in the view. What lies outside the picture is set."""
         if not self.distorts:
             return held_out
-        codes = cv2.remap(held_out.view(np.uint8), self._sources[0], np.zeros(0), cv2.INTER_NEAREST, borderValue=(1,))
+        codes = cv2.remap(held_out.view(np.uint8), self._sources[0], None, cv2.INTER_NEAREST, borderValue=(1,))
         return codes.view(bool)
 
 

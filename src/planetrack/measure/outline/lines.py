@@ -99,13 +99,13 @@ def _best_choice(
         options[each] += 1
     best, pull, rows = 0.0, np.zeros(len(residual)), np.empty(8, np.int64)
     for choice in range(1, (options[0] + 1) * (options[1] + 1) * (options[2] + 1) * (options[3] + 1)):
-        gain, count, first = 0.0, 0, 0
-        for number in options:  # The choice's digits pick each side's line, or none.
-            choice, digit = divmod(choice, number + 1)
+        gain, count, first, digits = 0.0, 0, 0, choice
+        for each in range(4):  # The choice's digits pick each side's line, or none.
+            digits, digit = divmod(digits, options[each] + 1)
             if digit:
                 line = first + digit - 1
                 rows[count], rows[count + 1], gain, count = 2 * line, 2 * line + 1, gain + worth[line], count + 2
-            first += number
+            first += options[each]
         if gain <= best:
             continue
         spread, off, distance = np.empty((count, count)), np.empty(count), 0.0

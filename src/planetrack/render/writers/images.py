@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -144,7 +145,7 @@ def _dpx_frame(image: np.ndarray, bits: int, original: Path | None) -> av.VideoF
 
 
 def _encoded(
-    frame: av.VideoFrame, codec: str, settings: dict[str, str], pixel_aspect: Fraction, tags: ColourTags | None = None
+    frame: av.VideoFrame, codec: str, settings: dict[str, Any], pixel_aspect: Fraction, tags: ColourTags | None = None
 ) -> bytes:
     encoder = av.CodecContext.create(codec, "w")
     assert isinstance(encoder, av.VideoCodecContext)

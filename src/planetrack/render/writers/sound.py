@@ -47,7 +47,7 @@ class SoundCopy:
                 self._encoded.add(stream.index)
             target.metadata.update({key: value for key, value in stream.metadata.items() if key == "language"})
             self._targets[stream.index] = target
-        self._packets = (packet for packet in source.demux(streams) if packet.pts is not None) if streams else iter(())
+        self._packets = (packet for packet in source.demux(*streams) if packet.pts is not None) if streams else iter(())
         self._waiting: deque[av.Packet] = deque()
 
     def copy_until(self, time_s: float) -> None:
@@ -68,9 +68,9 @@ class SoundCopy:
 
     def _write(self, packet: av.Packet, shift: int) -> None:
         assert packet.pts is not None
-        target = self._targets[packet.stream.index]
+        target = self._targets[index := packet.stream_index]
         packet.pts, packet.dts = packet.pts - shift, None if packet.dts is None else packet.dts - shift
-        if packet.stream.index not in self._encoded:
+        if index not in self._encoded:
             packet.stream = target
             self._container.mux(packet)
             return

@@ -104,7 +104,8 @@ class PlaneMap:
             grid = self._grid(frame, quad, level, 2 ** (level - levels[0]))
             view = smoothed(frame, level), frame.size, frame.mask, 2.0**level, quad, blur, grid
             count += match_landmarks(*view, landmarks, self._patches, turn, table[count:])
-        return Matches(*gathered(table[:count], landmarks), max(self._config.tolerance_px, 3 * self.scatter_px))
+        table, tried = gathered(table[:count], landmarks)
+        return Matches(table, tried, max(self._config.tolerance_px, 3 * self.scatter_px))
 
     def observe(self, matches: Matches, quad: np.ndarray, *, textured: bool, blurred: bool, shown: float) -> None:
         """Learn from a frame in which the plane is known to be at this quad.
