@@ -146,7 +146,9 @@ def _keeps_margin(view: View, clean: View, canvas: Canvas) -> bool:
 
 def _is_dark(samples: Sequence[np.ndarray], scene_white: float) -> bool:
     darkest, low, high, brightest = np.transpose([np.quantile(largest(it), (0.005, 0.05, 0.7, 0.97)) for it in samples])
-    if np.quantile(brightest, 0.75) < min(MAX_DARK_SCREEN * scene_white, MAX_DARK_CONTRAST * np.median(darkest)):
+    # What is reflected lies behind the camera, and may be much brighter than a dim scene.
+    reflected = MAX_DARK_SCREEN * max(scene_white, min(HEADROOM * scene_white, 0.8))
+    if np.quantile(brightest, 0.75) < min(reflected, MAX_DARK_CONTRAST * np.median(darkest)):
         return True
     # A hand in front is brighter than any reflection, so the greater part of the screen is enough if it is even.
     return bool(high.max() < min(MAX_DARK_SCREEN / 1.5 * scene_white, 1.5 * low.min()))

@@ -94,6 +94,8 @@ class Step:
             self._consider(self._verified(quad, is_outline))
             if self.score > self._config.settled_score[1] - 1:
                 break
+        if self.best is not None and self.best.found:
+            self.best = self._clear_find(self.best) or self._followed
 
     def finish(self) -> State:
         """The new state. The map learns from a frame that is sure enough."""
@@ -143,10 +145,25 @@ class Step:
                 if apart_px > 2 or followed.score.right < 0
             ]
         self.tried += fits
+        if fits := list(filter(self._is_acceptable, fits)):
+            self.best = best_of(fits if self.best is None else [self.best, *fits])
+
+    def _clear_find(self, find: Hypothesis) -> Hypothesis | None:
+        """The best find, unless another place does as well: following would confirm either, like a box's two faces."""
+
+        def rivals(of: Hypothesis) -> list[Hypothesis]:
+            return [
+                each for each in self.tried if each.found and corner_error(each.quad, of.quad) > extent(of.quad) / 4
+            ]
+
+        best = max([find, *filter(self._is_acceptable, rivals(find))], key=lambda each: each.score.rank)
+        is_clear = all(best.score.rank > each.score.rank + self._config.switch_margin for each in rivals(best))
+        return best if is_clear else None
+
+    def _is_acceptable(self, hypothesis: Hypothesis) -> bool:
         # Following soon confirms any plane. So in another scene, what is found must be recognised as ours at once.
         enough = self._config.tracked if self._refiner.cut else self._config.found
-        if fits := [each for each in fits if not each.found or chance(each.score.right) > enough]:
-            self.best = best_of(fits if self.best is None else [self.best, *fits])
+        return not hypothesis.found or chance(hypothesis.score.right) > enough
 
     def _may_have_hopped(self, hypothesis: Hypothesis) -> bool:
         period_px = self._repeats.period * extent(hypothesis.quad)
