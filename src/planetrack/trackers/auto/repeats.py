@@ -12,6 +12,7 @@ from planetrack.trackers.auto.plane_map import PlaneMap
 CANVAS_PIXELS = 80**2
 REACH = 1.4  # How far repeats are looked for, in quad sizes.
 MIN_CORRELATION = 0.55
+WEAKEST_PEAK = 0.7  # As a share of the best.
 MAX_MOVES = 6
 
 
@@ -69,6 +70,9 @@ def _offsets(frame: Frame, quad: np.ndarray) -> np.ndarray:
     correlation = cv2.matchTemplate(detail, template, cv2.TM_CCOEFF_NORMED)
     # A straight edge recurs anywhere along itself, which is a ridge and no peak.
     peaks = (correlation == cv2.dilate(correlation, np.ones((5, 5)))) & (correlation > MIN_CORRELATION)
+    # Half-way to the next tile, one set of joints still matches.
+    peaks[pad, pad] = False
+    peaks &= correlation > WEAKEST_PEAK * correlation[peaks].max(initial=0)
     shifts = np.argwhere(peaks)[:, ::-1] - pad
     kept: list[np.ndarray] = []
     for x, y in sorted(shifts.tolist(), key=lambda shift: np.hypot(*shift)):

@@ -6,6 +6,7 @@ import numpy as np
 
 from planetrack.geometry.homography import on_quad, quad_from_square, warp_points
 from planetrack.geometry.quad import is_convex, share_in_picture, signed_area
+from planetrack.measure.bars import Bars
 from planetrack.measure.features import Features
 from planetrack.measure.frame import Frame
 from planetrack.measure.outline.model import Outline
@@ -37,6 +38,8 @@ class Auto(Method):
 
     def __init__(self, reference: Frame, quad: np.ndarray, options: Options, config: Config | None = None) -> None:
         self._config = config = config or Config()
+        self._bars = Bars(reference)
+        reference = self._bars.held_out(reference)
         own, shape = snapped(reference, quad if signed_area(quad) > 0 else quad[::-1])
         self._quad, self._corners = quad, warp_points(np.linalg.inv(quad_from_square(own)), quad)
         outline, features = Outline.learn(reference, own, shape), Features.detect(reference)
@@ -55,7 +58,7 @@ class Auto(Method):
         self._smoother = Smoother(self.state, self._followed, config) if options.mode == "file" else None
 
     def update(self, frame: Frame) -> Estimate:
-        before, config = self.state, self._config
+        before, config, frame = self.state, self._config, self._bars.held_out(frame)
         if self._clock is not None and (gap := self._clock.gap(frame.time)) > 1:
             before = replace(before, gap=gap)
         step = Step(before, frame, self._map, self._repeats, config)
