@@ -88,13 +88,16 @@ def test_grain_is_as_strong_as_the_plates_and_new_in_each_frame(tmp_path, grain,
     assert change.std() / 2**0.5 == pytest.approx(grain * times, rel=0.2, abs=0.2)
 
 
-def test_a_dark_screens_reflections_lie_on_top(tmp_path):
+@pytest.mark.parametrize(("scene_light", "options"), [(1, {}), (0.3, {"white": 1})], ids=["bright", "dim"])
+def test_a_dark_screens_reflections_lie_on_top(tmp_path, scene_light, options):
     room = 0.1 * cv2.GaussianBlur(picture(4, (300, height)), (0, 0), 2)
 
     def shot(face, t):
-        return wall_with(face + room[:, 8 * t :][:, :width], bezel=True)
+        light = scene_light * wall_with(face, bezel=True)
+        light[INSIDE] = wall_with(face + room[:, 8 * t :][:, :width], bezel=True)[INSIDE]
+        return light
 
-    off, survey = compared(tmp_path, shot, old=0 * OLD + 0.02)
+    off, survey = compared(tmp_path, shot, old=0 * OLD + 0.02, **options)
     assert survey.surface.kind == "dark" and off.mean() < 3
 
 

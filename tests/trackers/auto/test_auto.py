@@ -261,3 +261,28 @@ def test_after_a_cut_a_screen_of_the_same_shape_with_another_picture_is_not_the_
     quad, other, green = quad_at(), quad_at(60, 20, 150), cv2.multiply(ELSEWHERE, (0.2, 1, 0.3, 0))
     images = [draw(*screen(quad, POSTER))] * 6 + [draw(*screen(other, picture(7)), backdrop=green)] * 10
     assert statuses(follow(images, quad)) == "t" * 5 + "l" * 10
+
+
+@pytest.mark.parametrize("axis", [0, 1], ids=["pillarbox", "letterbox"])
+def test_a_side_that_passes_behind_a_black_bar_does_not_stick_to_it(axis):
+    start, dark = [(-150, 0), (0, -45)][axis], ELSEWHERE // 4 + 15
+    quads = [quad_at(size=150) + start - 2.0 * time * np.eye(2)[axis] for time in range(30)]
+    images = [draw((flat(230), quad), backdrop=dark) for quad in quads]
+    for image in images:
+        lines = image if axis else image.swapaxes(0, 1)
+        lines[:45] = lines[-45:] = 0
+    assert quads[-1][0, axis] < 30
+    assert errors(follow(images, quads[0]), quads).max() < 2
+
+
+def test_a_sheet_in_the_middle_of_a_black_picture_is_not_between_bars():
+    quads = [quad_at(x=time) for time in range(10)]
+    images = [draw((flat(230), quad), backdrop=flat(0, SIZE)) for quad in quads]
+    assert errors(follow(images, quads[0]), quads).max() < 0.5
+
+
+def test_of_two_sheets_that_look_equally_like_the_lost_one_neither_is_tracked():
+    wall, quad = flat(70, SIZE), quad_at(size=110)
+    pair = draw(*((flat(230), quad + np.array([shift, 0])) for shift in (-150, 150)), backdrop=wall)
+    images = [draw((flat(230), quad), backdrop=wall)] * 4 + [wall] * 4 + [pair] * 8
+    assert statuses(follow(images, quad))[-8:] == "l" * 8

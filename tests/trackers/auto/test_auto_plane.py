@@ -8,6 +8,8 @@ import planetrack
 from media import encode
 from planetrack.geometry.homography import warp_points
 from planetrack.geometry.lens import Lens
+from planetrack.measure.frame import Frame
+from planetrack.trackers.auto.repeats import Repeats
 from shots import SIZE, errors, follow, picture
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -133,3 +135,12 @@ def test_finds_a_wide_lens_from_the_shot(tmp_path, mode):
     if mode == "file":
         assert track.lens.estimated
         assert track.lens.focal[0] == pytest.approx(350, rel=0.05)
+
+
+@pytest.mark.parametrize("joint_px", [4, 5, 6])
+@pytest.mark.parametrize("tile_px", [52, 60, 68, 76])
+def test_a_grid_repeats_after_a_whole_tile_and_not_half_of_one(tile_px, joint_px):
+    y, x = np.indices(WALL.shape[:2]) % tile_px
+    wall = np.where(np.minimum(x, y)[..., None] < joint_px, 110, np.full_like(WALL, 215))
+    (image,), (quad,) = shot(wall, [camera(0)])
+    assert Repeats(Frame(image), quad).period == pytest.approx(tile_px / 320, rel=0.1)
