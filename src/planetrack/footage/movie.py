@@ -153,7 +153,7 @@ class Movie(Source):
             if packets.cut_short:
                 raise FootageError(CUT_SHORT)
 
-    def _from_keyframe(self, first: int, threads: int = DECODER_THREADS) -> Generator[Decoded, None, None]:
+    def _from_keyframe(self, first: int, threads: int | None = None) -> Generator[Decoded, None, None]:
         self._drop_begun()
         index, wanted = self.index, first
         packets, numbered = self._packets_from(index.start_for(first), threads)
@@ -180,7 +180,7 @@ class Movie(Source):
         if index.cut_short:
             raise FootageError(CUT_SHORT)
 
-    def _packets_from(self, start: int, threads: int) -> tuple[Packets, Iterator[tuple[int, av.Packet]]]:
+    def _packets_from(self, start: int, threads: int | None) -> tuple[Packets, Iterator[tuple[int, av.Packet]]]:
         """The movie from one packet on. Where a seek lands depends on the container, so the landing is checked."""
         index, packets = self.index, Packets(self._path, threads)
         place = (index.pts_of(start), index.position[start])

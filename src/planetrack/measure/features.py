@@ -88,20 +88,13 @@ class Features:
         """The fields of the next frame's features, after the first."""
         level = self.level
         images = [smoothed(each, level + up) for each in (self.frame, frame) for up in (0, 1)]
-        points, speeds = (self.points + 0.5) / 2**level - 0.5, self.velocities * (gap / 2**level)
-        found = _follow(*images, points, speeds)
-        moves, correlation, wide = found[:, :2], found[:, 2], found[:, 3]
-        doubted = np.flatnonzero((correlation < MIN_CORRELATION) | (np.maximum(*np.abs(moves - speeds).T) > 2.5))
-        if len(doubted) > len(points) / 8:
-            speeds = dense_flow(self.frame, frame, self.points[doubted]) / 2**level
-            again = _follow(*images, points[doubted], speeds)
-            # In a repeating pattern both starts match, and the feature's own speed is the better guide.
-            better = again[:, 2] + again[:, 3] - 0.04 > (correlation + wide)[doubted]
-            moves[doubted[better]], correlation[doubted[better]] = again[better, :2], again[better, 2]
-        origins = np.flatnonzero(correlation > MIN_CORRELATION)
-        before, moves = self.points[origins], moves[origins] * 2**level
-        points = before + moves
-        scene, passed_px = _scene_motion(before, points, self.passed_px[origins], 2.0**level)
+        pixel, speeds = 2.0**level, self.velocities * gap
+        found = _follow(*images, pixel, self.points, speeds)
+        if len(doubted := _doubted(found, speeds, pixel)) > len(found) / 8:
+            points = self.points.take(doubted, 0)
+            _improve(found, doubted, _follow(*images, pixel, points, dense_flow(self.frame, frame, points)))
+        origins, before, points, moves = _kept(found, self.points)
+        scene, passed_px = _scene_motion(before, points, self.passed_px[origins], pixel)
         followed, survival = Moves(before, moves, scene), len(origins) / max(len(self.points), 1)
         if (self.age + 1) % DETECT_EVERY == 0 or survival < 0.8:
             new = _corners(frame, points)
@@ -181,14 +174,18 @@ def _follow(
     coarse_before: np.ndarray,
     after: np.ndarray,
     coarse_after: np.ndarray,
+    pixel: float,
     points: np.ndarray,
     starts: np.ndarray,
 ) -> np.ndarray:
-    """For each point: its move (2) near a start, and its correlation on the fine and on the coarse level; 0 if lost."""
+    """For each point: its move (2) near a start, and its correlation on the fine and on the coarse level; 0 if lost.
+
+    Points and moves are in frame pixels, and `pixel` is the size of the finer images' own.
+    """
     found, (work, pixels) = np.zeros((len(points), 4)), workspace()
     for i in range(len(points)):
-        x, y = points[i, 0], points[i, 1]
-        to_x, to_y = x + starts[i, 0], y + starts[i, 1]
+        x, y = (points[i, 0] + 0.5) / pixel - 0.5, (points[i, 1] + 0.5) / pixel - 0.5
+        to_x, to_y = x + starts[i, 0] / pixel, y + starts[i, 1] / pixel
         moments = template_at(coarse_before, x / 2 - 0.25, y / 2 - 0.25, work, pixels)
         u, v, wide, _, _ = align(coarse_after, to_x / 2 - 0.25, to_y / 2 - 0.25, moments, work, pixels)
         if wide > 0.7:
@@ -199,8 +196,49 @@ def _follow(
         is_corner = xx * yy - xy * xy > (xx + yy) * max(0.2 * AREA * MIN_GRADIENT**2, 0.015 * (xx + yy))
         inside = 5 <= to_x < after.shape[1] - 6 and 5 <= to_y < after.shape[0] - 6
         if is_corner and inside and correlation > MIN_CORRELATION:
-            found[i, 0], found[i, 1], found[i, 2], found[i, 3] = to_x - x, to_y - y, correlation, wide
+            found[i, 0], found[i, 1], found[i, 2], found[i, 3] = (
+                (to_x - x) * pixel,
+                (to_y - y) * pixel,
+                correlation,
+                wide,
+            )
     return found
+
+
+@compiled
+def _doubted(found: np.ndarray, starts: np.ndarray, pixel: float) -> np.ndarray:
+    """The rows of those that were lost, or were found far from their starts."""
+    rows, count = np.empty(len(found), np.int64), 0
+    for i in range(len(found)):
+        if not found[i, 2] or max(abs(found[i, 0] - starts[i, 0]), abs(found[i, 1] - starts[i, 1])) > 2.5 * pixel:
+            rows[count], count = i, count + 1
+    return rows[:count]
+
+
+@compiled
+def _improve(found: np.ndarray, rows: np.ndarray, again: np.ndarray) -> None:
+    """Take what a second start gave for some rows, where it is clearly better.
+
+    In a repeating pattern both starts match, and the feature's own speed is the better guide.
+    """
+    for i in range(len(rows)):
+        if again[i, 2] + again[i, 3] - 0.04 > found[rows[i], 2] + found[rows[i], 3]:
+            for k in range(4):
+                found[rows[i], k] = again[i, k]
+
+
+@compiled
+def _kept(found: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Of those that were found: their rows, where they were and are, and their moves."""
+    rows, count = np.empty(len(found), np.int64), 0
+    for i in range(len(found)):
+        rows[count], count = i, count + (found[i, 2] > 0)
+    before, after, moves = np.empty((count, 2)), np.empty((count, 2)), np.empty((count, 2))
+    for i in range(count):
+        for axis in range(2):
+            before[i, axis], moves[i, axis] = points[rows[i], axis], found[rows[i], axis]
+            after[i, axis] = before[i, axis] + moves[i, axis]
+    return rows[:count], before, after, moves
 
 
 def _scene_motion(

@@ -31,9 +31,12 @@ LANDMARK = np.dtype(
         ("blur", float),  # The length of its own motion blur, in its pixels.
         ("drift", float),  # How far off the quad may have been when it was added, in quad sizes; 0 in the reference.
         ("odds", float),  # Log-odds that it moves with the plane.
+        ("contrast", np.float32),  # These two are its match's, when it was last tried.
+        ("cornerness", np.float32),
         ("added", np.int32),  # The number of its keyframe.
         ("agreed", np.int32),  # The number of the latest keyframe when it last agreed.
         ("misses", np.int32),  # Frames running in which it was tried and did not agree.
+        ("unfound", np.int32),  # And in which it was not found anywhere.
         ("patch", np.int32),  # Where its patch is stored.
         ("inside", bool),  # Whether its window is clear of the quad's sides.
     ],
@@ -153,12 +156,14 @@ def match_landmarks(
     landmarks: np.ndarray,
     patches: np.ndarray,
     turn: int,
+    is_sure: bool,
     table: np.ndarray,
 ) -> int:
     """In each cell, align the landmarks in order until one is found. Fill `table`, and return its length.
 
     `pixel` is the size of the image's pixels, and `blur` how far the quad's corners move during the exposure.
     Those long missing from the surroundings take turns, from 0 to `TURNS`. With a turn of -1, none outside is tried.
+    If the track `is_sure`, all that are long missing take turns, and between those they are entered as not found.
     """
     count, (work, pixels), margin = 0, workspace(), WINDOW / 2
     level_from_plane, later_from_plane = _on_level(quad, blur, 0.0, pixel), _on_level(quad, blur, 0.25, pixel)
@@ -180,23 +185,26 @@ def match_landmarks(
             continue
         if not is_visible(size, held_out, (x + 0.5) * pixel - 0.5, (y + 0.5) * pixel - 0.5, (margin - 1) * pixel):
             continue
-        later_x, later_y, _ = project(later_from_plane, u, v)
-        blur_px = 4 * math.sqrt((later_x - x) ** 2 + (later_y - y) ** 2) + 1e-6
-        added = 4 * min(math.sqrt(max(blur_px**2 - landmark["blur"] ** 2, 0.0)), 1.5 * WINDOW) / blur_px
-        patch = patches[landmark["patch"]]
-        moments = warped_template(patch, linear, added * (later_x - x), added * (later_y - y), work, pixels)
-        x, y, correlation, gain, defocus = align(image, x, y, moments, work, pixels)
         row = table[count]
-        row["seen"][0], row["seen"][1] = (x + 0.5) * pixel - 0.5, (y + 0.5) * pixel - 0.5
-        row["pixel"], row["correlation"], row["log_gain"] = pixel, correlation, math.log(gain)
-        row["index"], row["cell"], row["last"], row["defocus"] = i, cell, True, defocus
+        row["pixel"], row["index"], row["cell"], row["last"] = pixel, i, cell, True
         row["area"] = min(RING_SCALES[cell // 2048], grid[3] / grid[2]) ** 2
         row["on_plane"] = 1 / (1 + math.exp(-landmark["odds"]))
-        _rate(row, moments, blur_px)
+        if is_sure and landmark["unfound"] > TURNS and i % TURNS != turn:
+            _enter_missing(row, landmark)
+        else:
+            later_x, later_y, _ = project(later_from_plane, u, v)
+            blur_px = 4 * math.sqrt((later_x - x) ** 2 + (later_y - y) ** 2) + 1e-6
+            added = 4 * min(math.sqrt(max(blur_px**2 - landmark["blur"] ** 2, 0.0)), 1.5 * WINDOW) / blur_px
+            patch = patches[landmark["patch"]]
+            moments = warped_template(patch, linear, added * (later_x - x), added * (later_y - y), work, pixels)
+            x, y, correlation, gain, defocus = align(image, x, y, moments, work, pixels)
+            row["correlation"], row["log_gain"], row["defocus"] = correlation, math.log(gain), defocus
+            _rate(row, moments, blur_px)
+        row["seen"][0], row["seen"][1] = (x + 0.5) * pixel - 0.5, (y + 0.5) * pixel - 0.5
         if tried[cell] >= 0:
             table[tried[cell]]["last"] = False
         tried[cell], count = count, count + 1
-        full[cell] = correlation > MIN_CORRELATION + 0.1 and landmark["odds"] > -1
+        full[cell] = row["correlation"] > MIN_CORRELATION + 0.1 and landmark["odds"] > -1
     return count
 
 
@@ -207,6 +215,13 @@ def _on_level(quad: np.ndarray, blur: np.ndarray, later: float, pixel: float) ->
     for k in range(8):
         corners[k // 2, k % 2] = (quad[k // 2, k % 2] + later * blur[k // 2, k % 2] + 0.5) / pixel - 0.5
     return homography_to(corners)
+
+
+@compiled_inner
+def _enter_missing(row: np.ndarray, landmark: np.ndarray) -> None:
+    row["correlation"] = row["quality"] = row["log_gain"] = row["defocus"] = 0
+    row["contrast"], row["cornerness"] = landmark["contrast"], landmark["cornerness"]
+    row["axis"][0], row["axis"][1], row["sigma"][0], row["sigma"][1] = 1, 0, WINDOW, WINDOW
 
 
 @compiled_inner

@@ -4,7 +4,6 @@ import logging
 import sys
 from collections.abc import Callable, Hashable
 from functools import cache, cached_property, update_wrapper
-from pathlib import Path
 from threading import RLock
 from typing import Any
 
@@ -53,7 +52,7 @@ class _Loop:
         from planetrack.support import machine_code  # LLVM takes a while to load, and many commands need no loop.
 
         assert all(np.isscalar(item) for each in arguments if isinstance(each, tuple) for item in each)
-        file = machine_code.cache_file(self._function, repr(types), self._sources())
+        file = machine_code.cache_file(self._function, repr(types), self._sources)
         if not file.exists():
             if not machine_code.is_supported():
                 return self._jitted(cache=True)
@@ -61,12 +60,13 @@ class _Loop:
             machine_code.save(self._jitted(), arguments, file)
         return machine_code.load(file)
 
-    def _sources(self) -> set[Path]:
+    @cached_property
+    def _sources(self) -> set[str]:
         """The files of this function, and of all that it calls."""
         names = vars(sys.modules[self._function.__module__])
         called = [names.get(name) for name in self._function.__code__.co_names]
-        own = {Path(self._function.__code__.co_filename)}
-        return own.union(*(each._sources() for each in called if isinstance(each, _Loop)))
+        own = {self._function.__code__.co_filename}
+        return own.union(*(each._sources for each in called if isinstance(each, _Loop)))
 
     def _jitted(self, **options: Any) -> Any:
         import numba

@@ -20,7 +20,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from planetrack.support.cache import cache_folder
-from planetrack.support.stamps import digest_of, stamp_of
+from planetrack.support.stamps import Stamp, digest_of, stamp_of
 
 # Raise this once tests/support/test_compiled.py and the tracker's tests pass with a newer Numba.
 NEWEST_NUMBA = (0, 68)
@@ -47,13 +47,22 @@ def is_supported() -> bool:
     return sys.platform == "linux" and numba.version_info.short <= NEWEST_NUMBA
 
 
-def cache_file(function: Callable[..., Any], types: str, sources: Collection[Path]) -> Path:
+def cache_file(function: Callable[..., Any], types: str, sources: Collection[str]) -> Path:
     """Where Numba's own would lie: beside the bytecode, if possible. Its last suffix changes with the source."""
-    folder = Path(function.__code__.co_filename).with_name("__pycache__")
-    folder = folder if os.access(folder.parent, os.W_OK) else cache_folder() / "compiled"
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or folder)
-    version, source = digest_of(types, _machine()), digest_of(*map(stamp_of, sorted(sources)))
-    return folder / f"{function.__module__}.{function.__name__}.{version[:12]}.{source[:12]}"
+    folder = os.environ.get("NUMBA_CACHE_DIR") or _folder_for(function.__code__.co_filename)
+    version, source = digest_of(types, _machine()), digest_of(*map(_stamp, sorted(sources)))
+    return Path(folder, f"{function.__module__}.{function.__name__}.{version[:12]}.{source[:12]}")
+
+
+@cache
+def _folder_for(source: str) -> Path:
+    folder = Path(source).with_name("__pycache__")
+    return folder if os.access(folder.parent, os.W_OK) else cache_folder() / "compiled"
+
+
+@cache
+def _stamp(source: str) -> Stamp:
+    return stamp_of(Path(source))
 
 
 def save(dispatcher: Any, arguments: tuple[Any, ...], file: Path) -> None:
@@ -91,10 +100,10 @@ def _numba_folder() -> Path:
 
 
 @cache
-def _machine() -> tuple[object, ...]:
+def _machine() -> str:
     """All besides the source that the code depends on."""
     processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    return processor, sys.version, np.__version__, stamp_of(_numba_folder() / "__init__.py")
+    return digest_of(processor, sys.version, np.__version__, stamp_of(_numba_folder() / "__init__.py"))
 
 
 @cache

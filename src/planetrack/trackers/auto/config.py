@@ -64,6 +64,7 @@ class Config:
     lost: float = 0.1
     learning: float = 0.5  # The map and the outline learn from frames above this.
     found: float = 0.6  # What a search's find needs.
+    sure: float = 0.95  # After such a frame, landmarks that are long missing are looked for less often.
     doubtful: float = 0.65  # Below this, the whole picture is searched.
     # And by the chance that it is within 5 px, which is the confidence.
     tracked: float = 0.8

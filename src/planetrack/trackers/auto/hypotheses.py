@@ -230,7 +230,9 @@ class Refiner:
 
     def _fitted(self, start: np.ndarray, prior: Gaussian, blur: np.ndarray) -> list[Hypothesis]:
         level = self._level(start, blur)
-        matches = self.plane_map.match(self.frame, start, blur, [level, level + 1])
+        matches = self.plane_map.match(
+            self.frame, start, blur, [level, level + 1], is_sure=self.previous > self.config.sure
+        )
         edges = self._edges(start, blur)
         trust, fits = self._trust(matches), list[Hypothesis]()
         rows, kind, drift_px = self._constraints(start, level, matches, trust, edges)

@@ -95,7 +95,14 @@ class PlaneMap:
         return frame.nearest_level(math.ceil(math.log2(blur_length(blur) / self._config.max_blur_px + 1e-9)))
 
     def match(
-        self, frame: Frame, quad: np.ndarray, blur: np.ndarray, levels: Sequence[int], *, inside_only: bool = False
+        self,
+        frame: Frame,
+        quad: np.ndarray,
+        blur: np.ndarray,
+        levels: Sequence[int],
+        *,
+        inside_only: bool = False,
+        is_sure: bool = False,
     ) -> Matches:
         """Align the landmarks near where a quad puts them. Each level after the first has cells twice as large."""
         landmarks, count, turn = self.landmarks, 0, -1 if inside_only else frame.index % TURNS
@@ -103,7 +110,7 @@ class PlaneMap:
         for level in _existing(frame, levels):
             grid = self._grid(frame, quad, level, 2 ** (level - levels[0]))
             view = smoothed(frame, level), frame.size, frame.mask, 2.0**level, quad, blur, grid
-            count += match_landmarks(*view, landmarks, self._patches, turn, table[count:])
+            count += match_landmarks(*view, landmarks, self._patches, turn, is_sure, table[count:])
         table, tried = gathered(table[:count], landmarks)
         return Matches(table, tried, max(self._config.tolerance_px, 3 * self.scatter_px))
 
@@ -243,6 +250,8 @@ def _update_odds(
         landmark, quality, near = landmarks[table[i]["index"]], table[i]["quality"], 1 / (1 + residuals[i] ** 2)
         change = quality * (agreeing * near + disagreeing * (1 - near) ** 2)
         landmark["odds"] = min(max(landmark["odds"] + change, -limit), limit)
+        landmark["contrast"], landmark["cornerness"] = table[i]["contrast"], table[i]["cornerness"]
+        landmark["unfound"] = 0 if quality > 0 else landmark["unfound"] + 1
         if quality * near > 0.2:
             landmark["misses"], landmark["agreed"] = 0, keyframe
         else:
