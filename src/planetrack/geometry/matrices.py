@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from planetrack.support.compiled import compiled
+from planetrack.support.compiled import compiled, compiled_inner
 
 
 @compiled
@@ -78,3 +78,19 @@ def applied(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
         for j in range(len(vector)):
             out[i] += matrix[i, j] * vector[j]
     return out
+
+
+@compiled_inner
+def solve_banded(matrix: np.ndarray, vector: np.ndarray, reach: int) -> None:
+    """Solve a positive definite system in place. The matrix is 0 further than `reach` from its diagonal."""
+    n = len(vector)
+    for i in range(n):
+        for row in range(i + 1, min(i + reach + 1, n)):
+            amount = matrix[row, i] / matrix[i, i]
+            vector[row] -= amount * vector[i]
+            for j in range(i, min(i + reach + 1, n)):
+                matrix[row, j] -= amount * matrix[i, j]
+    for i in range(n - 1, -1, -1):
+        for j in range(i + 1, min(i + reach + 1, n)):
+            vector[i] -= matrix[i, j] * vector[j]
+        vector[i] /= matrix[i, i]

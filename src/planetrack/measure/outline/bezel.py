@@ -3,13 +3,14 @@
 The sides are chosen together, so one that barely shows, such as a black picture's in its bezel, follows the others.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from planetrack.geometry.ranks import median
 from planetrack.measure.outline.edges import LEAN_SHARE, SAMPLES
-from planetrack.measure.outline.strips import Curves, Strips, nearness
+from planetrack.measure.outline.strips import Curves, Strips, level_at, nearness
+from planetrack.support.compiled import compiled, compiled_inner
 
 MIN_WIDTH_STEPS = 3
 # Brightness and hue by which a bezel may differ from itself along one side, and from one side to another.
@@ -37,7 +38,7 @@ class Bezel:
 def likeliest_bezel(strips: Strips, lines: Curves) -> Bezel:
     """The four strips, each with one of these lines as an edge, that make the best frame."""
     apart = np.r_[-strips.reach : 1 - MIN_WIDTH_STEPS, MIN_WIDTH_STEPS : strips.reach + 1].astype(float)
-    even, colour = _evenness(strips, lines, apart)
+    even, colour = _evenness(strips.profiles, lines.side, lines.steps, apart)
     own, _ = strips.edge_at(lines, np.zeros(1))
     other, misses = strips.edge_at(lines, apart)
     own, other, misses = (strips.mean(lines.side, even * each) for each in (own, other, other * misses))
@@ -62,22 +63,44 @@ def likeliest_bezel(strips: Strips, lines: Curves) -> Bezel:
     return Bezel(Curves(np.arange(4), curves[rows]), width[rows], best.max(1), shown[rows])
 
 
-def _evenness(strips: Strips, lines: Curves, apart: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@compiled
+def _evenness(profiles: np.ndarray, side: np.ndarray, lines: np.ndarray, apart: np.ndarray) -> tuple[np.ndarray, ...]:
     """For the strip from each line to each distance: how far each sample has its colour, and that colour."""
-    middle = strips.colours_at(lines, apart / 2)
-    # Light may change steadily along a side.
-    halves = median(middle.reshape(*middle.shape[:2], 2, -1, 3), 3)[:, :, :, None]
-    colour = halves.mean((2, 3))
-    slack = ALONG_A_SIDE + SHADING * np.abs(colour[:, :, None])
-    slope = np.clip(halves[:, :, 1] - halves[:, :, 0], -3 * slack, 3 * slack)
-    expected = colour[:, :, None] + slope * LEAN_SHARE[:, None]
-    inset = np.sign(apart) * np.minimum(np.abs(apart) / 2, 2.0)
-    beyond = (np.abs(strips.colours_at(lines, at) - expected) for at in (-inset, apart + inset))
-    tolerance = slack + SEEPAGE * sum(beyond) * np.minimum(4 / np.abs(apart), 1)[:, None, None]
-    places = (inset, apart / 4 + inset / 2, apart * 3 / 4 - inset / 2, apart - inset)
-    colours = (middle, *(strips.colours_at(lines, at) for at in places))
-    off = np.max([np.square((each - expected) / tolerance) @ np.ones(3) for each in colours], axis=0)
-    return 1 / (1 + np.square(off / 2)), colour
+    even, colour = np.empty((len(side), len(apart), SAMPLES)), np.empty((len(side), len(apart), 3))
+    middle = np.empty(SAMPLES)
+    for n in range(len(side)):
+        for k, width in enumerate(apart):
+            inset, off = math.copysign(min(abs(width) / 2, 2.0), width), np.zeros((SAMPLES, 5))
+            places = width / 2, inset, width / 4 + inset / 2, width * 3 / 4 - inset / 2, width - inset
+            for channel in range(3):
+                for sample in range(SAMPLES):
+                    middle[sample] = level_at(profiles, side[n], sample, lines[n, sample] + width / 2, channel)
+                # Light may change steadily along a side.
+                first, second = _median(middle[: SAMPLES // 2]), _median(middle[SAMPLES // 2 :])
+                level = colour[n, k, channel] = (first + second) / 2
+                slack = ALONG_A_SIDE[channel] + SHADING[channel] * abs(level)
+                slope = min(max(second - first, -3 * slack), 3 * slack)
+                for sample in range(SAMPLES):
+                    line, expected, beyond = lines[n, sample], level + slope * LEAN_SHARE[sample], 0.0
+                    for at in (-inset, width + inset):
+                        beyond += abs(level_at(profiles, side[n], sample, line + at, channel) - expected)
+                    tolerance = slack + SEEPAGE * beyond * min(4 / abs(width), 1.0)
+                    for index, at in enumerate(places):
+                        seen = level_at(profiles, side[n], sample, line + at, channel)
+                        off[sample, index] += ((seen - expected) / tolerance) ** 2
+            for sample in range(SAMPLES):
+                worst = max(off[sample, 0], off[sample, 1], off[sample, 2], off[sample, 3], off[sample, 4])
+                even[n, k, sample] = 1 / (1 + (worst / 2) ** 2)
+    return even, colour
+
+
+@compiled_inner
+def _median(values: np.ndarray) -> float:
+    """Of an even number of values, which are sorted in place."""
+    for i in range(len(values)):
+        for j in range(i, 0, -1):
+            values[j - 1], values[j] = min(values[j - 1], values[j]), max(values[j - 1], values[j])
+    return (values[len(values) // 2 - 1] + values[len(values) // 2]) / 2
 
 
 def _kinship(

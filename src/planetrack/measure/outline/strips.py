@@ -3,11 +3,12 @@
 Distances are in steps, outward from the user's side. A curve is one such distance for each sample along its side.
 """
 
+import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
+from planetrack.geometry.matrices import solve_banded
 from planetrack.geometry.quad import extent, width
 from planetrack.geometry.ranks import contrast, median
 from planetrack.measure.frame import Frame
@@ -24,6 +25,7 @@ from planetrack.measure.outline.edges import (
     line_votes,
     profiles_across,
 )
+from planetrack.support.compiled import compiled, compiled_inner
 
 # How far from the user's side an edge is looked for, as a share of the target's size.
 MAX_DISTANCE = 0.08
@@ -41,7 +43,6 @@ BOWED_ROUNDS = ((2.5, 1e3), (2.0, 100.0), (2.0, 10.0), (2.0, 3.0), (2.0, 1.0), *
 _STRAIGHT, _BOWED = (np.diff(np.eye(SAMPLES), order, axis=0) * scale for order, scale in ((2, 1e3), (3, 1.0)))
 # The samples that are clear of any rounded corner.
 MIDDLE = slice(SAMPLES // 4, -SAMPLES // 4)
-_EACH = np.arange(SAMPLES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,29 +98,15 @@ class Strips:
 
     def edge_at(self, curves: Curves, apart: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(N, K, SAMPLES) scores of the edges at (K,) distances from each curve, and by how many steps each misses."""
-        places = curves.steps[:, None] + apart[:, None]
-        near = np.clip(np.rint(places).astype(int)[..., None] + [-1, 0, 1] + self.reach, 0, 2 * self.reach)
-        at = curves.side[:, None, None, None], _EACH[:, None], near
-        score, misses = self.score[at], self.steps[at] - places[..., None]
-        # A second edge is seldom quite parallel: a bezel has depth.
-        score = score * np.exp(-0.5 * np.square(misses / (SNUG_STEPS + 0.06 * np.abs(apart))[:, None, None]))
-        total = score.sum(-1)
-        return np.minimum(total, 1), (score * misses).sum(-1) / (total + 1e-9)
+        return _edge_at(self.score, self.steps, curves.side, curves.steps, apart)
 
     def support(self, curves: Curves) -> np.ndarray:
         """(N,) how much of each curve is an edge, 0 to 1."""
         return self.mean(curves.side, self.edge_at(curves, np.zeros(1))[0][:, 0])
 
-    def colours_at(self, curves: Curves, apart: np.ndarray) -> np.ndarray:
-        """(N, K, SAMPLES, 3) colours at (K,) distances from each curve."""
-        across = (curves.steps[:, None] + apart[:, None] + 2 * self.reach).astype(np.float32)
-        rows = np.broadcast_to((curves.side[:, None, None] * SAMPLES + _EACH).astype(np.float32), across.shape)
-        strips, (x, y) = self.profiles.reshape(4 * SAMPLES, -1, 3), np.reshape([across, rows], (2, -1, SAMPLES))
-        return cv2.remap(strips, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(*across.shape, 3)
-
     def straight(self, curves: Curves) -> Curves:
         """Each line, moved onto the edge that runs near it."""
-        return self._traced(curves, self.score[curves.side], np.zeros(SAMPLES), _STRAIGHT, STRAIGHT_ROUNDS)
+        return self._traced(curves, self.score[curves.side], np.zeros_like(curves.steps), _STRAIGHT, STRAIGHT_ROUNDS)
 
     def bowed(self, curves: Curves, radius: np.ndarray) -> Curves:
         """Each line, bent to follow the edge that runs along it into corners of (N,) radii, in steps."""
@@ -143,14 +130,55 @@ class Strips:
         rounds: tuple[tuple[float, float], ...],
     ) -> Curves:
         """Splines through the best edges near each curve. They pay for bending other than `base` does."""
-        steps, curve = self.steps[curves.side] - base[..., None], curves.steps
+        steps, curve, cost = self.steps[curves.side] - base[..., None], curves.steps.copy(), bend.T @ bend
         for tolerance, stiffness in rounds:
-            weight = score / np.square(1 + np.square((steps - curve[..., None]) / tolerance))
-            best = weight.argmax(2)[..., None]
-            held, seen = np.take_along_axis(weight, best, 2), np.take_along_axis(steps, best, 2)
-            system = (held + 1e-3) * np.eye(SAMPLES) + stiffness * bend.T @ bend
-            curve = np.linalg.solve(system, held * seen + 1e-3 * curve[..., None])[..., 0]
+            _trace(curve, score, steps, tolerance, stiffness * cost)
         return Curves(curves.side, curve + base)
+
+
+@compiled
+def _edge_at(
+    score: np.ndarray, steps: np.ndarray, side: np.ndarray, curves: np.ndarray, apart: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    scores, misses = np.empty((len(side), len(apart), SAMPLES)), np.empty((len(side), len(apart), SAMPLES))
+    last = score.shape[2] - 1
+    for n in range(len(side)):
+        for k in range(len(apart)):
+            snug = SNUG_STEPS + 0.06 * abs(apart[k])  # A second edge is seldom quite parallel: a bezel has depth.
+            for sample in range(SAMPLES):
+                place, total, moment = curves[n, sample] + apart[k], 0.0, 0.0
+                for near in range(round(place) - 1, round(place) + 2):
+                    at = side[n], sample, min(max(near + last // 2, 0), last)
+                    if score[at] > 0:
+                        weight = score[at] * math.exp(-0.5 * ((steps[at] - place) / snug) ** 2)
+                        total, moment = total + weight, moment + weight * (steps[at] - place)
+                scores[n, k, sample], misses[n, k, sample] = min(total, 1.0), moment / (total + 1e-9)
+    return scores, misses
+
+
+@compiled
+def _trace(curves: np.ndarray, score: np.ndarray, steps: np.ndarray, tolerance: float, cost: np.ndarray) -> None:
+    """Move each curve onto the best edge near each of its samples, as far as the cost of bending allows."""
+    for n in range(len(curves)):
+        system, curve = cost.copy(), curves[n]
+        for sample in range(SAMPLES):
+            held = seen = 0.0
+            for k in range(score.shape[2]):
+                weight = score[n, sample, k] / (1 + ((steps[n, sample, k] - curve[sample]) / tolerance) ** 2) ** 2
+                if weight > held:
+                    held, seen = weight, steps[n, sample, k]
+            system[sample, sample] += held + 1e-3
+            curve[sample] = held * seen + 1e-3 * curve[sample]
+        solve_banded(system, curve, 3)
+
+
+@compiled_inner
+def level_at(profiles: np.ndarray, side: int, sample: int, steps: float, channel: int) -> float:
+    """One channel of the strips' `profiles`, at a distance from a side."""
+    last = profiles.shape[2] - 1
+    at = min(max(steps + last // 2, 0.0), last - 1e-6)
+    before, after = profiles[side, sample, int(at), channel], profiles[side, sample, int(at) + 1, channel]
+    return before + (at - int(at)) * (after - before)
 
 
 def nearness(steps: np.ndarray) -> np.ndarray:
