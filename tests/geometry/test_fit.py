@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planetrack.geometry import rigid
-from planetrack.geometry.fit import Constraints, Gaussian, fit_quad
+from planetrack.geometry.fit import Gaussian, fit_quad, point_constraints
 from planetrack.geometry.homography import quad_from_square, warp_points
 from planetrack.geometry.quad import corner_error
 from planetrack.trackers.auto.motion_filter import MotionFilter
@@ -18,7 +18,7 @@ def seen_points(quad, noise_px=0.0, outliers=0, count=120):
     plane = rng.uniform(0, 1, (count, 2))
     seen = warp_points(quad_from_square(quad), plane) + rng.normal(0, noise_px, (count, 2))
     seen[:outliers] += rng.uniform(5, 30, (outliers, 2))
-    return Constraints.of_points(plane, seen, np.tile(np.eye(2) / 0.2, (count, 1, 1)), np.ones(count))
+    return point_constraints(plane, seen, np.tile(np.eye(2) / 0.2, (count, 1, 1)), np.ones(count))
 
 
 @given(QUADS)

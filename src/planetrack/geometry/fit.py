@@ -3,7 +3,6 @@
 The unknowns are the eight corner coordinates, so a covariance reads directly in pixels.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,35 +18,33 @@ _TOLERANCE = 3.0
 # Neighbouring rows share much of their error, from compression and blur: about this many count as one.
 _ROWS_ALIKE = 3.0
 _RELINEARISE_PX = 4.0
+# The columns of a row of constraints: a point of the quad's unit square, the pixel at which it is seen, the measured
+# direction divided by the standard deviation in pixels, and how much the row counts, from 0 to 1.
+PLANE, SEEN, DIRECTION, WEIGHT, COLUMNS = 0, 2, 4, 6, 7
 
 
-@dataclass(frozen=True, eq=False)
-class Constraints:
-    """Rows that each say: this point of the plane is seen at that pixel, as far as one direction goes."""
+def constraints(plane: np.ndarray, seen: np.ndarray, direction: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """(N, COLUMNS) rows that each say: this point of the plane is seen at that pixel, as far as one direction goes."""
+    return np.ascontiguousarray(np.column_stack([plane, seen, direction, weight]), float)
 
-    plane: np.ndarray  # (N, 2) in the quad's unit square.
-    seen: np.ndarray  # (N, 2) frame pixels.
-    direction: np.ndarray  # (N, 2) the measured direction, divided by the standard deviation in pixels.
-    weight: np.ndarray  # (N,) how much the row counts, 0 to 1.
 
-    def __len__(self) -> int:
-        return len(self.weight)
+def point_constraints(plane: np.ndarray, seen: np.ndarray, directions: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Two rows for each point; `directions` is (N, 2, 2), a row each."""
+    return constraints(plane.repeat(2, 0), seen.repeat(2, 0), directions.reshape(-1, 2), weight.repeat(2))
 
-    def __getitem__(self, rows: np.ndarray) -> "Constraints":
-        return Constraints(*(field[rows] for field in self._fields))
 
-    @property
-    def _fields(self) -> tuple[np.ndarray, ...]:
-        return self.plane, self.seen, self.direction, self.weight
-
-    @staticmethod
-    def joined(parts: "Sequence[Constraints]") -> "Constraints":
-        return Constraints(*map(np.concatenate, zip(*(part._fields for part in parts), strict=True)))
-
-    @staticmethod
-    def of_points(plane: np.ndarray, seen: np.ndarray, directions: np.ndarray, weight: np.ndarray) -> "Constraints":
-        """Two rows for each point; `directions` is (N, 2, 2), a row each."""
-        return Constraints(plane.repeat(2, 0), seen.repeat(2, 0), directions.reshape(-1, 2), weight.repeat(2))
+@compiled_inner
+def constrain(
+    rows: np.ndarray, k: int, plane: np.ndarray, seen: np.ndarray, direction: tuple[float, float], weight: float
+) -> None:
+    """For compiled loops: fill one row."""
+    rows[k, WEIGHT] = weight
+    for axis in range(2):
+        rows[k, PLANE + axis], rows[k, SEEN + axis], rows[k, DIRECTION + axis] = (
+            plane[axis],
+            seen[axis],
+            direction[axis],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,18 +76,13 @@ class Fit(Gaussian):
     residuals: np.ndarray  # (N,) signed, in standard deviations.
 
 
-def linearise(quad: np.ndarray, rows: Constraints) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's residual at a quad, (N,), and how much of it a unit move of each corner coordinate removes, (8, N)."""
-    return _linearise(*map(_plain, (quad, rows.plane, rows.seen, rows.direction)))
-
-
-def fit_quad(rows: Constraints, prior: Gaussian, start: np.ndarray | None = None, *, rounds: int = 4) -> Fit | None:
+def fit_quad(rows: np.ndarray, prior: Gaussian, start: np.ndarray | None = None, *, rounds: int = 4) -> Fit | None:
     """The quad that best explains the rows and the prior, by reweighted least squares with shrinking tolerance.
 
     Returns None if that is not a convex quad.
     """
-    arrays = prior.quad if start is None else start, *rows._fields, prior.quad, prior.covariance
-    fit = Fit(*_fit(*map(_plain, arrays), rounds))
+    quad = _plain(prior.quad)
+    fit = Fit(*_fit(quad if start is None else _plain(start), rows, quad, prior.covariance, rounds))
     return fit if is_convex(fit.quad) else None
 
 
@@ -109,30 +101,36 @@ def _distance(off: np.ndarray, covariance: np.ndarray) -> float:
 
 
 @compiled
-def _linearise(
-    quad: np.ndarray, plane: np.ndarray, seen: np.ndarray, direction: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def linearise(quad: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's residual at a quad, (N,), and how much of it a unit move of each corner coordinate removes, (8, N)."""
     # The homography from the unit square, about the first corner to keep the matrices well conditioned.
     x1, y1, x3, y3 = quad[1, 0] - quad[0, 0], quad[1, 1] - quad[0, 1], quad[3, 0] - quad[0, 0], quad[3, 1] - quad[0, 1]
     g, h, _ = homography_to(quad)[2]
     # Derivatives by the homography's entries: first of the corners' eight coordinates, then of the rows.
-    by_entry, residual = np.empty((8, 8 + len(plane))), np.empty(len(plane))
-    for k in range(8 + len(plane)):
+    by_entry, residual = np.empty((8, 8 + len(rows))), np.empty(len(rows))
+    for k in range(8 + len(rows)):
         if k < 8:
             u, v, across, down = 1.0 * (2 <= k < 6), 1.0 * (k >= 4), 1.0 - k % 2, float(k % 2)
         else:
-            u, v, across, down = plane[k - 8, 0], plane[k - 8, 1], direction[k - 8, 0], direction[k - 8, 1]
+            u, v, across, down = (
+                rows[k - 8, PLANE],
+                rows[k - 8, PLANE + 1],
+                rows[k - 8, DIRECTION],
+                rows[k - 8, DIRECTION + 1],
+            )
         w = 1 / (g * u + h * v + 1)
         u, v = u * w, v * w
         along = across * ((1 + g) * x1 * u + (1 + h) * x3 * v) + down * ((1 + g) * y1 * u + (1 + h) * y3 * v)
         by_entry[0, k], by_entry[1, k], by_entry[2, k], by_entry[6, k] = across * u, across * v, across * w, -along * u
         by_entry[3, k], by_entry[4, k], by_entry[5, k], by_entry[7, k] = down * u, down * v, down * w, -along * v
         if k >= 8:
-            residual[k - 8] = across * (seen[k - 8, 0] - quad[0, 0]) + down * (seen[k - 8, 1] - quad[0, 1]) - along
-    (entries_from_corners, _), jacobian = inverse(by_entry), np.zeros((8, len(plane)))
+            residual[k - 8] = (
+                across * (rows[k - 8, SEEN] - quad[0, 0]) + down * (rows[k - 8, SEEN + 1] - quad[0, 1]) - along
+            )
+    (entries_from_corners, _), jacobian = inverse(by_entry), np.zeros((8, len(rows)))
     for i in range(8):
         for j in range(8):
-            for k in range(len(plane)):
+            for k in range(len(rows)):
                 jacobian[i, k] += entries_from_corners[i, j] * by_entry[j, k + 8]
     return residual, jacobian
 
@@ -140,25 +138,24 @@ def _linearise(
 @compiled_nogil
 def _fit(
     start: np.ndarray,
-    plane: np.ndarray,
-    seen: np.ndarray,
-    direction: np.ndarray,
-    weight: np.ndarray,
+    rows: np.ndarray,
     prior: np.ndarray,
     prior_covariance: np.ndarray,
     rounds: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    quad, count, moved, (prior_information, _) = start.copy(), len(weight), 0.0, inverse(prior_covariance)
-    residual, jacobian = _linearise(quad, plane, seen, direction)
+    quad, count, moved, (prior_information, _) = start.copy(), len(rows), 0.0, inverse(prior_covariance)
+    residual, jacobian = linearise(quad, rows)
     information, total, gradient, robust = np.zeros((8, 8)), np.zeros((8, 8)), np.zeros(8), np.zeros(count)
     typical, weights, covariance, posterior_gradient = 0.0, 1e-9, total, np.zeros(8)
+    weight = np.empty(count)
     for k in range(count):
+        weight[k] = rows[k, WEIGHT]
         typical, weights = typical + weight[k] * min(abs(residual[k]), 60.0), weights + weight[k]
     # Start tolerant enough for the typical row, so that a poor start does not make outliers of them all.
     widening = max(2 * typical / weights / _TOLERANCE, 1.0)
     for remaining in range(rounds - 1, -1, -1):
         if moved > _RELINEARISE_PX:
-            (residual, jacobian), moved = _linearise(quad, plane, seen, direction), 0.0
+            (residual, jacobian), moved = linearise(quad, rows), 0.0
         tolerance = _TOLERANCE * widening ** (remaining / (rounds - 1))
         for k in range(count):
             robust[k] = weight[k] / _ROWS_ALIKE / (1 + (residual[k] / tolerance) ** 2) ** 2

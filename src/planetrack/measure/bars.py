@@ -13,7 +13,8 @@ class Bars:
     """Those that a reference frame shows: two opposite ones of one width, with a picture all along between them."""
 
     def __init__(self, reference: Frame) -> None:
-        grey, self._mask = reference.grey(0), np.zeros((0, 0), bool)
+        grey = reference.grey(0)
+        self._mask: np.ndarray | None = None
         self._rows, self._columns = _width(grey), _width(grey.T)
         if self._rows or self._columns:
             self._mask = np.ones(grey.shape, bool)
@@ -21,7 +22,7 @@ class Bars:
 
     def held_out(self, frame: Frame) -> Frame:
         """The frame without the bars, if it still has them."""
-        if not self._mask.size:
+        if self._mask is None:
             return frame
         inner = frame.grey(0)[self._rows - RINGING_PX] if self._rows else frame.grey(0)[:, self._columns - RINGING_PX]
         return frame.without(self._mask) if inner.mean() < BLACK else frame

@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from planetrack.geometry.fit import Constraints
+from planetrack.geometry.fit import point_constraints
 from planetrack.geometry.homography import UNIT_SQUARE, local_linear, quad_from_square, warp_points
 from planetrack.measure.canvas import Canvas
 from planetrack.measure.filters import FLAT, band_pass, blur_kernel, levelled
@@ -127,8 +127,8 @@ class Comparison:
         mixed = np.clip((np.abs(self._motion) / 2 - level.room) / level.block + 0.5, 0, 1).max(1)
         return basis, energy, axes, gain_like, strengths, least, 1 + 2 * mixed
 
-    def measure(self, frame: Frame, quad: np.ndarray, usable: np.ndarray) -> tuple[Constraints, np.ndarray]:
-        """Two rows for each usable block that matches at all, and how well those correlate once shifted."""
+    def measure(self, frame: Frame, quad: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Two constraints for each usable block that matches at all, and how well those correlate once shifted."""
         level, (basis, energy, axes, gain_like, strengths, least, doubt) = self._level, self._blocks
         seen = level.blocks(band_pass(level.view(frame, quad), self._soften))
         look, x, y = np.vecdot(basis, seen[:, None]).T
@@ -148,4 +148,4 @@ class Comparison:
         points = warp_points(frame_from_canvas, places)
         directions = np.ascontiguousarray((axes / sigma).T[used])[..., None].view(float)
         directions = directions @ local_linear(cv2.invert(frame_from_canvas)[1], points)
-        return Constraints.of_points(level.plane[used], points, directions, weight[used]), correlation[used]
+        return point_constraints(level.plane[used], points, directions, weight[used]), correlation[used]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from planetrack.geometry.fit import Constraints
+from planetrack.geometry.fit import COLUMNS, constrain
 from planetrack.geometry.homography import homography_to, project
 from planetrack.measure.frame import is_visible
 from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, Moments, align, cornerness, warped_template, workspace
@@ -76,9 +76,9 @@ class Matches:
     def __getitem__(self, field: str) -> np.ndarray:
         return self.table[field]
 
-    def rows(self, weight: np.ndarray, scatter_px: float) -> Constraints:
-        """Two for each landmark. `scatter_px` is what no homography explains."""
-        return Constraints(*_rows(self.landmarks, self.table, weight, float(scatter_px)))
+    def rows(self, weight: np.ndarray, scatter_px: float) -> np.ndarray:
+        """Two constraints for each landmark. `scatter_px` is what no homography explains."""
+        return _rows(self.landmarks, self.table, weight, float(scatter_px))
 
     def agreement(self, quad: np.ndarray, slack: float = 1.0) -> np.ndarray:
         """How well each was found where this quad puts it, 0 to 1. `slack` multiplies the tolerance."""
@@ -295,16 +295,11 @@ def _residuals(quad: np.ndarray, landmarks: np.ndarray, table: np.ndarray, toler
 
 
 @compiled
-def _rows(
-    landmarks: np.ndarray, table: np.ndarray, weight: np.ndarray, scatter_px: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    count = 2 * len(table)
-    plane, seen, direction, weights = np.empty((count, 2)), np.empty((count, 2)), np.empty((count, 2)), np.empty(count)
-    for k in range(count):
+def _rows(landmarks: np.ndarray, table: np.ndarray, weight: np.ndarray, scatter_px: float) -> np.ndarray:
+    rows = np.empty((2 * len(table), COLUMNS))
+    for k in range(len(rows)):
         row, across = table[k // 2], k % 2
         x, y = (-row["axis"][1], row["axis"][0]) if across else (row["axis"][0], row["axis"][1])
         sigma = math.sqrt(row["sigma"][across] ** 2 + scatter_px**2)
-        direction[k, 0], direction[k, 1], weights[k] = x / sigma, y / sigma, weight[k // 2]
-        for axis in range(2):
-            plane[k, axis], seen[k, axis] = landmarks[k // 2]["plane"][axis], row["seen"][axis]
-    return plane, seen, direction, weights
+        constrain(rows, k, landmarks[k // 2]["plane"], row["seen"], (x / sigma, y / sigma), weight[k // 2])
+    return rows

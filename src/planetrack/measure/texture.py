@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from planetrack.geometry.fit import Constraints, Fit, Gaussian, fit_quad
+from planetrack.geometry.fit import DIRECTION, Fit, Gaussian, fit_quad
 from planetrack.geometry.homography import UNIT_SQUARE, quad_from_square, warp_points
 from planetrack.geometry.quad import corner_error, is_view_of, signed_area
 from planetrack.measure.blocks import SIDE_MEANS, Level
@@ -24,7 +24,7 @@ BLUR_SLACK = 1.04
 
 @dataclass(frozen=True, eq=False)
 class TextureMatch:
-    rows: Constraints
+    rows: np.ndarray  # The constraints that it was fitted to.
     fit: Fit
     support: float  # Share of the target's textured blocks that were found where the fit puts them.
     in_view: float  # Share of those blocks that lie in the picture.
@@ -107,7 +107,9 @@ def _aligned(
         if moved < (0.3 if last else 0.7) * step_px:
             break
     assert fit is not None
-    fitting = np.abs(fit.residuals) < np.maximum(0.4 * step_px * np.hypot(*rows.direction.T), 2)
+    fitting = np.abs(fit.residuals) < np.maximum(
+        0.4 * step_px * np.hypot(rows[:, DIRECTION], rows[:, DIRECTION + 1]), 2
+    )
     count = max(int(level.textured.sum()), 8)
     support = np.count_nonzero(fitting[::2] & fitting[1::2] & (correlation > 0.72)) / count
     return TextureMatch(rows, fit, float(support), int(usable.sum()) / count, min(2 / count**0.5, 0.33))

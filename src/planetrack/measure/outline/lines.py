@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from planetrack.geometry.fit import Constraints, Gaussian, linearise
+from planetrack.geometry.fit import Gaussian, constraints, linearise
 from planetrack.geometry.matrices import applied, inverse, mapped, product, transposed
 from planetrack.measure.outline.edges import LEAN_SHARE, SAMPLES, Probes, line_votes
 from planetrack.support.compiled import compiled, compiled_inner
@@ -39,7 +39,7 @@ def likeliest_quad(
     at, normal = (side.repeat(2), lines["samples"].ravel()), probes.normal[side].repeat(2, 0)
     seen = probes.points[at] + lines["offsets_px"].reshape(-1, 1) * normal
     sigma_px = ((0.25 + 0.1 / support) * step_px[side]).repeat(2)
-    rows = Constraints(probes.plane[at], seen, normal / sigma_px[:, None], np.ones(len(seen)))
+    rows = constraints(probes.plane[at], seen, normal / sigma_px[:, None], np.ones(len(seen)))
     worth = SIDE_WORTH * (support - CLUTTER * np.maximum(in_view[side], 0.5))
     gain, move = _best_choice(side, worth, *linearise(prior.quad, rows), prior.covariance)
     return prior.quad + move.reshape(4, 2) if gain > 0 else None

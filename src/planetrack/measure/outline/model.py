@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from planetrack.geometry.fit import Constraints, Gaussian
+from planetrack.geometry.fit import COLUMNS, Gaussian, constrain
 from planetrack.geometry.homography import homography_to, project
 from planetrack.geometry.matrices import inverse
 from planetrack.geometry.quad import extent, is_view_of
@@ -58,9 +58,9 @@ class OutlineMatch:
         """The edges that lie on the outline at this quad."""
         return self.edges.compress(np.abs(self.residuals(quad)) < 1)
 
-    def rows(self, quad: np.ndarray, weight: np.ndarray) -> Constraints:
-        """The edges near a quad, less those of sides that hold no more than clutter would, with (4,) weights."""
-        return Constraints(*_rows(self.edges, self.residuals(quad), self.in_view, weight))
+    def rows(self, quad: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Constraints from the edges near a quad, less those of sides that hold no more than clutter would."""
+        return _rows(self.edges, self.residuals(quad), self.in_view, weight)
 
     def support(self, quad: np.ndarray) -> np.ndarray:
         """(4,) how much of each side is seen where this quad puts it, 0 to 1."""
@@ -87,19 +87,16 @@ def _support(edges: np.ndarray, residuals: np.ndarray, usual: np.ndarray) -> np.
 
 
 @compiled
-def _rows(edges: np.ndarray, residuals: np.ndarray, in_view: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, ...]:
-    count, held = len(edges), np.zeros(4)
-    plane, seen, direction, near = np.empty((count, 2)), np.empty((count, 2)), np.empty((count, 2)), np.empty(count)
-    for i in range(count):
-        near[i] = edges[i]["score"] * (abs(residuals[i]) < 2.5)
-        held[edges[i]["side"]] += near[i]
-    for i in range(count):
+def _rows(edges: np.ndarray, residuals: np.ndarray, in_view: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    rows, held = np.empty((len(edges), COLUMNS)), np.zeros(4)
+    for i in range(len(edges)):
+        held[edges[i]["side"]] += edges[i]["score"] * (abs(residuals[i]) < 2.5)
+    for i in range(len(edges)):
         edge, side = edges[i], edges[i]["side"]
-        near[i] *= weight[side] * (held[side] > SAMPLES * (0.06 + 0.1 * in_view[side]))
-        for axis in range(2):
-            plane[i, axis], seen[i, axis] = edge["plane"][axis], edge["seen"][axis]
-            direction[i, axis] = edge["normal"][axis] / edge["sigma_px"]
-    return plane, seen, direction, near
+        counts = abs(residuals[i]) < 2.5 and held[side] > SAMPLES * (0.06 + 0.1 * in_view[side])
+        direction = edge["normal"][0] / edge["sigma_px"], edge["normal"][1] / edge["sigma_px"]
+        constrain(rows, i, edge["plane"], edge["seen"], direction, counts * edge["score"] * weight[side])
+    return rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from planetrack.geometry.fit import Constraints, Gaussian, fit_quad
+from planetrack.geometry.fit import Gaussian, constraints, fit_quad
 from planetrack.geometry.quad import corner_error, width
 from planetrack.measure.frame import Frame
 from planetrack.measure.outline.bezel import Bezel, likeliest_bezel
@@ -45,7 +45,7 @@ def snapped(frame: Frame, quad: np.ndarray) -> tuple[np.ndarray, OutlineShape]:
     probes = Probes.at(quad, shape.offsets)
     plane, seen = Probes.at(quad, np.zeros((4, SAMPLES))).plane[:, MIDDLE], probes.points[:, MIDDLE]
     normals = probes.normal.repeat(SAMPLES // 2, 0)
-    rows = Constraints(plane.reshape(-1, 2), seen.reshape(-1, 2), normals, np.full(len(normals), 100.0))
+    rows = constraints(plane.reshape(-1, 2), seen.reshape(-1, 2), normals, np.full(len(normals), 100.0))
     fit = fit_quad(rows, Gaussian.around(quad, 100.0))
     if fit is None or corner_error(fit.quad, quad) > 0.3 * width(quad):
         return quad, shape

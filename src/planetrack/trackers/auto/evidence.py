@@ -1,11 +1,15 @@
-"""How much each landmark counts in a fit, and how many of them agree with its result."""
+"""How much each piece of evidence counts in a fit, and how much of it agrees with the result."""
 
 import math
 
 import numpy as np
 
+from planetrack.geometry.fit import COLUMNS, DIRECTION, WEIGHT
 from planetrack.geometry.ranks import kth_smallest
 from planetrack.support.compiled import compiled
+
+# The kinds of constraint. Landmarks and features each have two: inside the quad, and outside it.
+LANDMARKS, OUTLINE, FEATURES = 0, 2, 3
 
 
 @compiled
@@ -99,19 +103,54 @@ def landmark_shares(
 
 
 @compiled
+def stacked(
+    by_landmarks: np.ndarray,
+    landmarks: np.ndarray,
+    extent_px: float,
+    by_edges: np.ndarray,
+    by_features: np.ndarray,
+    feature_distance: np.ndarray,
+    feature_drift_px: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Those of all the constraints that count at all, with each one's kind and how far it may have drifted."""
+    most, count = len(by_landmarks) + len(by_edges) + len(by_features), 0
+    rows, kind, drift_px = np.empty((most, COLUMNS)), np.empty(most, np.int64), np.zeros(most)
+    for part, own in enumerate((by_landmarks, by_edges, by_features)):
+        for k in range(len(own)):
+            if own[k, WEIGHT] <= 0:
+                continue
+            for column in range(COLUMNS):
+                rows[count, column] = own[k, column]
+            if part == 0:
+                landmark = landmarks[k // 2]
+                kind[count], drift_px[count] = LANDMARKS + (not landmark["inside"]), landmark["drift"] * extent_px
+            elif part == 1:
+                kind[count] = OUTLINE
+            else:
+                kind[count], drift_px[count] = FEATURES + (feature_distance[k // 2] > 0), feature_drift_px
+            count += 1
+    return rows[:count], kind[:count], drift_px[:count]
+
+
+@compiled
+def reweighted(rows: np.ndarray, kind: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, float]:
+    """The constraints with a share of their weight for each kind, and their total weight."""
+    rows, total = rows.copy(), 0.0
+    for k in range(len(rows)):
+        rows[k, WEIGHT] *= shares[kind[k]]
+        total += rows[k, WEIGHT]
+    return rows, total
+
+
+@compiled
 def built_up_drift(
-    weight: np.ndarray,
-    residuals: np.ndarray,
-    direction: np.ndarray,
-    drift_px: np.ndarray,
-    pixel: float,
-    before_px: float,
+    rows: np.ndarray, residuals: np.ndarray, drift_px: np.ndarray, pixel: float, before_px: float
 ) -> float:
     """How far a fit has drifted: about as far as the least drifted of the sharp rows that it rests on."""
     squares, total = 0.1 * before_px**2, 0.1
-    for i in range(len(weight)):
-        if direction[i, 0] ** 2 + direction[i, 1] ** 2 > (0.5 / pixel) ** 2:
-            share = weight[i] / (1 + (residuals[i] / 3) ** 2) ** 2 / (drift_px[i] ** 2 + 0.3**2)
+    for i in range(len(rows)):
+        if rows[i, DIRECTION] ** 2 + rows[i, DIRECTION + 1] ** 2 > (0.5 / pixel) ** 2:
+            share = rows[i, WEIGHT] / (1 + (residuals[i] / 3) ** 2) ** 2 / (drift_px[i] ** 2 + 0.3**2)
             squares, total = squares + share * drift_px[i] ** 2, total + share
     return math.sqrt(squares / total)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from planetrack.geometry.fit import Constraints, Fit, Gaussian, fit_quad
+from planetrack.geometry.fit import COLUMNS, Fit, Gaussian, fit_quad
 from planetrack.geometry.quad import corner_error, extent, is_view_of, share_in_picture
 from planetrack.measure.features import nearest
 from planetrack.measure.frame import Frame
@@ -19,6 +19,8 @@ from planetrack.trackers.auto.evidence import (
     landmark_shares,
     landmark_trust,
     landmark_weights,
+    reweighted,
+    stacked,
 )
 from planetrack.trackers.auto.membership import PlaneFlow
 from planetrack.trackers.auto.plane_map import PlaneMap
@@ -27,9 +29,9 @@ from planetrack.trackers.auto.scoring import Cues, Score
 # The kinds of evidence may disagree, as a scrolling page does with its bezel. Each row weighs them for one fit:
 # landmarks inside the quad, landmarks outside, the outline, features inside and features outside.
 SUBSETS = np.array([[1, 1, 0.4, 1, 1], [1, 0, 0.4, 0, 0], [0, 1, 1, 0, 1], [0, 0, 1, 0, 0], [1, 0, 0, 0, 0]])
-OUTLINE, FEATURES = 2, 3
 # A find has no link to the frame before, which counts as a departure from it of this much.
 FIND_DEPARTURE = 2.5
+_NO_ROWS = np.zeros((0, COLUMNS))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -235,19 +237,18 @@ class Refiner:
         )
         edges = self._edges(start, blur)
         trust, fits = self._trust(matches), list[Hypothesis]()
-        rows, kind, drift_px = self._constraints(start, level, matches, trust, edges)
-        for subset in SUBSETS:
-            weight = rows.weight * subset[kind]
-            if fits and weight.sum() < 0.5:
+        all_rows, kind, drift_px = self._constraints(start, level, matches, trust, edges)
+        # A rounded outline fits at any turn, so the rest must always have some say.
+        for subset in np.maximum(SUBSETS, 0.03) if self.outline.shape.rounded else SUBSETS:
+            rows, weight = reweighted(all_rows, kind, subset)
+            if fits and weight < 0.5:
                 continue
-            if self.outline.shape.rounded:  # It fits at any turn, so the rest must always have some say.
-                weight = np.maximum(weight, 0.03 * rows.weight)
-            fit = fit_quad(Constraints(rows.plane, rows.seen, rows.direction, weight), prior, start)
+            fit = fit_quad(rows, prior, start)
             if fit is None or not is_view_of(fit.quad, start):
                 continue
             if any(corner_error(fit.quad, other.quad) < self.config.distinct_px * 2**level for other in fits):
                 continue
-            built_up_px = built_up_drift(weight, fit.residuals, rows.direction, drift_px, 2.0**level, self._drift_px)
+            built_up_px = built_up_drift(rows, fit.residuals, drift_px, 2.0**level, self._drift_px)
             agreement, outside_weight = matches.agreement(fit.quad), self.config.outside_weight
             *shares, moving = landmark_shares(matches.landmarks, matches.table, trust, agreement, outside_weight)
             cues = self._cues(fit, shares, edges, built_up_px)
@@ -262,23 +263,18 @@ class Refiner:
 
     def _constraints(
         self, start: np.ndarray, level: int, matches: Matches, trust: np.ndarray, edges: OutlineMatch | None
-    ) -> tuple[Constraints, np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows of all the evidence, with each one's kind and how far it may have drifted."""
         config, history, landmarks = self.config, self.history, matches.landmarks
-        inside, drift_px = landmarks["inside"], landmarks["drift"] * extent(start)
         outlined = min(2 * history.outline, 1.0) * share_in_picture(start, self.frame.size)
         limits = config.outside_weight, config.later_weight, config.least_odds, config.proven_odds
         keyframes = self.plane_map.keyframes
         weight = landmark_weights(landmarks, matches.table, trust, keyframes, outlined, history.parallax, limits)
-        parts = [(matches.rows(weight, self.plane_map.scatter_px * 2**level), 1 - inside.repeat(2), drift_px.repeat(2))]
+        by_landmarks, by_edges = matches.rows(weight, self.plane_map.scatter_px * 2**level), _NO_ROWS
         if edges is not None:
-            rows = edges.rows(start, min(extent(start) / config.outline_extent_px, 1) * self.outline.usual**3)
-            parts.append((rows, np.full(len(rows), OUTLINE), np.zeros(len(rows))))
-        if self.flow is not None:
-            rows, outside = self.flow.rows
-            parts.append((rows, FEATURES + outside, np.full(len(rows), self._drift_px + 0.01)))
-        all_rows, kinds, drifts = zip(*parts, strict=True)
-        return Constraints.joined(all_rows), np.concatenate(kinds), np.concatenate(drifts)
+            by_edges = edges.rows(start, min(extent(start) / config.outline_extent_px, 1) * self.outline.usual**3)
+        by_features = (_NO_ROWS, np.zeros(0)) if self.flow is None else (self.flow.rows, self.flow.distance)
+        return stacked(by_landmarks, landmarks, extent(start), by_edges, *by_features, self._drift_px + 0.01)
 
     def _cues(self, fit: Fit, shares: list[float], edges: OutlineMatch | None, drift_px: float) -> Cues:
         quad, history = fit.quad, self.history

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from planetrack.geometry.fit import Constraints
+from planetrack.geometry.fit import COLUMNS, constrain
 from planetrack.geometry.homography import homography_to, on_quad, project
 from planetrack.geometry.matrices import inverse
 from planetrack.measure.features import Features, nearest
@@ -57,13 +57,13 @@ class PlaneFlow:
         self.weight = _weights(*known, self.distance, ignores_inside, config.outside_reach)
 
     @cached_property
-    def rows(self) -> tuple[Constraints, np.ndarray]:
-        """The features' part in a fit, and which of its rows lie outside the quad."""
-        rows = self.constraints(self.weight * self._config.feature_weight)
-        return rows, (self.distance > 0).repeat(2)
+    def rows(self) -> np.ndarray:
+        """The features' part in a fit with other evidence."""
+        return self.constraints(self.weight * self._config.feature_weight)
 
-    def constraints(self, weight: np.ndarray) -> Constraints:
-        return Constraints(*_rows(self._plane, self._seen, self._speed, self._pixel, weight))
+    def constraints(self, weight: np.ndarray) -> np.ndarray:
+        """For each feature, a row across and a row down."""
+        return _rows(self._plane, self._seen, self._speed, self._pixel, weight)
 
     def share(self, quad: np.ndarray, slack: float = 1.0) -> tuple[float, float]:
         """The share of the plane's features that agree with this quad, and the most that it could be."""
@@ -130,22 +130,13 @@ def _weights(
 
 
 @compiled
-def _rows(
-    plane: np.ndarray, seen: np.ndarray, speed: np.ndarray, pixel: float, weight: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """The fields of `Constraints`: for each feature, a row across and a row down."""
-    count = 2 * len(seen)
-    places, points, direction, weights = (
-        np.empty((count, 2)),
-        np.empty((count, 2)),
-        np.zeros((count, 2)),
-        np.empty(count),
-    )
-    for k in range(count):
-        direction[k, k % 2], weights[k] = 1 / (0.15 * pixel + 0.02 * speed[k // 2]), weight[k // 2]
-        for axis in range(2):
-            places[k, axis], points[k, axis] = plane[k // 2, axis], seen[k // 2, axis]
-    return places, points, direction, weights
+def _rows(plane: np.ndarray, seen: np.ndarray, speed: np.ndarray, pixel: float, weight: np.ndarray) -> np.ndarray:
+    rows = np.empty((2 * len(seen), COLUMNS))
+    for i in range(len(seen)):
+        sigma = 0.15 * pixel + 0.02 * speed[i]
+        constrain(rows, 2 * i, plane[i], seen[i], (1 / sigma, 0.0), weight[i])
+        constrain(rows, 2 * i + 1, plane[i], seen[i], (0.0, 1 / sigma), weight[i])
+    return rows
 
 
 @compiled
