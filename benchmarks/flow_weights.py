@@ -78,7 +78,7 @@ class Variant(FlowAligner):
         )
         directions *= min(step_px, 1) / VECTOR_ERROR_PX
         scaled = weights.ravel() / weights.max()
-        rows = Constraints(plane.repeat(2, 0), vectors.seen.repeat(2, 0), directions.reshape(-1, 2), scaled)
+        rows = constraints(plane.repeat(2, 0), vectors.seen.repeat(2, 0), directions.reshape(-1, 2), scaled)
         fit = fit_quad(rows, Gaussian.around(start, 100.0), rounds=6)
         return prewarp if fit is None else fit.quad
 
