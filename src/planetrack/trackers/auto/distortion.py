@@ -6,7 +6,7 @@ from collections import deque
 import cv2
 import numpy as np
 
-from planetrack.geometry.homography import quad_from_square, warp_points
+from planetrack.geometry.homography import on_quad, warp_points
 from planetrack.geometry.lens import Lens
 from planetrack.geometry.matrices import applied, inverse, product, transposed
 from planetrack.geometry.quad import corner_error, extent
@@ -67,8 +67,9 @@ class Distortion:
         landmarks, table = matches.landmarks, matches.table
         kept = (landmarks["drift"] == 0) & landmarks["inside"] & (matches["quality"] > 0.8)
         kept &= table["sigma"][:, 1] < 0.3 * table["pixel"]
-        before = warp_points(quad_from_square(self._reference), landmarks["plane"][kept])
-        return np.stack([before, table["seen"][kept]]) if len(before) >= MIN_POINTS else None
+        if np.count_nonzero(kept) < MIN_POINTS:
+            return None
+        return np.stack([on_quad(self._reference, landmarks["plane"][kept]), table["seen"][kept]])
 
     def _fitted(self) -> Lens | None:
         centre, reach = (np.array(self._size) - 1) / 2, np.hypot(*self._size) / 2

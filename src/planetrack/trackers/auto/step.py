@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -37,7 +37,8 @@ class Step:
         self.best: Hypothesis | None = None
         self._followed: Hypothesis | None = None
         self._nearby: Nearby | None = None
-        self._refiner = Refiner(
+        self._new_refiner = partial(
+            Refiner,
             frame=frame,
             plane_map=plane_map,
             outline=state.outline,
@@ -52,7 +53,7 @@ class Step:
             playing = state.history.moving > config.moving and share_in_picture(state.quad, frame.size) > 0.3
             known = state.quad, state.membership, plane_map, config
             flow = PlaneFlow(state.features, features, *known, ignores_inside=playing)
-            linked = replace(self._refiner, flow=flow, predicted=predicted, previous=chance(state.score.right))
+            linked = self._new_refiner(flow=flow, predicted=predicted, previous=chance(state.score.right))
             self._nearby = Nearby(state, features, flow, linked)
 
     @property
@@ -119,6 +120,11 @@ class Step:
         return new
 
     @cached_property
+    def _refiner(self) -> Refiner:
+        """For places that have no link to the frame before."""
+        return self._new_refiner()
+
+    @cached_property
     def _camera(self) -> CameraMotion:
         state = self._state
         return (state.camera or CameraMotion.start(state.motion, state.frame)).step(state.frame, self.features)
@@ -162,7 +168,7 @@ class Step:
 
     def _is_acceptable(self, hypothesis: Hypothesis) -> bool:
         # Following soon confirms any plane. So in another scene, what is found must be recognised as ours at once.
-        enough = self._config.tracked if self._refiner.cut else self._config.found
+        enough = self._config.tracked if hypothesis.refiner.cut else self._config.found
         return not hypothesis.found or chance(hypothesis.score.right) > enough
 
     def _may_have_hopped(self, hypothesis: Hypothesis) -> bool:
