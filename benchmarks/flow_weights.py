@@ -23,7 +23,7 @@ import numpy as np
 from harness import Clip, find_clips
 
 from planetrack.footage.reader import Footage
-from planetrack.geometry.fit import Gaussian, fit_quad
+from planetrack.geometry.fit import Gaussian, constraints, fit_quad
 from planetrack.geometry.homography import UNIT_SQUARE, local_linear, warp_points
 from planetrack.geometry.quad import corner_error, extent, is_view_of
 from planetrack.measure.frame import Frame
