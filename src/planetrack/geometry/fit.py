@@ -40,11 +40,8 @@ def constrain(
     """For compiled loops: fill one row."""
     rows[k, WEIGHT] = weight
     for axis in range(2):
-        rows[k, PLANE + axis], rows[k, SEEN + axis], rows[k, DIRECTION + axis] = (
-            plane[axis],
-            seen[axis],
-            direction[axis],
-        )
+        rows[k, PLANE + axis], rows[k, SEEN + axis] = plane[axis], seen[axis]
+        rows[k, DIRECTION + axis] = direction[axis]
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,21 +109,16 @@ def linearise(quad: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarra
         if k < 8:
             u, v, across, down = 1.0 * (2 <= k < 6), 1.0 * (k >= 4), 1.0 - k % 2, float(k % 2)
         else:
-            u, v, across, down = (
-                rows[k - 8, PLANE],
-                rows[k - 8, PLANE + 1],
-                rows[k - 8, DIRECTION],
-                rows[k - 8, DIRECTION + 1],
-            )
+            u, v = rows[k - 8, PLANE], rows[k - 8, PLANE + 1]
+            across, down = rows[k - 8, DIRECTION], rows[k - 8, DIRECTION + 1]
         w = 1 / (g * u + h * v + 1)
         u, v = u * w, v * w
         along = across * ((1 + g) * x1 * u + (1 + h) * x3 * v) + down * ((1 + g) * y1 * u + (1 + h) * y3 * v)
         by_entry[0, k], by_entry[1, k], by_entry[2, k], by_entry[6, k] = across * u, across * v, across * w, -along * u
         by_entry[3, k], by_entry[4, k], by_entry[5, k], by_entry[7, k] = down * u, down * v, down * w, -along * v
         if k >= 8:
-            residual[k - 8] = (
-                across * (rows[k - 8, SEEN] - quad[0, 0]) + down * (rows[k - 8, SEEN + 1] - quad[0, 1]) - along
-            )
+            x, y = rows[k - 8, SEEN] - quad[0, 0], rows[k - 8, SEEN + 1] - quad[0, 1]
+            residual[k - 8] = across * x + down * y - along
     (entries_from_corners, _), jacobian = inverse(by_entry), np.zeros((8, len(rows)))
     for i in range(8):
         for j in range(8):
@@ -147,7 +139,7 @@ def _fit(
     residual, jacobian = linearise(quad, rows)
     information, total, gradient, robust = np.zeros((8, 8)), np.zeros((8, 8)), np.zeros(8), np.zeros(count)
     typical, weights, covariance, posterior_gradient = 0.0, 1e-9, total, np.zeros(8)
-    weight = np.empty(count)
+    weight = np.empty(count)  # Side by side, so that the loops below are vectorised.
     for k in range(count):
         weight[k] = rows[k, WEIGHT]
         typical, weights = typical + weight[k] * min(abs(residual[k]), 60.0), weights + weight[k]

@@ -196,12 +196,8 @@ def _follow(
         is_corner = xx * yy - xy * xy > (xx + yy) * max(0.2 * AREA * MIN_GRADIENT**2, 0.015 * (xx + yy))
         inside = 5 <= to_x < after.shape[1] - 6 and 5 <= to_y < after.shape[0] - 6
         if is_corner and inside and correlation > MIN_CORRELATION:
-            found[i, 0], found[i, 1], found[i, 2], found[i, 3] = (
-                (to_x - x) * pixel,
-                (to_y - y) * pixel,
-                correlation,
-                wide,
-            )
+            found[i, 0], found[i, 1] = (to_x - x) * pixel, (to_y - y) * pixel
+            found[i, 2], found[i, 3] = correlation, wide
     return found
 
 

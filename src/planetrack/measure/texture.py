@@ -107,9 +107,8 @@ def _aligned(
         if moved < (0.3 if last else 0.7) * step_px:
             break
     assert fit is not None
-    fitting = np.abs(fit.residuals) < np.maximum(
-        0.4 * step_px * np.hypot(rows[:, DIRECTION], rows[:, DIRECTION + 1]), 2
-    )
+    sharpness = np.hypot(rows[:, DIRECTION], rows[:, DIRECTION + 1])
+    fitting = np.abs(fit.residuals) < np.maximum(0.4 * step_px * sharpness, 2)
     count = max(int(level.textured.sum()), 8)
     support = np.count_nonzero(fitting[::2] & fitting[1::2] & (correlation > 0.72)) / count
     return TextureMatch(rows, fit, float(support), int(usable.sum()) / count, min(2 / count**0.5, 0.33))

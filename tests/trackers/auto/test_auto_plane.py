@@ -123,18 +123,40 @@ def test_finishes_at_full_resolution():
     assert np.median(errors(follow(images, quads[0]), quads)) < 0.03
 
 
-@pytest.mark.parametrize("mode", ["file", "causal"])
-def test_finds_a_wide_lens_from_the_shot(tmp_path, mode):
+def wide_shot(folder, frames):
     lens = Lens(size=SIZE, focal=(350, 350), centre=(319.5, 179.5), model="fisheye", coefficients=(0, 0, 0, 0))
     rays, patch = lens.undistorted_pixels(), PATCH + 70 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-    views = [camera(time, 780 + 260 * np.sin(time / 12)) for time in range(50)]
+    views = [camera(time, 780 + 260 * np.sin(time / 12)) for time in range(frames)]
     images = [cv2.remap(WALL, cv2.perspectiveTransform(rays, np.linalg.inv(view)), None, 1) for view in views]
-    quads = np.array([lens.distort(warp_points(view, patch)) for view in views])
-    track = planetrack.track(encode(tmp_path / "wide.mp4", images), quads[0], mode=mode)
+    return encode(folder / "wide.mp4", images), np.array([lens.distort(warp_points(view, patch)) for view in views])
+
+
+@pytest.mark.parametrize("mode", ["file", "causal"])
+def test_finds_a_wide_lens_from_the_shot(tmp_path, mode):
+    movie, quads = wide_shot(tmp_path, 50)
+    track = planetrack.track(movie, quads[0], mode=mode)
     assert np.abs(track.corners - quads)[-30:].max() < 2
     if mode == "file":
         assert track.lens.estimated
         assert track.lens.focal[0] == pytest.approx(350, rel=0.05)
+
+
+def test_a_long_shot_is_tracked_without_its_lens_only_until_that_is_known(tmp_path):
+    (movie, quads), visited = wide_shot(tmp_path, 130), []
+
+    def stop_in_the_second_pass(progress):
+        if progress.frame == 20 and 20 in visited:
+            raise KeyboardInterrupt
+        visited.append(progress.frame)
+
+    with pytest.raises(KeyboardInterrupt):
+        planetrack.track(movie, quads[0], progress=stop_in_the_second_pass, resume=True)
+    assert max(visited) < 120
+
+    visited.clear()
+    track = planetrack.track(movie, quads[0], progress=lambda progress: visited.append(progress.frame), resume=True)
+    assert visited == sorted(set(visited))
+    assert np.abs(track.corners - quads).max() < 2
 
 
 @pytest.mark.parametrize("joint_px", [4, 5, 6])

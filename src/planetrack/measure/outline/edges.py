@@ -167,10 +167,8 @@ def _sample(image: np.ndarray, lines: tuple[np.ndarray, ...], channel: tuple[Any
                 along, out_px = _tangent(points, side, sample), step_px[side] * stretch[side, sample]
                 for axis in range(2):
                     middle = points[side, sample, axis] + 0.5 + (tap - (taps - 1) / 2) / taps * along[axis]
-                    middles[axis, sample], strides[axis, sample] = (
-                        middle * scale - 0.5,
-                        out_px * normal[side, axis] * scale,
-                    )
+                    middles[axis, sample] = middle * scale - 0.5
+                    strides[axis, sample] = out_px * normal[side, axis] * scale
             for axis in range(2):
                 for step in range(steps):
                     away, row = np.float32(step - steps // 2), np.uint64(step * SAMPLES)
@@ -375,9 +373,8 @@ def line_votes(edges: np.ndarray, reach: int, lean: int) -> np.ndarray:
             for sample in range(SAMPLES):
                 start = np.uint64(round((leaning - lean) * LEAN_SHARE[sample]) + lean)
                 for middle in range(2 * reach + 1):
-                    votes[side, leaning, middle] += scores[side, sample, start + np.uint64(middle)] / np.float32(
-                        SAMPLES
-                    )
+                    score = scores[side, sample, start + np.uint64(middle)]
+                    votes[side, leaning, middle] += score / np.float32(SAMPLES)
     return votes
 
 

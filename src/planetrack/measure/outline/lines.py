@@ -74,12 +74,8 @@ def _fit_line(edges: np.ndarray, middle: int, lean: int, line: np.ndarray) -> bo
     for i in range(len(edges)):
         edge, sample, weight = edges[i], edges[i]["sample"], edges[i]["score"]
         if edge["side"] == line["side"] and abs(edge["steps"] - middle - lean * LEAN_SHARE[sample]) < 1.6:
-            count, total, centre, square = (
-                count + 1,
-                total + weight,
-                centre + weight * sample,
-                square + weight * sample**2,
-            )
+            count, total = count + 1, total + weight
+            centre, square = centre + weight * sample, square + weight * sample**2
             offset_px, moment = offset_px + weight * edge["offset_px"], moment + weight * sample * edge["offset_px"]
     centre, offset_px = centre / total, offset_px / total
     variance = square / total - centre**2 + 0.25

@@ -231,10 +231,8 @@ class Refiner:
         return edges
 
     def _fitted(self, start: np.ndarray, prior: Gaussian, blur: np.ndarray) -> list[Hypothesis]:
-        level = self._level(start, blur)
-        matches = self.plane_map.match(
-            self.frame, start, blur, [level, level + 1], is_sure=self.previous > self.config.sure
-        )
+        level, is_sure = self._level(start, blur), self.previous > self.config.sure
+        matches = self.plane_map.match(self.frame, start, blur, [level, level + 1], is_sure=is_sure)
         edges = self._edges(start, blur)
         trust, fits = self._trust(matches), list[Hypothesis]()
         all_rows, kind, drift_px = self._constraints(start, level, matches, trust, edges)

@@ -156,11 +156,10 @@ class Step:
 
     def _clear_find(self, find: Hypothesis) -> Hypothesis | None:
         """The best find, unless another place does as well: following would confirm either, like a box's two faces."""
+        finds = [each for each in self.tried if each.found]
 
         def rivals(of: Hypothesis) -> list[Hypothesis]:
-            return [
-                each for each in self.tried if each.found and corner_error(each.quad, of.quad) > extent(of.quad) / 4
-            ]
+            return [each for each in finds if corner_error(each.quad, of.quad) > extent(of.quad) / 4]
 
         best = max([find, *filter(self._is_acceptable, rivals(find))], key=lambda each: each.score.rank)
         is_clear = all(best.score.rank > each.score.rank + self._config.switch_margin for each in rivals(best))
