@@ -10,6 +10,7 @@ import numpy as np
 
 from planetrack.geometry.fit import COLUMNS, constrain
 from planetrack.geometry.homography import homography_to, project
+from planetrack.geometry.matrices import inverse
 from planetrack.measure.frame import is_visible
 from planetrack.measure.patches import AREA, NOISE_AREA, WINDOW, Moments, align, cornerness, warped_template, workspace
 from planetrack.support.compiled import compiled, compiled_inner, compiled_nogil
@@ -167,6 +168,7 @@ def match_landmarks(
     """
     count, (work, pixels), margin = 0, workspace(), WINDOW / 2
     level_from_plane, later_from_plane = _on_level(quad, blur, 0.0, pixel), _on_level(quad, blur, 0.25, pixel)
+    determinant = math.exp(inverse(level_from_plane)[1])
     full, tried = np.zeros(CELLS, np.bool_), np.full(CELLS, -1, np.int16)
     for i in range(len(landmarks)):
         landmark = landmarks[i]
@@ -174,14 +176,15 @@ def match_landmarks(
         if resting or (turn < 0 and landmark["distance"] >= 0):
             continue
         u, v = landmark["plane"][0], landmark["plane"][1]
+        if not 0.45 < _area_in_patch(level_from_plane, u, v, landmark["patch_from_plane"]) / determinant < 2.1:
+            continue  # It belongs to another level, as most do.
         x, y, depth = project(level_from_plane, u, v)
         shown = margin <= x < image.shape[1] - 1 - margin and margin <= y < image.shape[0] - 1 - margin
-        if not (depth > 0 and shown):
+        cell = _cell(x, y, landmark["distance"], grid) if depth > 0 and shown else -1
+        if cell < 0 or full[cell]:
             continue
         xx, xy, yx, yy = linear = _patch_from_level(level_from_plane, x, y, depth, landmark["patch_from_plane"])
-        suits_level = 0.45 < xx * yy - xy * yx < 2.1 and xx * xx + xy * xy + yx * yx + yy * yy < 7
-        cell = _cell(x, y, landmark["distance"], grid) if suits_level else 0
-        if full[cell] or not suits_level:
+        if xx * xx + xy * xy + yx * yx + yy * yy >= 7:
             continue
         if not is_visible(size, held_out, (x + 0.5) * pixel - 0.5, (y + 0.5) * pixel - 0.5, (margin - 1) * pixel):
             continue
@@ -261,6 +264,12 @@ def _cell(x: float, y: float, distance: float, grid: Grid) -> int:
     ring = (distance > RINGS[0]) + (distance > RINGS[1]) + (distance > RINGS[2])
     side = min(grid[2] * RING_SCALES[ring], grid[3])
     return math.floor((x - grid[0]) / side) % 64 + 64 * (math.floor((y - grid[1]) / side) % 32) + 2048 * ring
+
+
+@compiled_inner
+def _area_in_patch(h: np.ndarray, u: float, v: float, basis: np.ndarray) -> float:
+    """The patch's pixels in one of the level's, at this place, times the determinant of the homography."""
+    return (h[2, 0] * u + h[2, 1] * v + h[2, 2]) ** 3 * (basis[0, 0] * basis[1, 1] - basis[0, 1] * basis[1, 0])
 
 
 @compiled_inner

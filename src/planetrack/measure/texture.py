@@ -24,7 +24,6 @@ BLUR_SLACK = 1.04
 
 @dataclass(frozen=True, eq=False)
 class TextureMatch:
-    rows: np.ndarray  # The constraints that it was fitted to.
     fit: Fit
     support: float  # Share of the target's textured blocks that were found where the fit puts them.
     in_view: float  # Share of those blocks that lie in the picture.
@@ -111,4 +110,4 @@ def _aligned(
     fitting = np.abs(fit.residuals) < np.maximum(0.4 * step_px * sharpness, 2)
     count = max(int(level.textured.sum()), 8)
     support = np.count_nonzero(fitting[::2] & fitting[1::2] & (correlation > 0.72)) / count
-    return TextureMatch(rows, fit, float(support), int(usable.sum()) / count, min(2 / count**0.5, 0.33))
+    return TextureMatch(fit, float(support), int(usable.sum()) / count, min(2 / count**0.5, 0.33))
