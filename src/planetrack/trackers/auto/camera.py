@@ -60,8 +60,9 @@ class CameraMotion:
             self, corners=self.corners @ left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right, cut=cut
         )
 
-    def deviation(self, quad: np.ndarray) -> tuple[float, float]:
-        """How far a quad lies from the expected direction, and is turned from the expected roll, in radians."""
+    def deviation(self, quad: np.ndarray) -> tuple[float, float, float]:
+        """How far a quad lies from the expected direction, and is turned from the expected roll, in radians; and how
+        much it is squashed beside the expected view, from 0 to 1."""
         seen = rays(quad - self.principal_point, self.focal_px)
         expected_sight, seen_sight = (each.sum(0) / np.linalg.norm(each.sum(0)) for each in (self.corners, seen))
         # Each is turned to face the camera, where the roll is a plain angle.
@@ -70,7 +71,9 @@ class CameraMotion:
             for each, sight in ((self.corners, expected_sight), (seen, seen_sight))
         )
         away = np.arccos(np.clip(expected_sight @ seen_sight, -1, 1))
-        return float(away), float(abs(np.angle(np.vdot(expected, found))))
+        # An affine map of the complex plane has a part that turns and a part that squashes.
+        (turn, squash, _), *_ = np.linalg.lstsq(np.column_stack([expected, expected.conj(), np.ones(4)]), found)
+        return float(away), float(abs(np.angle(np.vdot(expected, found)))), float(abs(squash / turn))
 
 
 def _resemblance(frame: Frame, other: Frame) -> float:

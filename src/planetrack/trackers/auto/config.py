@@ -61,6 +61,8 @@ class Config:
 
     # Decisions, by the chance that the quad is the right one, however uncertain its corners.
     switch_margin: float = 0.3  # Log-odds by which a later hypothesis must outrank an earlier, steadier one.
+    find_margin: float = 0.7  # And by which a find must outrank any in another place.
+    usual_squash: float = 0.35  # How much a lost plane may be foreshortened when it returns, from 0 to 1.
     lost: float = 0.1
     learning: float = 0.5  # The map and the outline learn from frames above this.
     found: float = 0.6  # What a search's find needs.

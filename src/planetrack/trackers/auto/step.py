@@ -156,14 +156,18 @@ class Step:
 
     def _clear_find(self, find: Hypothesis) -> Hypothesis | None:
         """The best find, unless another place does as well: following would confirm either, like a box's two faces."""
-        finds = [each for each in self.tried if each.found]
+        # A plane that returns is seldom seen at a much steeper slant than when it left.
+        merit = {
+            each: each.score.rank - math.log1p((self._camera.deviation(each.quad)[2] / self._config.usual_squash) ** 4)
+            for each in self.tried
+            if each.found
+        }
 
         def rivals(of: Hypothesis) -> list[Hypothesis]:
-            return [each for each in finds if corner_error(each.quad, of.quad) > extent(of.quad) / 4]
+            return [each for each in merit if corner_error(each.quad, of.quad) > extent(of.quad) / 4]
 
-        best = max([find, *filter(self._is_acceptable, rivals(find))], key=lambda each: each.score.rank)
-        is_clear = all(best.score.rank > each.score.rank + self._config.switch_margin for each in rivals(best))
-        return best if is_clear else None
+        best = max([find, *filter(self._is_acceptable, rivals(find))], key=merit.__getitem__)
+        return best if all(merit[best] > merit[each] + self._config.find_margin for each in rivals(best)) else None
 
     def _is_acceptable(self, hypothesis: Hypothesis) -> bool:
         # Following soon confirms any plane. So in another scene, what is found must be recognised as ours at once.
@@ -211,7 +215,7 @@ class Step:
 
     def _surprise(self, quad: np.ndarray) -> float:
         """Roughly, minus the log-likelihood of a quad's shape, roll and direction."""
-        away, rolled = self._camera.deviation(quad)
+        away, rolled, _ = self._camera.deviation(quad)
         return float(
             np.log1p([self._shape_distance(quad) / 4, (rolled / 0.6) ** 2, (away / 0.3) ** 2]) @ [0.5, 0.375, 0.25]
         )
