@@ -18,8 +18,8 @@ TRANSPORT_CELL_BYTES = (188, 192, 204)
 TRANSPORT_SYNC = b"G"
 # Where timestamps are uneven, FFmpeg guesses a rate fine enough to hold them all: 120 for a phone's 30.
 MAX_RATE_OVER_AVERAGE = 3
-# Pictures up to this size are decoded faster than they are tracked, so the decoder leaves that its own core.
-SMALL_PIXELS = 1_000_000
+# Video within these limits is decoded faster than it is tracked, so the decoder leaves the tracker its own core.
+LIGHT_PIXELS, LIGHT_BITS_PER_S = 1_000_000, 6_000_000
 COLOUR_TAGS, UNSPECIFIED = ("colorspace", "color_primaries", "color_trc"), 2
 
 
@@ -29,8 +29,8 @@ class Packets:
     def __init__(self, path: Path, threads: int | None = None) -> None:
         self.container, self.stream = open_video(path)
         codec = self.stream.codec_context
-        is_small = codec.width * codec.height <= SMALL_PIXELS
-        codec.thread_type, codec.thread_count = "AUTO", threads or max(DECODER_THREADS - is_small, 1)
+        is_light = codec.width * codec.height <= LIGHT_PIXELS and (self.container.bit_rate or 0) <= LIGHT_BITS_PER_S
+        codec.thread_type, codec.thread_count = "AUTO", threads or max(DECODER_THREADS - is_light, 1)
         guessed, average = fraction(self.stream.guessed_rate), fraction(self.stream.average_rate)
         if guessed and average and guessed > MAX_RATE_OVER_AVERAGE * average:
             guessed = average.limit_denominator(1001)

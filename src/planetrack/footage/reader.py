@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 # Enough pictures to keep the decoder busy while a method starts or meets a slow frame: 17 at 720p, 2 at 4K.
 READ_AHEAD_BYTES = 48_000_000
 READ_AHEAD_FRAMES = (2, 32)
+# Planar pictures go to the tracker, which has a queue of its own.
+PLANAR_AHEAD_FRAMES = 4
 # Our own outputs, which are easily given in its place.
 NOT_FOOTAGE = {
     ".csv": "is a table, not footage, so give the movie or the frames or, to correct a track, its .json file",
@@ -170,7 +172,7 @@ class Footage(Iterator[Picture]):
             pictures = self._pictures(self._source.forwards(first, last), first, 1, planar)
         width, height = self.info.size
         depth = int(np.clip(READ_AHEAD_BYTES // (width * height * self._convert.pixel_bytes), *READ_AHEAD_FRAMES))
-        self._passes.add(ahead := ReadAhead(pictures, depth))
+        self._passes.add(ahead := ReadAhead(pictures, min(depth, PLANAR_AHEAD_FRAMES) if planar else depth))
         return ahead
 
     def frame(self, number: int) -> Picture:
