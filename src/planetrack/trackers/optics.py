@@ -65,7 +65,7 @@ class Optics:
 
 @compiled_nogil
 def _remapped(plane: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """As `cv2.remap` with a border that repeats, in a third of its time."""
+    """As `cv2.remap` with a border that repeats, but quicker."""
     height, width, _ = sources.shape
     out, pixels = np.empty((height, width), np.uint8), np.empty(width, np.uint32)
     x, y, values = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)

@@ -54,26 +54,33 @@ class CameraMotion:
             moved = points + np.median(dense_flow(previous, features.frame, points), axis=0)
         else:
             moved = warp_points(features.moves.scene, points)
-        before, after = (rays(each - self.principal_point, self.focal_px) for each in (points, moved))
+        before, after = self._rays(points), self._rays(moved)
         left, _, right = np.linalg.svd(before.T @ after)
         return replace(
             self, corners=self.corners @ left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right, cut=cut
         )
 
-    def deviation(self, quad: np.ndarray) -> tuple[float, float, float]:
-        """How far a quad lies from the expected direction, and is turned from the expected roll, in radians; and how
-        much it is squashed beside the expected view, from 0 to 1."""
-        seen = rays(quad - self.principal_point, self.focal_px)
-        expected_sight, seen_sight = (each.sum(0) / np.linalg.norm(each.sum(0)) for each in (self.corners, seen))
-        # Each is turned to face the camera, where the roll is a plain angle.
-        expected, found = (
-            (each @ turn_towards(sight))[:, :2] @ [1, 1j]
-            for each, sight in ((self.corners, expected_sight), (seen, seen_sight))
-        )
+    def deviation(self, quad: np.ndarray) -> tuple[float, float]:
+        """How far a quad lies from the expected direction, and is turned from the expected roll, in radians."""
+        (expected_sight, expected), (seen_sight, found) = _faced(self.corners), _faced(self._rays(quad))
         away = np.arccos(np.clip(expected_sight @ seen_sight, -1, 1))
+        return float(away), float(abs(np.angle(np.vdot(expected, found))))
+
+    def squash(self, quad: np.ndarray) -> float:
+        """How much a quad is foreshortened beside the expected view, from 0 to 1."""
+        (_, expected), (_, found) = _faced(self.corners), _faced(self._rays(quad))
         # An affine map of the complex plane has a part that turns and a part that squashes.
         (turn, squash, _), *_ = np.linalg.lstsq(np.column_stack([expected, expected.conj(), np.ones(4)]), found)
-        return float(away), float(abs(np.angle(np.vdot(expected, found)))), float(abs(squash / turn))
+        return float(abs(squash / turn))
+
+    def _rays(self, points: np.ndarray) -> np.ndarray:
+        return rays(points - self.principal_point, self.focal_px)
+
+
+def _faced(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of four lines of sight, and those as complex numbers once that faces the camera."""
+    sight = corners.sum(0) / np.linalg.norm(corners.sum(0))
+    return sight, (corners @ turn_towards(sight))[:, :2] @ [1, 1j]
 
 
 def _resemblance(frame: Frame, other: Frame) -> float:

@@ -110,7 +110,7 @@ def _residual(pairs: np.ndarray) -> float:
 
 @compiled
 def _misfits(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """By the direct linear fit, about the first pair. OpenCV's refined one takes twenty times as long."""
+    """By the direct linear fit, about the first pair. OpenCV's refined one is much slower."""
     rows, seen, distances = np.zeros((2 * len(source), 8)), np.empty(2 * len(source)), np.empty(len(source))
     for k in range(len(rows)):
         i, axis = divmod(k, 2)

@@ -158,7 +158,7 @@ class Step:
         """The best find, unless another place does as well: following would confirm either, like a box's two faces."""
         # A plane that returns is seldom seen at a much steeper slant than when it left.
         merit = {
-            each: each.score.rank - math.log1p((self._camera.deviation(each.quad)[2] / self._config.usual_squash) ** 4)
+            each: each.score.rank - math.log1p((self._camera.squash(each.quad) / self._config.usual_squash) ** 4)
             for each in self.tried
             if each.found
         }
@@ -215,7 +215,7 @@ class Step:
 
     def _surprise(self, quad: np.ndarray) -> float:
         """Roughly, minus the log-likelihood of a quad's shape, roll and direction."""
-        away, rolled, _ = self._camera.deviation(quad)
+        away, rolled = self._camera.deviation(quad)
         return float(
             np.log1p([self._shape_distance(quad) / 4, (rolled / 0.6) ** 2, (away / 0.3) ** 2]) @ [0.5, 0.375, 0.25]
         )

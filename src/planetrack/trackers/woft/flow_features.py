@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from planetrack.geometry.ranks import median
 from planetrack.support.compiled import compiled_nogil
 from planetrack.trackers.woft.flow import NOISE, Crop
 
@@ -158,6 +159,5 @@ def _light(template: np.ndarray, frame: np.ndarray) -> list[np.ndarray]:
     contrasts = [np.log(np.abs(each[3]) + 1) / 2 - 2 for each in (template, frame)]
     brightness = [each[:3].mean(0) / 64 - 2 for each in (template, frame)]
     change = np.log((frame[:3] + 10) / (template[:3] + 10))
-    middle = slice((change.shape[1] - 1) // 2, change.shape[1] // 2 + 1)
-    change -= np.sort(change)[:, middle].mean(1, keepdims=True)  # np.median would import numpy.ma, which is slow.
+    change -= median(change, 1)[:, None]
     return [*contrasts, *brightness, 3 * change.mean(0), np.log(20 * change.std(0) + 0.1), contrasts[1] - contrasts[0]]
