@@ -27,7 +27,8 @@ from planetrack.render.base import Render
 def held(*arguments, each=Render.frames):
     yield next(each(*arguments))
     print("begun", flush=True)
-    time.sleep(600)
+    for _ in range(6000):  # A signal that comes just before a sleep, or to another thread, does not end that sleep.
+        time.sleep(0.1)
 
 Render.frames = held
 sys.exit(main(sys.argv[1:]))
